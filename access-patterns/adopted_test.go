@@ -7,7 +7,7 @@ import (
 	"time"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
-	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
 )
 
@@ -28,7 +28,7 @@ func TestItemsThatAWriteWouldRespellAreNamed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	codec, err := design.Compile(d)
+	compiled, err := codec.Compile(d)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +51,7 @@ func TestItemsThatAWriteWouldRespellAreNamed(t *testing.T) {
 		if err := json.Unmarshal([]byte(`{"id": {"S": "a"}, `+attributes+`}`), &record); err != nil {
 			t.Fatal(err)
 		}
-		err := m.Transforms().CheckRecord(codec.Entity("ticket"), record)
+		err := m.Transforms().CheckRecord(compiled.Entity("ticket"), record)
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", attributes, err, want)
 		}

@@ -10,6 +10,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/historyfs"
 	"github.com/keyshift-dev/keyshift/store"
 	"github.com/keyshift-dev/keyshift/store/storetest"
@@ -167,7 +168,7 @@ func TestNewLSINeedsANewTable(t *testing.T) {
 	ap.NewQuery[byCustomer, int](s.orders, "largest", ap.OrderBy("Total"), ap.Consistent())
 	next := freeze(t, s.Model, h)
 	wantSteps(t, h, next, "Add the LSI lsi1 to shop-2")
-	wantEqual(t, len(design.Moved(&h.Head().Design, &next.Head().Design)), 2)
+	wantEqual(t, len(codec.Moved(&h.Head().Design, &next.Head().Design)), 2)
 	wantEqual(t, next.Head().Design.Table("shop-2").Expiry, "")
 	done := contract(t, s.Model, next)
 	wantSteps(t, next, done, "Stop using table shop.")

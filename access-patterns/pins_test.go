@@ -9,6 +9,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -16,7 +17,7 @@ import (
 // that the item gives the record back.
 func wantItem[T any](t *testing.T, h design.History, entity string, record T, want map[string]string) {
 	t.Helper()
-	codec, err := design.Compile(&h.Head().Design)
+	compiled, err := codec.Compile(&h.Head().Design)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,7 +25,7 @@ func wantItem[T any](t *testing.T, h design.History, entity string, record T, wa
 	if err != nil {
 		t.Fatal(err)
 	}
-	items, err := codec.Entity(entity).Encode(in)
+	items, err := compiled.Entity(entity).Encode(in)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +37,7 @@ func wantItem[T any](t *testing.T, h design.History, entity string, record T, wa
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", entity, diff)
 	}
-	form, err := codec.Identify(items[0].Form.Table.Name, items[0].Item)
+	form, err := compiled.Identify(items[0].Form.Table.Name, items[0].Item)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,9 +17,9 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/console"
-	"github.com/keyshift-dev/keyshift/internal/ddbjson"
+	"github.com/keyshift-dev/keyshift/internal/itemfile"
 	"github.com/keyshift-dev/keyshift/internal/load"
-	"github.com/keyshift-dev/keyshift/internal/pace"
+	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 	"github.com/keyshift-dev/keyshift/migrations"
 )
 
@@ -101,12 +101,12 @@ func (a *app) runLoad(ctx context.Context, s *session, o loadOptions) error {
 	return err
 }
 
-func items(ctx context.Context, paths []string) iter.Seq2[ddbjson.Record, error] {
-	return func(yield func(ddbjson.Record, error) bool) {
+func items(ctx context.Context, paths []string) iter.Seq2[itemfile.Record, error] {
+	return func(yield func(itemfile.Record, error) bool) {
 		for _, path := range paths {
-			read := ddbjson.Read(path)
+			read := itemfile.Read(path)
 			if path == standardInput {
-				read = ddbjson.ReadStream("stdin", interruptible(ctx, os.Stdin))
+				read = itemfile.ReadStream("stdin", interruptible(ctx, os.Stdin))
 			}
 			for item, err := range read {
 				if !yield(item, err) {

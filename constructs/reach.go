@@ -2,6 +2,7 @@ package constructs
 
 import (
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // reachable returns designs that between them hold every layout and plan that
@@ -22,9 +23,9 @@ func reachable(h design.History, finished, last int) []*design.Design {
 		}
 		for _, origin := range origins {
 			if from := &origin.Design; s.Contract {
-				designs = append(designs, design.Contract(from, to))
+				designs = append(designs, codec.Contract(from, to))
 			} else {
-				designs = append(designs, design.Prepare(from, to), design.WriteBoth(from, to), design.Cutover(from, to))
+				designs = append(designs, codec.Prepare(from, to), codec.WriteBoth(from, to), codec.Cutover(from, to))
 			}
 		}
 	}

@@ -12,7 +12,8 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/store/storetest"
 )
 
@@ -54,13 +55,13 @@ func AnswersAreRight(t testing.TB, model *ap.Model, history fs.FS) {
 // trial keeps a stage and an oracle with the same records.
 type trial struct {
 	oracle
-	engine *records.Engine
-	stored map[string]*records.Entity
+	engine *engine.Engine
+	stored map[string]*engine.Entity
 }
 
 func newTrial(t testing.TB, model *ap.Model, d *design.Design) *trial {
 	t.Helper()
-	r := &trial{oracle: oracle{map[string]*ap.EntityInfo{}, map[string]record{}}, stored: map[string]*records.Entity{}}
+	r := &trial{oracle: oracle{map[string]*ap.EntityInfo{}, map[string]record{}}, stored: map[string]*engine.Entity{}}
 	for _, e := range model.Entities() {
 		if err := e.Faults.Err(); err != nil {
 			t.Fatalf("%v", err)
@@ -68,11 +69,11 @@ func newTrial(t testing.TB, model *ap.Model, d *design.Design) *trial {
 		if d.Entity(e.ID) == nil {
 			t.Fatalf("%s: entity %s is not in the history's last step: run `new NAME`", e.Place, e.ID)
 		}
-		r.entities[e.ID], r.stored[e.ID] = e, records.Declare(d.Entity(e.ID))
+		r.entities[e.ID], r.stored[e.ID] = e, engine.Declare(d.Entity(e.ID))
 	}
 	stage := storetest.Deploy(t, d)
 	var err error
-	if r.engine, err = records.Open(t.Context(), stage.Client, d.Model, stage.Stage, records.Options{Fills: model.Transforms()}); err != nil {
+	if r.engine, err = engine.Open(t.Context(), stage.Client, d.Model, stage.Stage, engine.Options{Fills: model.Transforms()}); err != nil {
 		t.Fatalf("%v", err)
 	}
 	return r
@@ -84,17 +85,17 @@ func (r *trial) fill(ctx context.Context, g *generator) error {
 	id, written := g.entity.ID, 0
 	var refusal error
 	for round := 0; round < rounds && written < recordsPerEntity; round++ {
-		writes := make([]records.Write, recordsPerEntity)
+		writes := make([]engine.Write, recordsPerEntity)
 		for i := range writes {
-			writes[i] = records.Write{Entity: r.stored[id], Kind: records.Restore, Item: g.record()}
+			writes[i] = engine.Write{Entity: r.stored[id], Kind: engine.Restore, Item: g.record()}
 		}
 		stored, failures := r.engine.WriteAll(ctx, writes)
 		for i, err := range failures {
 			switch one := (record{id, stored[i]}); {
 			case err == nil:
 				r.records[r.name(one)], written = one, written+1
-			case errors.Is(err, records.ErrInvalid), errors.Is(err, records.ErrTaken):
-				refusal, g.crowded = err, g.crowded || errors.Is(err, records.ErrTaken)
+			case errors.Is(err, engine.ErrInvalid), errors.Is(err, engine.ErrTaken):
+				refusal, g.crowded = err, g.crowded || errors.Is(err, engine.ErrTaken)
 			default:
 				return err
 			}
@@ -108,7 +109,7 @@ func (r *trial) fill(ctx context.Context, g *generator) error {
 
 // try returns the first wrong answer that it gets from a query.
 func (r *trial) try(ctx context.Context, q design.Query) error {
-	var entities []*records.Entity
+	var entities []*engine.Entity
 	for _, m := range q.Members {
 		entities = append(entities, r.stored[m.Entity])
 	}
@@ -116,13 +117,13 @@ func (r *trial) try(ctx context.Context, q design.Query) error {
 	if calls == nil {
 		return errors.New("no generated record matches it, so it cannot be tested: can all its conditions hold at once?")
 	}
-	pattern := records.NewQuery(q, entities...)
-	var searches []records.Search
+	pattern := engine.NewQuery(q, entities...)
+	var searches []engine.Search
 	for _, params := range calls {
-		searches = append(searches, records.Search{Pattern: pattern, Params: params})
+		searches = append(searches, engine.Search{Pattern: pattern, Params: params})
 	}
-	for i, within := range r.ranges(q, r.answer(q, calls[0], design.Range{})) {
-		searches = append(searches, records.Search{Pattern: pattern, Params: calls[0], Range: within, Descending: i%2 == 0})
+	for i, within := range r.ranges(q, r.answer(q, calls[0], codec.Range{})) {
+		searches = append(searches, engine.Search{Pattern: pattern, Params: calls[0], Range: within, Descending: i%2 == 0})
 	}
 	for _, s := range searches {
 		got, err := r.read(ctx, s)
@@ -154,20 +155,20 @@ func (r *trial) parameters(q design.Query) [][]types.AttributeValue {
 }
 
 // ranges returns ranges whose bounds fall on records of an answer.
-func (r *trial) ranges(q design.Query, answer []record) []design.Range {
+func (r *trial) ranges(q design.Query, answer []record) []codec.Range {
 	if len(q.Order) == 0 {
-		return []design.Range{{}}
+		return []codec.Range{{}}
 	}
 	low, high := answer[len(answer)/4].values(q, q.Order, 0), answer[len(answer)*3/4].values(q, q.Order, 0)
-	all := []design.Range{{}, {From: low, To: high}, {From: low[:1], After: true}, {To: high[:1], Before: true}}
+	all := []codec.Range{{}, {From: low, To: high}, {From: low[:1], After: true}, {To: high[:1], Before: true}}
 	if r.orderType(q, 0) == design.String {
-		all = append(all, design.Range{Prefix: "a#"})
+		all = append(all, codec.Range{Prefix: "a#"})
 	}
 	return all
 }
 
 // read follows cursors to the end of a search.
-func (r *trial) read(ctx context.Context, s records.Search) ([]record, error) {
+func (r *trial) read(ctx context.Context, s engine.Search) ([]record, error) {
 	var all []record
 	for cursor := ""; len(all) <= len(r.records); {
 		reader := r.engine.Read(s, cursor)
@@ -185,7 +186,7 @@ func (r *trial) read(ctx context.Context, s records.Search) ([]record, error) {
 	return all, nil
 }
 
-func describe(s records.Search) string {
+func describe(s engine.Search) string {
 	text := show(s.Params)
 	if s.Range.From != nil {
 		text += map[bool]string{false: " from ", true: " after "}[s.Range.After] + show(s.Range.From)

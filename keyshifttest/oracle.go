@@ -13,6 +13,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -89,7 +90,7 @@ func (o *oracle) eligible(q design.Query) []record {
 }
 
 // answer returns the records that a call must return, in the query's order.
-func (o *oracle) answer(q design.Query, params []types.AttributeValue, within design.Range) []record {
+func (o *oracle) answer(q design.Query, params []types.AttributeValue, within codec.Range) []record {
 	all := slices.DeleteFunc(o.eligible(q), func(r record) bool {
 		m, _ := member(q, r.entity)
 		for i, name := range q.Equal {
@@ -103,7 +104,7 @@ func (o *oracle) answer(q design.Query, params []types.AttributeValue, within de
 	return all
 }
 
-func (o *oracle) inRange(q design.Query, r record, within design.Range) bool {
+func (o *oracle) inRange(q design.Query, r record, within codec.Range) bool {
 	if within.Prefix != "" {
 		first, _ := design.ValueOf(r.values(q, q.Order, 0)[0])
 		return strings.HasPrefix(first.Text, within.Prefix)

@@ -7,10 +7,11 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
-	"github.com/keyshift-dev/keyshift/migrations/internal/mirror"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/mirror"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // Abort takes the stage back to where it was before the open step began, and
@@ -65,7 +66,7 @@ func (s *session) abort(ctx context.Context, acceptLoss bool) error {
 			return err
 		}
 	}
-	prepared := design.Prepare(m.base, m.target)
+	prepared := codec.Prepare(m.base, m.target)
 	if open.CutOver && !mirrors(&open) && s.route.Design != prepared.Checksum() {
 		// A write that read the new side could land on one that no longer updates it.
 		if err := s.settle(ctx); err != nil {
@@ -92,7 +93,7 @@ func (s *session) checkUndo(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cleaned := m.scope.Tables(func(f *design.Form) bool { return m.scope.Joined(f) && m.base.Table(f.Table.Name) != nil })
+	cleaned := m.scope.Tables(func(f *codec.Form) bool { return m.scope.Joined(f) && m.base.Table(f.Table.Name) != nil })
 	if len(cleaned) == 0 && !job.Renames(m.scope) {
 		return nil
 	}

@@ -6,8 +6,9 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
 // This file holds the phases of a step that adds. Each ends with one write of
@@ -118,7 +119,7 @@ func (s *session) provide(ctx context.Context, step *design.Step, m *move, o UpO
 		}
 	}
 	if m.scope.Copies() || m.newcomers() {
-		return s.moveOn(ctx, ledger.Copy, design.Prepare(m.base, m.target))
+		return s.moveOn(ctx, ledger.Copy, codec.Prepare(m.base, m.target))
 	}
 	return s.writeBoth(ctx, m)
 }
@@ -228,7 +229,7 @@ func (s *session) passed(ctx context.Context, tally job.Tally, complete bool) er
 func (s *session) unready(ctx context.Context, m *move) error {
 	bypass := s.bypass("move that writer to the store, or declare foreign writers; the next `up` overwrites the new side from the old, so first write through the store any value that only the new side has")
 	if bypass == nil && !m.scope.Rewrites() && !s.route.Open.CutOver {
-		return s.refuse(ctx, change{design: design.Prepare(m.base, m.target), edit: func(r *ledger.Route) {
+		return s.refuse(ctx, change{design: codec.Prepare(m.base, m.target), edit: func(r *ledger.Route) {
 			r.Open.Phase, r.Open.Repaired, r.Open.Bypassed = ledger.Check, false, false
 		}})
 	}

@@ -9,13 +9,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/schema"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // advise warns of what a step does to those around the tables.
 func (c *call) advise(ctx context.Context, step pending) error {
-	written := step.scope.Tables(func(f *design.Form) bool {
+	written := step.scope.Tables(func(f *codec.Form) bool {
 		return step.scope.Writes() && (step.scope.Joined(f) || step.scope.Rewritten(f))
 	})
 	if step.Contract {

@@ -6,8 +6,9 @@ import (
 	"sync/atomic"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // stepMarks looks among the scanned items for signs that the stage is at another step
@@ -21,9 +22,9 @@ type stepMarks struct {
 
 // markTest looks for one sign.
 type markTest struct {
-	codec *design.Codec
+	codec *codec.Codec
 	// sign describes what gives an item away, or returns "".
-	sign    func(*design.Form, design.Item) string
+	sign    func(*codec.Form, design.Item) string
 	refusal func(sign string) design.Findings
 	// certain says that no word of the operator's can explain the sign away.
 	certain bool
@@ -77,8 +78,8 @@ func (r *Runner) otherSteps(a *adoption) (*stepMarks, error) {
 }
 
 // stripped finds an attribute that a cleanup would remove.
-func stripped(c *scope.Cleanup) func(*design.Form, design.Item) string {
-	return func(f *design.Form, item design.Item) string {
+func stripped(c *scope.Cleanup) func(*codec.Form, design.Item) string {
+	return func(f *codec.Form, item design.Item) string {
 		if names := c.Strips(f, item); len(names) > 0 {
 			return fmt.Sprintf("the attribute %q", names[0])
 		}
@@ -87,9 +88,9 @@ func stripped(c *scope.Cleanup) func(*design.Form, design.Item) string {
 }
 
 // written finds an item or an attribute of the step that an abort's cleanup is for.
-func written(c *scope.Cleanup) func(*design.Form, design.Item) string {
+func written(c *scope.Cleanup) func(*codec.Form, design.Item) string {
 	attribute := stripped(c)
-	return func(f *design.Form, item design.Item) string {
+	return func(f *codec.Form, item design.Item) string {
 		if c.Drops(f) || f.Entity.Pending {
 			return "the keys of " + f.Entity.ID
 		}
@@ -99,10 +100,10 @@ func written(c *scope.Cleanup) func(*design.Form, design.Item) string {
 
 // onlyNew finds the new attribute of a step's rename or conversion on an item that lacks
 // the old one, as items do after the contract step.
-func onlyNew(step pending) func(*design.Form, design.Item) string {
-	return func(f *design.Form, item design.Item) string {
+func onlyNew(step pending) func(*codec.Form, design.Item) string {
+	return func(f *codec.Form, item design.Item) string {
 		for _, p := range step.scope.Pairs(f) {
-			if !design.Absent(item[p.New]) && item[p.Old] == nil {
+			if !codec.Absent(item[p.New]) && item[p.Old] == nil {
 				return fmt.Sprintf("the attribute %q in place of %q", p.New, p.Old)
 			}
 		}
@@ -115,11 +116,11 @@ func (m *stepMarks) knowing(d *design.Design) *design.Design {
 	if m.next == nil {
 		return d
 	}
-	return design.Prepare(d, m.next.target)
+	return codec.Prepare(d, m.next.target)
 }
 
 // see is a [job.Job.Saw].
-func (m *stepMarks) see(f *design.Form, item design.Item) {
+func (m *stepMarks) see(f *codec.Form, item design.Item) {
 	for _, test := range m.tests {
 		if test.found.Load() != nil {
 			continue

@@ -8,8 +8,9 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // The tables alone cannot always say which step a stage is at: a copy that is half done
@@ -53,7 +54,7 @@ func (c *call) checkLater(ctx context.Context, a *adoption, acceptLoss bool) (fi
 // declaresAnew reports whether a step moves no entity into a table. Another stack's table
 // that it only adopts held its items before.
 func (r *Runner) declaresAnew(step *design.Step, table string) bool {
-	return len(step.Reshapes) == 0 && !slices.ContainsFunc(design.Moved(&r.config.History.Step(step.Number-1).Design, &step.Design),
+	return len(step.Reshapes) == 0 && !slices.ContainsFunc(codec.Moved(&r.config.History.Step(step.Number-1).Design, &step.Design),
 		func(id string) bool { return step.Design.Entity(id).Layout.Table == table })
 }
 
@@ -214,7 +215,7 @@ func (s *session) proveAdoption(ctx context.Context, a *adoption, acceptLoss boo
 	case a.stays:
 		return nil, append(refusal("baseline-early", "the two sides of the open step differ, and either may be the right one",
 			fmt.Sprintf("to keep the new side, run `baseline --to %d`; to overwrite it from the old, run `baseline --accept-loss` and `up`", s.route.Open.Step)), found...)
-	case len(s.config.History) > 1 && s.rejects.except(design.CodeItemUnknown) < s.rejects.except():
+	case len(s.config.History) > 1 && s.rejects.except(codec.CodeItemUnknown) < s.rejects.except():
 		return nil, append(refusal("baseline-early", fmt.Sprintf("some items are of no entity of step %d, and may be another step's", a.step.Number),
 			"before you change an item, name the step that the stage had reached with --to; for a contract step that was cut short, name the step before it"), found...)
 	}
@@ -231,7 +232,7 @@ func (c *call) withItems(ctx context.Context, d *design.Design) (*design.Design,
 		if used, err := c.holdsItems(ctx, c.config.Stage.TableName(d.Table(d.Entity(id).Shadow.Table))); err != nil {
 			return nil, err
 		} else if !used {
-			d = design.Release(d, id)
+			d = codec.Release(d, id)
 		}
 	}
 	return d, nil
@@ -243,7 +244,7 @@ func (c *call) compareSides(ctx context.Context, a *adoption, d *design.Design, 
 		return c.verifyDesign(ctx, d, new(Verification), lookout{saw: marks.see})
 	}
 	// Other entities' items have been cleaned up since, and no longer fit d.
-	moved, err := scope.Whole(d, c.config.Transforms, func(e *design.EntityCodec) bool { return e.Shadow != nil })
+	moved, err := scope.Whole(d, c.config.Transforms, func(e *codec.EntityCodec) bool { return e.Shadow != nil })
 	if err == nil {
 		_, err = c.compare(ctx, moved, lookout{})
 	}
@@ -263,7 +264,7 @@ func (c *call) losses(a *adoption) design.Findings {
 	}
 	fix := "run `cutover --back`, `abort` and `up`"
 	for _, step := range a.path {
-		if step.move != nil && len(design.Moved(step.base, step.target)) > 0 {
+		if step.move != nil && len(codec.Moved(step.base, step.target)) > 0 {
 			fix = fmt.Sprintf("run `baseline --to %d --accept-loss`, after which `up` overwrites the new side", step.Number-1)
 		}
 	}

@@ -9,11 +9,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/bulk"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/pace"
+	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
+	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 	"github.com/keyshift-dev/keyshift/internal/schema"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
 // stopGrace is how long work may go on after a stop, to reach a checkpoint.

@@ -6,9 +6,10 @@ import (
 	"fmt"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
-	"github.com/keyshift-dev/keyshift/migrations/internal/watch"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/watch"
 )
 
 // contract does the work of a contract step's phase. Its deploy comes last, when
@@ -25,7 +26,7 @@ func (s *session) contract(ctx context.Context, step *design.Step, m *move, o Up
 		if err := s.auditWatched(ctx, m, o.AcceptLoss); err != nil {
 			return err
 		}
-		return s.commit(ctx, change{design: design.Contract(m.base, m.target), applied: applied(step), edit: func(r *ledger.Route) {
+		return s.commit(ctx, change{design: codec.Contract(m.base, m.target), applied: applied(step), edit: func(r *ledger.Route) {
 			r.Step, r.Last, r.Seals, r.Open.Phase = step.Number, nil, nil, ledger.Cleanup
 		}})
 	case ledger.Cleanup:
@@ -110,7 +111,7 @@ func (s *session) clean(ctx context.Context) (job.Tally, error) {
 	}
 	tally, err := j.Sweep().Run(ctx)
 	if tally.Rejects > 0 {
-		s.warn(warning(design.CodeItemUnknown, fmt.Sprintf("%d items match no entity, and were left as they are", tally.Rejects), "`verify` names them"))
+		s.warn(warning(codec.CodeItemUnknown, fmt.Sprintf("%d items match no entity, and were left as they are", tally.Rejects), "`verify` names them"))
 	}
 	return tally, err
 }

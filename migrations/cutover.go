@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 )
 
@@ -120,7 +121,7 @@ func (s *session) cutover(ctx context.Context, step *design.Step, m *move) error
 		}
 	}
 	s.progress.wait(PhaseCutover, "", 0)
-	err := s.commit(ctx, change{design: design.Cutover(m.base, m.target), applied: applied(step), edit: func(r *ledger.Route) {
+	err := s.commit(ctx, change{design: codec.Cutover(m.base, m.target), applied: applied(step), edit: func(r *ledger.Route) {
 		r.Open.Prepared, r.Open.CutOver = true, true
 		r.Step, r.Open, r.Last = step.Number, nil, r.Open
 	}})

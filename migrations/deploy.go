@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/schema"
 )
@@ -88,7 +89,7 @@ func (r *Runner) awaitGrants(step *design.Step, m *move, o UpOptions) error {
 	if r.config.Stage.Local() || r.canDeploy(o) || o.Released {
 		return nil
 	}
-	for _, id := range design.Moved(m.base, m.target) {
+	for _, id := range codec.Moved(m.base, m.target) {
 		from, to := m.base.Entity(id).Layout.Table, m.target.Entity(id).Layout.Table
 		if t := m.base.Table(to); t != nil && to != from {
 			return &WaitingError{

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/keyshift-dev/keyshift/internal/bulk"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/spill"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
+	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
+	"github.com/keyshift-dev/keyshift/internal/scan/spill"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
 // Storage holds the spill files of passes, which hold the keys of items.

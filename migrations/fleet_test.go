@@ -16,7 +16,7 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/spill"
+	"github.com/keyshift-dev/keyshift/internal/scan/spill"
 	"github.com/keyshift-dev/keyshift/migrations"
 )
 

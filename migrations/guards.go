@@ -8,7 +8,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
 // mayAdvance is the guard of every way forward for a step that has begun: each phase of

@@ -15,7 +15,7 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/schema"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
 // The ledger says which side of a move is the truth, and a repair makes the other side

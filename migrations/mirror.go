@@ -10,9 +10,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodbstreams"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
-	"github.com/keyshift-dev/keyshift/migrations/internal/mirror"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/mirror"
 )
 
 // This file takes a mirror to ready. Its check, deploy and bulk copy are those of
@@ -45,7 +46,7 @@ func (s *session) startMirror(ctx context.Context, m *move) error {
 		}
 	}
 	// The guards also tell `baseline` that there was a mirror, should the route be lost.
-	return s.commit(ctx, change{design: design.Mirrored(m.base, m.target), raise: true, edit: func(r *ledger.Route) {
+	return s.commit(ctx, change{design: codec.Mirrored(m.base, m.target), raise: true, edit: func(r *ledger.Route) {
 		r.Mirror, r.Open.Prepared, r.Open.WroteBoth, r.Open.Refused = true, true, true, ""
 		if r.Open.Phase = ledger.Follow; m.scope.Rewrites() {
 			r.Open.Phase = ledger.Backfill

@@ -8,9 +8,10 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 func goingBack(open *ledger.Migration) *WaitingError {
@@ -64,7 +65,7 @@ func (s *session) backMirror(ctx context.Context, o CutoverOptions) error {
 		s.progress.reach(PhaseReady)
 		return awaitSwitch(s.route)
 	}
-	seal, err := s.switchOver(ctx, m, o, change{design: design.Mirrored(m.base, m.target), applied: unapplied(subject), edit: func(r *ledger.Route) {
+	seal, err := s.switchOver(ctx, m, o, change{design: codec.Mirrored(m.base, m.target), applied: unapplied(subject), edit: func(r *ledger.Route) {
 		r.Step, r.Open.Back, r.Open.Phase, r.Open.Marked = r.Open.From, false, ledger.Follow, 0
 		r.Open.WasReady = false // A store's write may still land on the new side.
 	}})
@@ -77,7 +78,7 @@ func (s *session) backMirror(ctx context.Context, o CutoverOptions) error {
 // noticeNewTables records the IDs of the tables that a mirror fills on its way back. If one
 // was made again, no stream says so, and the mirror needs a new pass.
 func (s *session) noticeNewTables(ctx context.Context, m *move) error {
-	ids, err := s.tableIDs(ctx, design.Mirrored(m.base, m.target), nil)
+	ids, err := s.tableIDs(ctx, codec.Mirrored(m.base, m.target), nil)
 	if err != nil || maps.Equal(ids, s.route.TableIDs) {
 		return err
 	}
@@ -101,7 +102,7 @@ func (s *session) backInPlace(ctx context.Context, m *move, o CutoverOptions) er
 		}
 	}
 	last.Phase, last.Marked, last.WasReady, last.OldNames = ledger.Follow, 0, false, o.AcceptLoss
-	err := s.commit(ctx, change{design: design.Mirrored(m.base, m.target), applied: unapplied(&last), edit: func(r *ledger.Route) {
+	err := s.commit(ctx, change{design: codec.Mirrored(m.base, m.target), applied: unapplied(&last), edit: func(r *ledger.Route) {
 		r.Step, r.Open, r.Last, r.Aborted, r.Mirror = last.From, &last, nil, 0, true
 	}})
 	if err == nil && job.Renames(m.scope) {

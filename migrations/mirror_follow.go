@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/mirror"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/mirror"
 )
 
 // FollowOptions steers [Follow].

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // switchOver freezes the stores, proves the two sides equal, and makes the change

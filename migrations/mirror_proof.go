@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/keyshift-dev/keyshift/migrations/internal/mirror"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/mirror"
 )
 
 // proofRounds is how often a switch starts its proof again because items changed. The

@@ -9,6 +9,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/migrations"
 	"github.com/keyshift-dev/keyshift/store"
@@ -84,7 +85,7 @@ func cartOf(id, user, goods string) item {
 // split is the oracle.
 func split(carts ...item) (all []item) {
 	for _, c := range carts {
-		base := item{"pk": str("B#" + textOf(c["user"])), "user": c["user"], "extra": c["extra"], design.OwnerAttribute: &types.AttributeValueMemberM{Value: primaryKey(c)}}
+		base := item{"pk": str("B#" + textOf(c["user"])), "user": c["user"], "extra": c["extra"], codec.OwnerAttribute: &types.AttributeValueMemberM{Value: primaryKey(c)}}
 		for good := range strings.FieldsSeq(textOf(c["goods"])) {
 			all = append(all, with(base, item{"sk": str("L#" + good), "good": str(good)}))
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/mirror"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/mirror"
 )
 
 // MirrorStatus is where a running mirror stands.

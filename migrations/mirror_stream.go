@@ -11,13 +11,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/mirror"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/mirror"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 func sourceTables(s *scope.Scope) []*design.Table {
-	return s.Tables(func(f *design.Form) bool { return s.Feeds(f) || s.Rewritten(f) })
+	return s.Tables(func(f *codec.Form) bool { return s.Feeds(f) || s.Rewritten(f) })
 }
 
 // streams returns the stream of each table that a mirror follows.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/mirror"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/mirror"
 )
 
 // steersMirror reports whether a cutover with these options is a mirror's.
@@ -55,7 +55,7 @@ func (s *session) cutoverMirror(ctx context.Context, o CutoverOptions) error {
 	if !o.WritersStopped {
 		return s.moveReads(ctx, m, o)
 	}
-	seal, err := s.switchOver(ctx, m, o, change{design: design.Switched(m.base, m.target), applied: applied(step), edit: func(r *ledger.Route) {
+	seal, err := s.switchOver(ctx, m, o, change{design: codec.Switched(m.base, m.target), applied: applied(step), edit: func(r *ledger.Route) {
 		r.Mirror, r.Open.CutOver = false, true
 		if r.Open.Seal != 0 {
 			r.Seals = append(slices.Clip(r.Seals), r.Open.Seal)
@@ -99,7 +99,7 @@ func (s *session) moveReads(ctx context.Context, m *move, o CutoverOptions) erro
 	if err := s.approach(ctx, o); err != nil {
 		return err
 	}
-	queries, err := s.ledger.PutDesign(ctx, design.Switched(m.base, m.target))
+	queries, err := s.ledger.PutDesign(ctx, codec.Switched(m.base, m.target))
 	if err != nil {
 		return err
 	}

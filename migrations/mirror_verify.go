@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/spill"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
+	"github.com/keyshift-dev/keyshift/internal/scan/spill"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
 // verifyMirror compares the sides of a running mirror.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/schema"
 )
@@ -139,9 +140,9 @@ func (p pending) after() *design.Design {
 	case KindContract:
 		return p.target
 	case KindMirror:
-		return design.Switched(p.released(), p.target)
+		return codec.Switched(p.released(), p.target)
 	default:
-		return design.Cutover(p.released(), p.target)
+		return codec.Cutover(p.released(), p.target)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // deletes returns [PlannedStep.Deletes].

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/keyshift-dev/keyshift/internal/pace"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
+	"github.com/keyshift-dev/keyshift/internal/scan/pace"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
 const eventEvery = 200 * time.Millisecond

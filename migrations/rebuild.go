@@ -10,9 +10,10 @@ import (
 	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // This file works out, from the history and from what is left of a ledger, the route
@@ -120,11 +121,11 @@ func (r *Runner) fold(a *adoption, base *design.Design, first int, route ledger.
 		case step.Contract:
 			a.kept, a.both = step.target, step.target
 		default:
-			a.kept, a.both = step.after(), design.Cutover(design.Release(a.both, design.Moved(a.both, step.target)...), step.target)
+			a.kept, a.both = step.after(), codec.Cutover(codec.Release(a.both, codec.Moved(a.both, step.target)...), step.target)
 		}
 	}
 	if !a.stays {
-		a.kept = design.Release(a.kept, shadowed(a.kept)...)
+		a.kept = codec.Release(a.kept, shadowed(a.kept)...)
 	}
 	return nil
 }
@@ -200,10 +201,10 @@ func routedDesigns(h design.History) map[string]*design.Design {
 		to, next := &step.Design, map[string]*design.Design{}
 		for _, sum := range slices.Sorted(maps.Keys(bases)) {
 			base := bases[sum]
-			from := design.Release(base, scope.Reopened(base, to)...)
-			add(all, base, from, design.Prepare(from, to), design.WriteBoth(from, to), design.Mirrored(from, to), design.Contract(base, to))
+			from := codec.Release(base, scope.Reopened(base, to)...)
+			add(all, base, from, codec.Prepare(from, to), codec.WriteBoth(from, to), codec.Mirrored(from, to), codec.Contract(base, to))
 			if !step.Contract && len(next) < mostBases {
-				add(next, design.Cutover(from, to), design.Switched(from, to))
+				add(next, codec.Cutover(from, to), codec.Switched(from, to))
 				if h.SupersededBy(step.Number, len(h)) != nil {
 					add(next, base)
 				}

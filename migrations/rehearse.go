@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
-	"github.com/keyshift-dev/keyshift/migrations/internal/rehearsal"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/rehearsal"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // rehearse gives each planned step that touches items its rehearsal.
@@ -54,7 +55,7 @@ func (c *call) rehearse(ctx context.Context, p *Plan, route ledger.Route, steps 
 
 func (r *Runner) rehearsed(step pending) (s *rehearsal.Step, err error) {
 	s = &rehearsal.Step{Number: step.Number, Scope: step.scope, Mirror: step.kind == KindMirror}
-	if s.Before, err = design.Compile(step.released()); err != nil || !step.Contract {
+	if s.Before, err = codec.Compile(step.released()); err != nil || !step.Contract {
 		return s, err
 	}
 	if s.Scope, err = scope.Contracting(step.base, step.target, r.config.Transforms); err != nil {

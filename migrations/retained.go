@@ -10,6 +10,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/schema"
 )
@@ -52,7 +53,7 @@ func (s *session) sealRetained(ctx context.Context, m *move, acceptLoss bool) er
 func (s *session) sealTable(ctx context.Context, d *design.Design, t *design.Table) (err error) {
 	open := s.route.Open
 	made := &sealer{call: s.call, holder: s, name: s.route.Version, Seal: ledger.Seal{Step: open.Step, Tables: open.Tables, Whole: t.Name}}
-	if made.codec, err = design.Compile(d); err != nil {
+	if made.codec, err = codec.Compile(d); err != nil {
 		return err
 	}
 	if err := made.finish(ctx); err != nil {

@@ -23,7 +23,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/spill"
+	"github.com/keyshift-dev/keyshift/internal/scan/spill"
 )
 
 // Config says what a [Runner] migrates. History, Stage and AWS are required.

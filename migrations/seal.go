@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/bulk"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/pace"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
-	"github.com/keyshift-dev/keyshift/migrations/internal/seal"
+	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
+	"github.com/keyshift-dev/keyshift/internal/scan/pace"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/digest"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // Once stores have left a side, the two sides part, and a stream forgets within a
@@ -25,8 +26,8 @@ type sealer struct {
 	ledger.Seal
 	// name is 0 if no items are left behind.
 	name   int64
-	codec  *design.Codec
-	digest *seal.Digest
+	codec  *codec.Codec
+	digest *digest.Digest
 	stored bool
 	// holder, if not nil, keeps the progress of a scan that is stopped.
 	holder *session
@@ -41,7 +42,7 @@ func (s *session) newSealer(flow *scope.Scope, open *ledger.Migration) *sealer {
 	return made
 }
 
-func (s *sealer) covers(f *design.Form) bool {
+func (s *sealer) covers(f *codec.Form) bool {
 	generation, left := s.Generations[f.Entity.ID]
 	return left && f.Layout.Generation == generation
 }
@@ -68,13 +69,13 @@ func (s *sealer) reset() {
 	if !s.stored {
 		s.At = time.Now().Unix()
 	}
-	s.digest = seal.NewDigest(time.Unix(s.At, 0))
+	s.digest = digest.NewDigest(time.Unix(s.At, 0))
 }
 
 // begin starts a digest, and returns what a pass must show every item to.
-func (s *sealer) begin() func(*design.Form, design.Item) {
+func (s *sealer) begin() func(*codec.Form, design.Item) {
 	s.reset()
-	return func(f *design.Form, item design.Item) {
+	return func(f *codec.Form, item design.Item) {
 		if s.covers(f) {
 			s.digest.Add(f.Table, item)
 		}
@@ -105,16 +106,16 @@ func (s *sealer) finish(ctx context.Context) error {
 
 // partialSum is the checkpoint of [sealer.sum]. Without a digest it is spent.
 type partialSum struct {
-	At     int64                   `json:"at"`
-	Digest []byte                  `json:"digest"`
-	Tables map[string]seal.Scanned `json:"tables"`
+	At     int64                     `json:"at"`
+	Digest []byte                    `json:"digest"`
+	Tables map[string]digest.Scanned `json:"tables"`
 }
 
 // sum makes the digest by a scan. One that is stopped goes on in the next run, if
 // the route has not changed.
 func (s *sealer) sum(ctx context.Context) error {
 	s.reset()
-	scanned := map[string]seal.Scanned{}
+	scanned := map[string]digest.Scanned{}
 	if s.holder == nil {
 		return s.scan(ctx, scanned)
 	}
@@ -127,7 +128,7 @@ func (s *sealer) sum(ctx context.Context) error {
 	resumed := saved != nil && saved.Digest != nil
 	if resumed {
 		s.At, scanned = saved.At, saved.Tables
-		if s.digest, err = seal.Restore(time.Unix(s.At, 0), saved.Digest); err != nil {
+		if s.digest, err = digest.Restore(time.Unix(s.At, 0), saved.Digest); err != nil {
 			return err
 		}
 	}
@@ -141,14 +142,14 @@ func (s *sealer) sum(ctx context.Context) error {
 	return journal.Save(ctx, unit, lease.Tick(), partialSum{})
 }
 
-func (s *sealer) scan(ctx context.Context, scanned map[string]seal.Scanned) error {
+func (s *sealer) scan(ctx context.Context, scanned map[string]digest.Scanned) error {
 	for _, t := range s.tables() {
 		scan, err := s.newScan(ctx, t)
 		if err != nil {
 			return err
 		}
 		if _, begun := scanned[t.Name]; !begun {
-			scanned[t.Name] = seal.Scanned{Segments: scan.Segments, Done: new(big.Int)}
+			scanned[t.Name] = digest.Scanned{Segments: scan.Segments, Done: new(big.Int)}
 		}
 		if err := s.digest.Scan(ctx, scan, scanned[t.Name], t, s.covered(t)); err != nil {
 			return err

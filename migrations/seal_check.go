@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // What a finding about a loss gives as the way on.
@@ -63,7 +64,7 @@ func (c sealCheck) one(ctx context.Context, name int64) (design.Findings, error)
 		return nil, err
 	}
 	s := &sealer{call: c.call, holder: c.holder, Seal: *stored, name: name, stored: true}
-	if s.codec, err = design.Compile(d); err != nil {
+	if s.codec, err = codec.Compile(d); err != nil {
 		return nil, err
 	}
 	// A table that was left and then deleted has no write to save, as with a retained one.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/pace"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
+	"github.com/keyshift-dev/keyshift/internal/scan/pace"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
 // session is a call that holds the stage's lease. Nobody else changes the route

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/schema"
 )
 
@@ -27,7 +28,7 @@ func (m *move) crossings(step *design.Step) (all []crossing) {
 			all = append(all, x)
 		}
 	}
-	for _, id := range design.Moved(m.base, m.target) {
+	for _, id := range codec.Moved(m.base, m.target) {
 		add(m.base.Entity(id), m.target.Entity(id))
 	}
 	for _, r := range step.Reshapes {

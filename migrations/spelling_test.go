@@ -12,9 +12,10 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
-	"github.com/keyshift-dev/keyshift/internal/ddbjson"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
+	"github.com/keyshift-dev/keyshift/internal/itemfile"
 	"github.com/keyshift-dev/keyshift/internal/load"
 	"github.com/keyshift-dev/keyshift/internal/schema"
 	"github.com/keyshift-dev/keyshift/migrations"
@@ -75,17 +76,17 @@ func TestItemsThatAStoreWouldMisreadOrMissAreNamed(t *testing.T) {
 	t.Parallel()
 	const key, good = `"site": {"S": "a"}, "at": {"S": "2024-05-01T10:00:00Z"}`, `"pages": {"N": "1"}, "left": {"NULL": true}, "other": {"N": "1.5"}`
 	for name, c := range map[string]struct{ attributes, code, field string }{
-		"text for a number":      {key + `, "pages": {"S": "7"}`, design.CodeValueType, "pages"},
-		"a fraction":             {key + `, "pages": {"N": "1.5"}`, design.CodeValueType, "pages"},
-		"too large":              {key + `, "pages": {"N": "256"}`, design.CodeValueType, "pages"},
-		"an epoch for a time":    {key + `, "left": {"N": "1714557600"}`, design.CodeValueType, "left"},
-		"a set for a list":       {key + `, "tags": {"SS": ["a"]}`, design.CodeValueType, "tags"},
-		"a set inside an any":    {key + `, "extra": {"M": {"a": {"SS": ["a"]}}}`, design.CodeValueType, "extra"},
-		"a nested value":         {key + `, "client": {"M": {"Width": {"BOOL": true}}}`, design.CodeValueType, "client.Width"},
-		"an expiry in millis":    {key + `, "until": {"N": "1914557600000"}`, design.CodeExpiryUnit, "until"},
-		"JavaScript's time, key": {`"site": {"S": "a"}, "at": {"S": "2024-05-01T10:00:00.500Z"}`, design.CodeKeySpelling, "at"},
-		"Python's time, key":     {`"site": {"S": "a"}, "at": {"S": "2024-05-01T10:00:00+00:00"}`, design.CodeKeySpelling, "at"},
-		"no time, key":           {`"site": {"S": "a"}, "at": {"S": "yesterday"}`, design.CodeValueType, "at"},
+		"text for a number":      {key + `, "pages": {"S": "7"}`, codec.CodeValueType, "pages"},
+		"a fraction":             {key + `, "pages": {"N": "1.5"}`, codec.CodeValueType, "pages"},
+		"too large":              {key + `, "pages": {"N": "256"}`, codec.CodeValueType, "pages"},
+		"an epoch for a time":    {key + `, "left": {"N": "1714557600"}`, codec.CodeValueType, "left"},
+		"a set for a list":       {key + `, "tags": {"SS": ["a"]}`, codec.CodeValueType, "tags"},
+		"a set inside an any":    {key + `, "extra": {"M": {"a": {"SS": ["a"]}}}`, codec.CodeValueType, "extra"},
+		"a nested value":         {key + `, "client": {"M": {"Width": {"BOOL": true}}}`, codec.CodeValueType, "client.Width"},
+		"an expiry in millis":    {key + `, "until": {"N": "1914557600000"}`, codec.CodeExpiryUnit, "until"},
+		"JavaScript's time, key": {`"site": {"S": "a"}, "at": {"S": "2024-05-01T10:00:00.500Z"}`, codec.CodeKeySpelling, "at"},
+		"Python's time, key":     {`"site": {"S": "a"}, "at": {"S": "2024-05-01T10:00:00+00:00"}`, codec.CodeKeySpelling, "at"},
+		"no time, key":           {`"site": {"S": "a"}, "at": {"S": "yesterday"}`, codec.CodeValueType, "at"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, _ := adopting[visit, visitKey](t, ap.Expiry("until"))
@@ -105,7 +106,7 @@ func TestItemsThatAStoreWouldMisreadOrMissAreNamed(t *testing.T) {
 			w.ok(err)
 			loaded, err := load.Run(ctx, load.Config{
 				Client: w.client, Model: "web", History: w.config.History, Transforms: w.config.Transforms, Stage: w.config.Stage, WorkDir: t.TempDir(),
-			}, ddbjson.ReadStream("input", strings.NewReader(bad)))
+			}, itemfile.ReadStream("input", strings.NewReader(bad)))
 			w.ok(err)
 			w.wantOnly("load", loaded.Findings, c.code, c.field)
 			w.ok(w.verify())
@@ -127,7 +128,7 @@ func TestWithNoStructsTheDesignStillJudgesItems(t *testing.T) {
 	for _, f := range result.Findings {
 		codes = append(codes, f.Code)
 	}
-	if slices.Sort(codes); !slices.Equal(codes, []string{design.CodeKeySpelling, design.CodeValueType}) {
+	if slices.Sort(codes); !slices.Equal(codes, []string{codec.CodeKeySpelling, codec.CodeValueType}) {
 		t.Errorf("got %v", result.Findings)
 	}
 }

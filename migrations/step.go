@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // move is what one step means for a stage that runs under base.
@@ -40,7 +41,7 @@ func (r *Runner) openMove(ctx context.Context, open *ledger.Migration) (*move, e
 	return r.newMove(base, target, open.Reshapes...)
 }
 
-func (m *move) released() *design.Design { return design.Release(m.base, m.reopened...) }
+func (m *move) released() *design.Design { return codec.Release(m.base, m.reopened...) }
 
 func (m *move) touchesItems() bool { return m.scope.Copies() || m.scope.Rewrites() }
 
@@ -50,7 +51,7 @@ func (m *move) kind(step *design.Step, foreignWriters bool) Kind {
 		return KindContract
 	case m.scope.Reshapes(), (foreignWriters || m.adopted()) && m.scope.Writes():
 		return KindMirror
-	case len(design.Moved(m.base, m.target)) > 0:
+	case len(codec.Moved(m.base, m.target)) > 0:
 		return KindCopy
 	case m.touchesItems():
 		return KindInPlace
@@ -67,7 +68,7 @@ func (m *move) adopted() bool {
 // newcomers reports whether a table of base gets items that base cannot identify.
 func (m *move) newcomers() bool {
 	return slices.ContainsFunc(m.base.Tables, func(t design.Table) bool {
-		return slices.ContainsFunc(m.scope.Codec.Forms(t.Name), func(f *design.Form) bool {
+		return slices.ContainsFunc(m.scope.Codec.Forms(t.Name), func(f *codec.Form) bool {
 			return m.scope.Joined(f) || m.base.Entity(f.Entity.ID) == nil
 		})
 	})
@@ -75,7 +76,7 @@ func (m *move) newcomers() bool {
 
 // newKeyFills returns the Go functions without which a store will refuse some writes.
 func (m *move) newKeyFills() ([]string, error) {
-	before, err := design.Compile(m.base)
+	before, err := codec.Compile(m.base)
 	if err != nil {
 		return nil, err
 	}

@@ -8,9 +8,10 @@ import (
 	"fmt"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
-	"github.com/keyshift-dev/keyshift/migrations/internal/scope"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // Verify checks every item against the design that the stage runs under: that it
@@ -78,13 +79,13 @@ func (c *call) verifyRouted(ctx context.Context, route ledger.Route, v *Verifica
 
 // lookout holds what a pass does with each item besides comparing it. Either may be nil.
 type lookout struct {
-	saw   func(*design.Form, design.Item)
-	check func(*design.Form, design.Item) error
+	saw   func(*codec.Form, design.Item)
+	check func(*codec.Form, design.Item) error
 }
 
 // verifyDesign holds every item to a design, and counts them in v.
 func (c *call) verifyDesign(ctx context.Context, d *design.Design, v *Verification, l lookout) error {
-	all, err := scope.Whole(d, c.config.Transforms, func(*design.EntityCodec) bool { return true })
+	all, err := scope.Whole(d, c.config.Transforms, func(*codec.EntityCodec) bool { return true })
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // This file works out how fast a step's tables take writes, and when warming them would help.
@@ -59,7 +60,7 @@ func (c *call) rate(ctx context.Context, t *design.Table, index string) (through
 func (c *call) adviseWarmth(ctx context.Context, step pending, t *design.Table) error {
 	const worthIt, aim = 30 * time.Minute, 15 * time.Minute
 	var units float64
-	for _, source := range step.scope.Tables(func(f *design.Form) bool { return step.scope.Feeds(f) || f.Table == t && step.scope.Rewritten(f) }) {
+	for _, source := range step.scope.Tables(func(f *codec.Form) bool { return step.scope.Feeds(f) || f.Table == t && step.scope.Rewritten(f) }) {
 		live, err := c.describe(ctx, c.config.Stage.TableName(source))
 		if err != nil {
 			return err

@@ -12,9 +12,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodbstreams"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/stream"
-	"github.com/keyshift-dev/keyshift/migrations/internal/watch"
+	"github.com/keyshift-dev/keyshift/internal/scan/stream"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/watch"
 )
 
 // No scan can see a write that lands behind it, so from before its scan until its
@@ -29,14 +30,14 @@ type onLoss struct {
 }
 
 func (s *session) newWatch(m *move, version int64) (*watch.Watch, error) {
-	codec, err := design.Compile(m.base)
+	compiled, err := codec.Compile(m.base)
 	if err != nil {
 		return nil, err
 	}
 	// By default a shard must be quiet for 100 pages, in 25 seconds; on `local` for 10.
 	quiet := min(max(int(s.waits.Margin/(50*time.Millisecond)), 10), 100)
 	w := &watch.Watch{
-		Codec: codec, Target: m.target, Transforms: s.config.Transforms, Tables: s.route.Open.Tables,
+		Codec: compiled, Target: m.target, Transforms: s.config.Transforms, Tables: s.route.Open.Tables,
 		Client: s.pacer.Client(), Streams: dynamodbstreams.NewFromConfig(s.config.AWS), Options: stream.Options{Poll: s.streamPoll() / 4, Quiet: quiet},
 		Stop: s.stop, Room: cmp.Or(s.config.watchRoom, 128<<20), Ledger: s.ledger, Lease: s.lease, Version: version,
 	}

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/keyshift-dev/keyshift/internal/bulk"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/pace"
-	"github.com/keyshift-dev/keyshift/internal/spill"
-	"github.com/keyshift-dev/keyshift/migrations/internal/job"
+	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
+	"github.com/keyshift-dev/keyshift/internal/scan/pace"
+	"github.com/keyshift-dev/keyshift/internal/scan/spill"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
 // ErrRefused says that a worker must not do a task, so that trying again is no use.

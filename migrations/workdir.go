@@ -6,7 +6,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/keyshift-dev/keyshift/internal/spill"
+	"github.com/keyshift-dev/keyshift/internal/scan/spill"
 )
 
 const keepFiles = "keep the files in S3 with `--spill s3://BUCKET/PREFIX`"

@@ -10,6 +10,7 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/access-patterns/cost"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // page is what every format shows. Its strings are plain text.
@@ -24,7 +25,7 @@ type page struct {
 	Cost         costs
 	Steps        []step
 
-	codec   *design.Codec
+	codec   *codec.Codec
 	samples map[string][]design.Item // records, by entity
 }
 
@@ -41,13 +42,13 @@ type step struct {
 }
 
 func newPage(model *ap.Model, h design.History, stage design.Stage) (*page, error) {
-	codec, err := design.Compile(h.Applied(len(h)))
+	compiled, err := codec.Compile(h.Applied(len(h)))
 	if err != nil {
 		return nil, err
 	}
-	p := &page{Model: model.Name(), Stage: stage.Name, Head: h.Head(), codec: codec, samples: samples(model, codec)}
+	p := &page{Model: model.Name(), Stage: stage.Name, Head: h.Head(), codec: compiled, samples: samples(model, compiled)}
 	p.addFindings(model.Check(h, stage))
-	for _, e := range codec.Design.Entities {
+	for _, e := range compiled.Design.Entities {
 		p.Entities = append(p.Entities, p.tag(e.ID, ""))
 	}
 	p.addTables(stage, p.encodeSamples(model))

@@ -10,6 +10,7 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/access-patterns/cost"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 type pattern struct {
@@ -99,7 +100,7 @@ func (p *page) params(plan *design.Plan) []types.AttributeValue {
 	records := p.samples[s.Entity.ID]
 	var params []types.AttributeValue
 	for _, f := range s.Equal {
-		if i := slices.IndexFunc(records, func(r design.Item) bool { return !design.Absent(r[f.Name]) }); i >= 0 {
+		if i := slices.IndexFunc(records, func(r design.Item) bool { return !codec.Absent(r[f.Name]) }); i >= 0 {
 			params = append(params, records[i][f.Name])
 		} else {
 			params = append(params, digits(*f, f.Name, 0))
@@ -109,7 +110,7 @@ func (p *page) params(plan *design.Plan) []types.AttributeValue {
 }
 
 func keyCondition(l *design.Leg, params []types.AttributeValue) string {
-	c, err := l.KeyCondition(params, design.Range{}, 0)
+	c, err := l.KeyCondition(params, codec.Range{}, 0)
 	if err != nil {
 		return templates(l.Sources[0].Path.Partition)
 	}

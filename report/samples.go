@@ -14,17 +14,18 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // samples returns a few records of each entity: the user's, or generated ones.
-func samples(model *ap.Model, codec *design.Codec) map[string][]design.Item {
+func samples(model *ap.Model, compiled *codec.Codec) map[string][]design.Item {
 	all := map[string][]design.Item{}
 	for _, e := range model.Entities() {
 		all[e.ID] = e.Load.Samples
 	}
-	for _, e := range codec.Design.Entities {
+	for _, e := range compiled.Design.Entities {
 		if all[e.ID] == nil {
-			all[e.ID] = generator{model, codec.Design, codec.Entity(e.ID)}.records()
+			all[e.ID] = generator{model, compiled.Design, compiled.Entity(e.ID)}.records()
 		}
 	}
 	return all
@@ -35,7 +36,7 @@ func samples(model *ap.Model, codec *design.Codec) map[string][]design.Item {
 type generator struct {
 	model  *ap.Model
 	design *design.Design
-	entity *design.EntityCodec
+	entity *codec.EntityCodec
 }
 
 // records returns two partitions, of three records and one if the key allows.
@@ -219,16 +220,16 @@ func splitWords(name string) []string {
 
 // encodeSamples returns the samples' items. A user's sample that cannot be
 // stored becomes a finding.
-func (p *page) encodeSamples(model *ap.Model) []design.Placed {
+func (p *page) encodeSamples(model *ap.Model) []codec.Placed {
 	places := map[string]string{}
 	for _, e := range model.Entities() {
 		places[e.ID] = e.Place
 	}
-	var all []design.Placed
+	var all []codec.Placed
 	for _, e := range p.codec.Design.Entities {
 		for i, record := range p.samples[e.ID] {
 			items, err := p.codec.Entity(e.ID).Encode(record)
-			if err == nil && slices.ContainsFunc(items, func(it design.Placed) bool { return slices.ContainsFunc(all, it.SameSlot) }) {
+			if err == nil && slices.ContainsFunc(items, func(it codec.Placed) bool { return slices.ContainsFunc(all, it.SameSlot) }) {
 				err = errors.New("an earlier sample has its key")
 			}
 			if err == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 type table struct {
@@ -21,7 +22,7 @@ type table struct {
 	// Rows is the grid of key templates: one for each form, with a cell for each column.
 	Rows []gridRow
 
-	items []design.Placed
+	items []codec.Placed
 }
 
 type column struct {
@@ -54,14 +55,14 @@ type sampleItem struct {
 
 type attribute struct{ Name, Value string }
 
-func (p *page) addTables(stage design.Stage, items []design.Placed) {
+func (p *page) addTables(stage design.Stage, items []codec.Placed) {
 	var left []*table
 	for i := range p.Head.Design.Tables {
 		t := &table{Table: &p.Head.Design.Tables[i]}
 		if name := stage.TableName(t.Table); stage.Name != "" && name != t.Name {
 			t.Physical = name
 		}
-		t.items = slices.DeleteFunc(slices.Clone(items), func(it design.Placed) bool { return it.Form.Table.Name != t.Name })
+		t.items = slices.DeleteFunc(slices.Clone(items), func(it codec.Placed) bool { return it.Form.Table.Name != t.Name })
 		for j, x := range append([]design.Index{*t.Primary()}, t.Indexes...) {
 			t.Columns = append(t.Columns, p.newColumn(t, &x, fmt.Sprintf("index-%d-%d", i, j)))
 		}
@@ -114,8 +115,8 @@ func (p *page) newColumn(t *table, x *design.Index, anchor string) *column {
 	if x.Projection != design.ProjectAll {
 		c.Projection = list(append([]string{"the keys"}, x.Include...), "and")
 	}
-	listed := slices.DeleteFunc(slices.Clone(t.items), func(it design.Placed) bool { return !x.Holds(it.Item) })
-	slices.SortStableFunc(listed, func(a, b design.Placed) int { return compareKeys(x.Keys(), a.Item, b.Item) })
+	listed := slices.DeleteFunc(slices.Clone(t.items), func(it codec.Placed) bool { return !x.Holds(it.Item) })
+	slices.SortStableFunc(listed, func(a, b codec.Placed) int { return compareKeys(x.Keys(), a.Item, b.Item) })
 	for i, it := range listed {
 		if i == 0 || compareKeys(x.Partition, listed[i-1].Item, it.Item) != 0 {
 			c.Partitions = append(c.Partitions, partition{Key: keyValues(x.Partition, it.Item)})
@@ -126,7 +127,7 @@ func (p *page) newColumn(t *table, x *design.Index, anchor string) *column {
 	return c
 }
 
-func (p *page) formTag(f *design.Form) tag {
+func (p *page) formTag(f *codec.Form) tag {
 	if len(f.Layout.Copies) == 1 {
 		return p.tag(f.Entity.ID, "")
 	}
@@ -135,7 +136,7 @@ func (p *page) formTag(f *design.Form) tag {
 
 // shown returns an entry's marks and fields. The keys that Keyshift derives for
 // other indexes are left to those.
-func shown(t *design.Table, x *design.Index, it design.Placed) []attribute {
+func shown(t *design.Table, x *design.Index, it codec.Placed) []attribute {
 	names := slices.Concat(slices.Sorted(maps.Keys(it.Form.Layout.Marks)), slices.Sorted(maps.Keys(it.Form.Copy.Marks)))
 	for _, f := range it.Form.Entity.Fields {
 		names = append(names, f.Name)
@@ -150,7 +151,7 @@ func shown(t *design.Table, x *design.Index, it design.Placed) []attribute {
 	return all
 }
 
-func (p *page) gridRow(t *table, f *design.Form) gridRow {
+func (p *page) gridRow(t *table, f *codec.Form) gridRow {
 	row := gridRow{tag: p.formTag(f)}
 	for _, c := range t.Columns {
 		var cell gridCell
@@ -164,7 +165,7 @@ func (p *page) gridRow(t *table, f *design.Form) gridRow {
 
 func compareKeys(keys []design.Attribute, a, b design.Item) int {
 	for _, key := range keys {
-		if c := design.Compare(key.Type, a[key.Name], b[key.Name]); c != 0 {
+		if c := codec.Compare(key.Type, a[key.Name], b[key.Name]); c != 0 {
 			return c
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // The types below are NoSQL Workbench's file format, whose names are Go's.
@@ -95,7 +96,7 @@ func newWorkbenchKeys(x *design.Index) workbenchKeys {
 }
 
 // addFacets adds a facet for each form, and the attributes that they have.
-func (w *workbenchTable) addFacets(t *table, forms []*design.Form) error {
+func (w *workbenchTable) addFacets(t *table, forms []*codec.Form) error {
 	kinds := map[string]string{}
 	for _, f := range forms {
 		if f.Dormant {
@@ -138,7 +139,7 @@ func (w *workbenchTable) nonKey(kinds map[string]string) []string {
 
 // declaredKinds returns the type of each field that a form stores. A document is
 // taken for a map until a sample shows otherwise.
-func declaredKinds(f *design.Form) map[string]string {
+func declaredKinds(f *codec.Form) map[string]string {
 	kinds := map[string]string{}
 	for _, field := range f.Entity.Fields {
 		switch {
@@ -152,7 +153,7 @@ func declaredKinds(f *design.Form) map[string]string {
 	return kinds
 }
 
-func workbenchItems(all []design.Placed, f *design.Form) ([]workbenchItem, error) {
+func workbenchItems(all []codec.Placed, f *codec.Form) ([]workbenchItem, error) {
 	var items []workbenchItem
 	for _, it := range all {
 		if it.Form != f {

@@ -11,7 +11,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 // Change is what happened to one record. A record whose key changes is removed
@@ -47,7 +47,7 @@ func Decode[T any](ctx context.Context, db *DB, feed *ap.Feed[T], table string, 
 		}
 	}
 	e := p.members[0]
-	found, err := db.engine.Changes(ctx, e.Entity, records.StreamRecord{
+	found, err := db.engine.Changes(ctx, e.Entity, engine.StreamRecord{
 		Table: table, At: aws.ToTime(record.Dynamodb.ApproximateCreationDateTime), Old: images[0], New: images[1],
 	})
 	if found == nil {

@@ -10,14 +10,14 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 // Op is a write for [DB.Transact], [DB.WriteBatch] or [TransactInPages]. Each
 // function that makes one does what the method of [Records] with its name does.
 type Op struct {
 	entity    declaration
-	write     records.Write
+	write     engine.Write
 	condition Condition
 	// given is the record or the key.
 	given given
@@ -27,8 +27,8 @@ type Op struct {
 	done func(e *entity, record design.Item) error
 }
 
-func newOp[V any](e declaration, kind records.Kind, v *V, conditions []Condition) Op {
-	return Op{entity: e, write: records.Write{Kind: kind}, given: give(v), condition: And(conditions...)}
+func newOp[V any](e declaration, kind engine.Kind, v *V, conditions []Condition) Op {
+	return Op{entity: e, write: engine.Write{Kind: kind}, given: give(v), condition: And(conditions...)}
 }
 
 // readable says whether a record fits the entity's struct.
@@ -50,19 +50,19 @@ func into[T any](op Op, v *T) Op {
 
 // Put stores a record.
 func Put[T, K any](e *ap.Entity[T, K], record T, conditions ...Condition) Op {
-	return newOp(e, records.Put, &record, conditions)
+	return newOp(e, engine.Put, &record, conditions)
 }
 
 // Save stores *record as it is now, and on success sets it to what was stored.
 func Save[T, K any](e *ap.Entity[T, K], record *T, conditions ...Condition) Op {
-	op := newOp(e, records.Put, record, conditions)
+	op := newOp(e, engine.Put, record, conditions)
 	op.done = func(e *entity, stored design.Item) error { return e.refresh(op.given, stored) }
 	return op
 }
 
 // Update changes a record that exists.
 func Update[T, K any](e *ap.Entity[T, K], key K, change func(*T) error, conditions ...Condition) Op {
-	op := newOp(e, records.Update, &key, conditions)
+	op := newOp(e, engine.Update, &key, conditions)
 	op.change = func(e *entity, _, record design.Item) (design.Item, error) {
 		if record == nil {
 			return nil, ErrNotFound
@@ -74,7 +74,7 @@ func Update[T, K any](e *ap.Entity[T, K], key K, change func(*T) error, conditio
 
 // Upsert changes a record, or creates it.
 func Upsert[T, K any](e *ap.Entity[T, K], key K, change func(*T) error, conditions ...Condition) Op {
-	op := newOp(e, records.Update, &key, conditions)
+	op := newOp(e, engine.Update, &key, conditions)
 	op.change = func(e *entity, key, record design.Item) (design.Item, error) {
 		if record != nil {
 			return revised(e, record, change)
@@ -93,23 +93,23 @@ func Upsert[T, K any](e *ap.Entity[T, K], key K, change func(*T) error, conditio
 
 // Add adds to a number field of a record that exists.
 func Add[T, K any](e *ap.Entity[T, K], key K, field string, amount int64, conditions ...Condition) Op {
-	op := newOp(e, records.Add, &key, conditions)
+	op := newOp(e, engine.Add, &key, conditions)
 	op.write.Field, op.write.Amount = field, amount
 	return op
 }
 
 // Delete removes a record, if there is one.
 func Delete[T, K any](e *ap.Entity[T, K], key K, conditions ...Condition) Op {
-	return newOp(e, records.Delete, &key, conditions)
+	return newOp(e, engine.Delete, &key, conditions)
 }
 
 // Check writes nothing, and fails its transaction unless the condition holds.
 func Check[T, K any](e *ap.Entity[T, K], key K, condition Condition) Op {
-	return newOp(e, records.Check, &key, []Condition{condition})
+	return newOp(e, engine.Check, &key, []Condition{condition})
 }
 
 // resolve returns the op as the engine takes it.
-func (db *DB) resolve(op Op) (records.Write, error) {
+func (db *DB) resolve(op Op) (engine.Write, error) {
 	w := op.write
 	if op.entity == nil {
 		return w, errZeroOp
@@ -120,7 +120,7 @@ func (db *DB) resolve(op Op) (records.Write, error) {
 	}
 	// A plain put stores the struct as it is. These writes store numbers that the
 	// store works out, or must return the record once it is written.
-	if w.Kind != records.Put || op.done != nil || e.info.Version != "" {
+	if w.Kind != engine.Put || op.done != nil || e.info.Version != "" {
 		w.Readable, w.Ranges = e.readable, e.ranges
 	}
 	w.Item, w.Err = e.attributes(op.given)

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
@@ -271,7 +272,7 @@ func mirror(t *testing.T) (r *rig, p phases, switchOver func()) {
 	p = move(t)
 	r = newRig(t, p.prepare)
 	r.reroute(func(route *ledger.Route) { route.Mirror = true })
-	return r, p, func() { r.Serve(design.Release(p.cutover, "event")) }
+	return r, p, func() { r.Serve(codec.Release(p.cutover, "event")) }
 }
 
 func TestMirrorSendsOnlyQueriesToTheNewTable(t *testing.T) {

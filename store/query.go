@@ -9,7 +9,8 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 // Querying is a query with results of type T, and bounds of type R. Each method
@@ -34,7 +35,7 @@ func search[T, P any](db *DB, declared declaration, params P) Results[T] {
 	if err != nil {
 		return Results[T]{err: err}
 	}
-	r := Results[T]{db: db, search: records.Search{Pattern: p.query}, entity: p.members[0], slots: p.info.Slots}
+	r := Results[T]{db: db, search: engine.Search{Pattern: p.query}, entity: p.members[0], slots: p.info.Slots}
 	// A parameter that is left out stays nil, and the key then refuses it.
 	r.search.Params = make([]types.AttributeValue, len(p.info.Params))
 	for i, f := range p.info.Params {
@@ -96,7 +97,7 @@ func (q *Querying[T, R]) limit(end *[]types.AttributeValue, bound R) (exact bool
 		if err != nil && q.err == nil {
 			q.err = fmt.Errorf("%w: a bound cannot be stored: %w", ErrInvalid, err)
 		}
-		if design.Absent(value) {
+		if codec.Absent(value) {
 			break
 		}
 		if *end, exact = append(*end, value), whole; !exact {

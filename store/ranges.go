@@ -9,14 +9,14 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 // rangesOf returns the range of each number field of a plain Go type, so that
 // DynamoDB can check the sum of an Add. It leaves out types that decode
 // themselves: only decoding a sum shows whether they accept it.
-func rangesOf(info *ap.EntityInfo) map[string]records.Range {
-	ranges := map[string]records.Range{}
+func rangesOf(info *ap.EntityInfo) map[string]engine.Range {
+	ranges := map[string]engine.Range{}
 	for _, f := range info.Fields {
 		t := f.Go.Type
 		for t.Kind() == reflect.Pointer {
@@ -29,12 +29,12 @@ func rangesOf(info *ap.EntityInfo) map[string]records.Range {
 		switch zero := reflect.Zero(t); {
 		case zero.CanInt():
 			limit := new(big.Int).Lsh(one, uint(t.Bits()-1))
-			ranges[f.Name] = records.Range{Least: new(big.Int).Neg(limit), Most: limit.Sub(limit, one)}
+			ranges[f.Name] = engine.Range{Least: new(big.Int).Neg(limit), Most: limit.Sub(limit, one)}
 		case zero.CanUint():
 			limit := new(big.Int).Lsh(one, uint(t.Bits()))
-			ranges[f.Name] = records.Range{Least: new(big.Int), Most: limit.Sub(limit, one)}
+			ranges[f.Name] = engine.Range{Least: new(big.Int), Most: limit.Sub(limit, one)}
 		case zero.CanFloat(), t.Kind() == reflect.String:
-			ranges[f.Name] = records.Range{}
+			ranges[f.Name] = engine.Range{}
 		}
 	}
 	return ranges

@@ -6,7 +6,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 // Read is one record for [DB.ReadBatch] or [DB.Snapshot] to read. They set its
@@ -48,16 +48,16 @@ func (r *Read[T]) answer(e *entity, record design.Item) error {
 // ReadBatch does any number of reads, of any entities, 100 to a request. They
 // are eventually consistent.
 func (db *DB) ReadBatch(ctx context.Context, reads ...Reader) error {
-	return db.read(ctx, records.Eventual, reads)
+	return db.read(ctx, engine.Eventual, reads)
 }
 
 // Snapshot does up to 100 reads at one instant, in a read transaction.
 func (db *DB) Snapshot(ctx context.Context, reads ...Reader) error {
-	return db.read(ctx, records.Snapshot, reads)
+	return db.read(ctx, engine.Snapshot, reads)
 }
 
-func (db *DB) read(ctx context.Context, isolation records.Isolation, reads []Reader) error {
-	refs := make([]records.Ref, len(reads))
+func (db *DB) read(ctx context.Context, isolation engine.Isolation, reads []Reader) error {
+	refs := make([]engine.Ref, len(reads))
 	for i, read := range reads {
 		r := read.asked()
 		e, err := registered(db, db.entities, r.entity)
@@ -67,7 +67,7 @@ func (db *DB) read(ctx context.Context, isolation records.Isolation, reads []Rea
 		if r.key, err = e.attributes(r.given); err != nil {
 			return e.Fail("get", nil, err)
 		}
-		refs[i] = records.Ref{Entity: e.Entity, Key: r.key}
+		refs[i] = engine.Ref{Entity: e.Entity, Key: r.key}
 	}
 	found, err := db.engine.Get(ctx, isolation, refs...)
 	for i := 0; err == nil && i < len(reads); i++ {

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 // Records is the records of one entity, of type T with keys of type K.
@@ -18,7 +18,7 @@ import (
 type Records[T, K any] struct {
 	db        *DB
 	entity    *ap.Entity[T, K]
-	isolation records.Isolation
+	isolation engine.Isolation
 }
 
 // Of returns the records of an entity. It costs nothing.
@@ -29,7 +29,7 @@ func Of[T, K any](db *DB, entity *ap.Entity[T, K]) Records[T, K] {
 // Consistent returns the same records with strongly consistent gets and scans,
 // which cost twice as much as DynamoDB's default.
 func (r Records[T, K]) Consistent() Records[T, K] {
-	r.isolation = records.Consistent
+	r.isolation = engine.Consistent
 	return r
 }
 
@@ -114,7 +114,7 @@ func (r Records[T, K]) Delete(ctx context.Context, key K, conditions ...Conditio
 func (r Records[T, K]) Take(ctx context.Context, key K, conditions ...Condition) (T, error) {
 	// A record that does not fit T must fail before it is gone.
 	fits := Matches(func(T) bool { return true })
-	return r.returning(ctx, newOp(r.entity, records.Take, &key, append([]Condition{Or(IfAbsent(), fits)}, conditions...)))
+	return r.returning(ctx, newOp(r.entity, engine.Take, &key, append([]Condition{Or(IfAbsent(), fits)}, conditions...)))
 }
 
 func (r Records[T, K]) returning(ctx context.Context, op Op) (T, error) {
@@ -130,7 +130,7 @@ func (r Records[T, K]) Scan() Scanning[T] {
 	if err != nil {
 		return Scanning[T]{Results[T]{err: err}}
 	}
-	search := records.Search{Pattern: e.scan, Consistent: r.isolation == records.Consistent}
+	search := engine.Search{Pattern: e.scan, Consistent: r.isolation == engine.Consistent}
 	return Scanning[T]{Results[T]{db: r.db, search: search, entity: e}}
 }
 

@@ -8,14 +8,14 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 // Results is what a query or a scan would return. It is a value that has sent
 // nothing, and may be used any number of times. Expired records are left out.
 type Results[T any] struct {
 	db     *DB
-	search records.Search
+	search engine.Search
 	entity *entity   // the first, if there are several
 	slots  []ap.Slot // of a union
 	err    error
@@ -96,7 +96,7 @@ func (r Results[T]) List(ctx context.Context) ([]T, error) {
 	return all, nil
 }
 
-func (r Results[T]) next(ctx context.Context, reader *records.Reader, size int) ([]T, error) {
+func (r Results[T]) next(ctx context.Context, reader *engine.Reader, size int) ([]T, error) {
 	found, err := reader.Next(ctx, size)
 	if err != nil {
 		return nil, err
@@ -135,8 +135,8 @@ func (r Results[T]) filter(c Condition) Results[T] {
 		return r
 	}
 	earlier := r.search.Filter
-	if r.search.Filter, r.err = c.of(r.entity); earlier.Operator != records.Always {
-		r.search.Filter = records.Condition{Operator: records.And, Parts: []records.Condition{earlier, r.search.Filter}}
+	if r.search.Filter, r.err = c.of(r.entity); earlier.Operator != engine.Always {
+		r.search.Filter = engine.Condition{Operator: engine.And, Parts: []engine.Condition{earlier, r.search.Filter}}
 	}
 	return r
 }

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 // Scanning is a scan with results of type T. Each method that narrows it returns
@@ -22,7 +22,7 @@ func ScanIndex[T, P, R any](db *DB, pattern *ap.Query[T, P, R]) Scanning[T] {
 	if err != nil {
 		return Scanning[T]{Results[T]{err: err}}
 	}
-	return Scanning[T]{Results[T]{db: db, search: records.Search{Pattern: p.scan}, entity: p.members[0], slots: p.info.Slots}}
+	return Scanning[T]{Results[T]{db: db, search: engine.Search{Pattern: p.scan}, entity: p.members[0], slots: p.info.Slots}}
 }
 
 // Filter keeps the results that meet a condition.

@@ -8,6 +8,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/store"
 )
@@ -70,8 +71,8 @@ type phases struct{ before, prepare, writeBoth, cutover, contract *design.Design
 func migration(t *testing.T, first, next *ap.Model) phases {
 	t.Helper()
 	from, to, h := evolve(t, first, next)
-	p := phases{before: from, prepare: design.Prepare(from, to), writeBoth: design.WriteBoth(from, to), cutover: design.Cutover(from, to)}
-	p.contract = design.Contract(p.cutover, &must(next.Next(h, "contract", ap.NextOptions{Contract: true}))(t).Head().Design)
+	p := phases{before: from, prepare: codec.Prepare(from, to), writeBoth: codec.WriteBoth(from, to), cutover: codec.Cutover(from, to)}
+	p.contract = codec.Contract(p.cutover, &must(next.Next(h, "contract", ap.NextOptions{Contract: true}))(t).Head().Design)
 	return p
 }
 

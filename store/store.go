@@ -20,54 +20,54 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/records"
 )
 
 // DB is one model in one stage. It is safe for concurrent use, runs nothing in
 // the background, and needs no closing.
 type DB struct {
-	engine   *records.Engine
+	engine   *engine.Engine
 	model    *ap.Model
 	entities map[string]*entity
 	patterns map[string]*pattern
 }
 
 type entity struct {
-	*records.Entity
+	*engine.Entity
 	info   *ap.EntityInfo
-	scan   *records.Pattern
-	ranges map[string]records.Range
+	scan   *engine.Pattern
+	ranges map[string]engine.Range
 }
 
 type pattern struct {
 	info        *ap.PatternInfo
 	members     []*entity
-	query, scan *records.Pattern
+	query, scan *engine.Pattern
 }
 
 // Option is an option of [Open].
-type Option func(*records.Options)
+type Option func(*engine.Options)
 
 // Clock replaces time.Now for timestamps and for expiry.
-func Clock(now func() time.Time) Option { return func(o *records.Options) { o.Now = now } }
+func Clock(now func() time.Time) Option { return func(o *engine.Options) { o.Now = now } }
 
 // Patience sets how long an operation goes on retrying conflicts, cancelled
 // transactions and unprocessed items before it gives [ErrBusy]: a minute.
-func Patience(d time.Duration) Option { return func(o *records.Options) { o.Patience = d } }
+func Patience(d time.Duration) Option { return func(o *engine.Options) { o.Patience = d } }
 
 // Workers sets how many requests one batch or merged query has in flight: 8.
-func Workers(n int) Option { return func(o *records.Options) { o.Workers = max(n, 1) } }
+func Workers(n int) Option { return func(o *engine.Options) { o.Workers = max(n, 1) } }
 
 // TransactAll sends every write as a transaction, even unconditional puts and
 // deletes, at twice their write units. The store can then find out what became of
 // a request that got no answer, and never gives [ErrMayRepeat].
-func TransactAll() Option { return func(o *records.Options) { o.Tokens = records.TokensAlways } }
+func TransactAll() Option { return func(o *engine.Options) { o.Tokens = engine.TokensAlways } }
 
 // PlainWrites sends conditional writes, updates and Adds of one item as plain
 // requests, at half the write units of the default and with no conflicts between
 // them. One that gets no answer is not sent again, and gives [ErrUnknownOutcome].
-func PlainWrites() Option { return func(o *records.Options) { o.Tokens = records.TokensNever } }
+func PlainWrites() Option { return func(o *engine.Options) { o.Tokens = engine.TokensNever } }
 
 // Open reads the stage's route from its ledger, and returns a store that follows
 // it. Finish declaring the model first. If a declaration is at fault, the error
@@ -77,13 +77,13 @@ func Open(ctx context.Context, client *dynamodb.Client, model *ap.Model, stage d
 		return nil, fmt.Errorf("open %s: %w: the stage has no name", model.Name(), ErrInvalid)
 	}
 	db := &DB{model: model, entities: map[string]*entity{}, patterns: map[string]*pattern{}}
-	o := records.Options{Fills: model.Transforms()}
+	o := engine.Options{Fills: model.Transforms()}
 	for _, option := range options {
 		option(&o)
 	}
 	// The stage's design says how the fields that it has frozen are stored.
 	var frozen *design.Design
-	engine, err := records.Open(ctx, client, model.Name(), stage, o)
+	engine, err := engine.Open(ctx, client, model.Name(), stage, o)
 	if err == nil {
 		var view *ledger.View
 		if view, err = engine.View(ctx); err == nil {
@@ -118,9 +118,9 @@ func (db *DB) declare(model *ap.Model) error {
 		for _, f := range info.Fields {
 			declared.Fields = append(declared.Fields, f.Field)
 		}
-		e := records.Declare(declared)
+		e := engine.Declare(declared)
 		e.Show = shower(info)
-		db.entities[info.ID], faults = &entity{e, info, records.NewScan(e), rangesOf(info)}, append(faults, info.Faults...)
+		db.entities[info.ID], faults = &entity{e, info, engine.NewScan(e), rangesOf(info)}, append(faults, info.Faults...)
 	}
 	for _, info := range model.Patterns() {
 		if faults = append(faults, info.Faults...); faults.Err() == nil && len(info.Query.Members) > 0 {
@@ -132,11 +132,11 @@ func (db *DB) declare(model *ap.Model) error {
 
 func (db *DB) newPattern(info *ap.PatternInfo) *pattern {
 	p := &pattern{info: info}
-	var entities []*records.Entity
+	var entities []*engine.Entity
 	for _, m := range info.Query.Members {
 		p.members, entities = append(p.members, db.entities[m.Entity]), append(entities, db.entities[m.Entity].Entity)
 	}
-	p.query, p.scan = records.NewQuery(info.Query, entities...), records.NewIndexScan(info.Query, entities...)
+	p.query, p.scan = engine.NewQuery(info.Query, entities...), engine.NewIndexScan(info.Query, entities...)
 	return p
 }
 
@@ -156,8 +156,8 @@ func registered[T any](db *DB, all map[string]*T, d declaration) (*T, error) {
 
 // Meter adds up the capacity units that DynamoDB reports. Its Units method
 // returns the read and the write units so far.
-type Meter = records.Meter
+type Meter = engine.Meter
 
 // WithMeter returns a context whose operations ask DynamoDB for the capacity
 // that they consume, and a meter that adds it up.
-func WithMeter(ctx context.Context) (context.Context, *Meter) { return records.WithMeter(ctx) }
+func WithMeter(ctx context.Context) (context.Context, *Meter) { return engine.WithMeter(ctx) }

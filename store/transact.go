@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 // Transact does all of the writes or none. A failure is a [*TransactionError].
@@ -25,8 +25,8 @@ func (db *DB) Transact(ctx context.Context, ops ...Op) error {
 	return err
 }
 
-func (db *DB) resolveAll(ops []Op) (writes []records.Write, err error) {
-	writes = make([]records.Write, len(ops))
+func (db *DB) resolveAll(ops []Op) (writes []engine.Write, err error) {
+	writes = make([]engine.Write, len(ops))
 	for i, op := range ops {
 		if writes[i], err = db.resolve(op); err != nil {
 			return nil, fmt.Errorf("operation %d: %w", i+1, err)
@@ -89,8 +89,8 @@ type Paging[E any] struct {
 // can be. It stops at the first that fails, and returns how many elements were
 // written before it. If the error is [ErrUnknownOutcome], that page may be written too.
 func TransactInPages[E any](ctx context.Context, db *DB, list []E, p Paging[E]) (done int, err error) {
-	if p.MaxItems <= 0 || p.MaxItems > records.MaxTransactionItems {
-		p.MaxItems = records.MaxTransactionItems
+	if p.MaxItems <= 0 || p.MaxItems > engine.MaxTransactionItems {
+		p.MaxItems = engine.MaxTransactionItems
 	}
 	for most := p.MaxItems; done < len(list); {
 		ops, n, err := p.pack(ctx, db, list[done:min(done+most, len(list))])

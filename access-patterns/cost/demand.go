@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // Demand returns what a stage's traffic asks of each table and GSI while the
@@ -52,7 +53,7 @@ func phases(h design.History, number int) []*design.Design {
 	after := h.Applied(number)
 	all := []*design.Design{after}
 	if number > 1 && !h.Step(number).Contract {
-		all = append(all, design.WriteBoth(h.Applied(number-1), &h.Step(number).Design))
+		all = append(all, codec.WriteBoth(h.Applied(number-1), &h.Step(number).Design))
 	}
 	if slices.ContainsFunc(after.Entities, func(e design.Entity) bool { return e.Shadow != nil }) {
 		back := after.Clone()

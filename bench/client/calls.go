@@ -13,6 +13,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/store"
@@ -81,7 +82,7 @@ type clients struct {
 	db       *store.DB
 	events   *ap.Entity[Event, eventKey]
 	atHome   *ap.Query[Event, home, int64]
-	form     *design.Form
+	form     *codec.Form
 }
 
 func newClients(ctx context.Context) (*clients, error) {
@@ -101,11 +102,11 @@ func newClients(ctx context.Context) (*clients, error) {
 	l := &ledger.Ledger{Client: c.sdk, Table: stage.LedgerName(d.Model)}
 	checksum, putErr := l.PutDesign(ctx, d)
 	_, routeErr := l.SetRoute(ctx, ledger.Route{Lease: stage.Waits().RouteLease, Directions: ledger.Directions{Design: checksum}})
-	codec, err := design.Compile(d)
+	compiled, err := codec.Compile(d)
 	if err := errors.Join(putErr, routeErr, err); err != nil {
 		return nil, err
 	}
-	c.form = codec.Entity("event").Forms[0]
+	c.form = compiled.Entity("event").Forms[0]
 	c.db, err = store.Open(ctx, c.sdk, model, stage)
 	return c, err
 }

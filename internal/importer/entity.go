@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -197,11 +198,11 @@ func (e *entity) frozen(id string) design.Entity {
 // survives reports whether decoding and encoding leave each sample as it is.
 func (e *entity) survives() bool {
 	const id = "entity"
-	codec, err := design.Compile(&design.Design{Tables: []design.Table{e.Table}, Entities: []design.Entity{e.frozen(id)}})
+	compiled, err := codec.Compile(&design.Design{Tables: []design.Table{e.Table}, Entities: []design.Entity{e.frozen(id)}})
 	if err != nil {
 		return false
 	}
-	form := codec.Entity(id).Source
+	form := compiled.Entity(id).Source
 	return every(e.kind.samples, func(s sample) bool {
 		record, err := form.Decode(s.item)
 		if err != nil || !form.Matches(s.item) {

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
@@ -105,7 +106,7 @@ func numberType(numbers []string) string {
 }
 
 func storedType(v types.AttributeValue) string {
-	if design.Absent(v) {
+	if codec.Absent(v) {
 		return ""
 	}
 	return ddb.TypeOf(v)

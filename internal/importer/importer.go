@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -78,7 +79,7 @@ func (s *Source) add(name string, primary design.Index, indexes []design.Index) 
 	for i := range indexes {
 		indexes[i].Projection = cmp.Or(indexes[i].Projection, design.ProjectAll)
 	}
-	if _, err := design.Compile(&design.Design{Tables: []design.Table{t.Table}}); err != nil {
+	if _, err := codec.Compile(&design.Design{Tables: []design.Table{t.Table}}); err != nil {
 		found, _ := err.(design.Findings) //nolint:errorlint // Compile's error is exactly this
 		return nil, fmt.Errorf("DynamoDB would refuse %s", found[0].Message)
 	}

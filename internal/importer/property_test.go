@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -47,12 +48,12 @@ func checkSamples(t *rapid.T, table *table) {
 	for i, e := range table.entities() {
 		d.Entities, strays = append(d.Entities, e.frozen(strings.Repeat("e", i+1))), strays+len(e.strays)
 	}
-	codec, err := design.Compile(d)
+	compiled, err := codec.Compile(d)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, s := range table.samples {
-		form, err := codec.Identify(table.Name, s.item)
+		form, err := compiled.Identify(table.Name, s.item)
 		if err != nil {
 			t.Fatal(err)
 		}

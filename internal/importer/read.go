@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/keyshift-dev/keyshift/internal/ddbjson"
+	"github.com/keyshift-dev/keyshift/internal/itemfile"
 	"github.com/keyshift-dev/keyshift/internal/schema"
 )
 
@@ -110,13 +110,13 @@ func (s *Source) addLive(live *schema.Live) (*table, error) {
 }
 
 // ReadItems gives a source of one table the first items at a path as samples. It
-// reads what [ddbjson.Read] does.
+// reads what [itemfile.Read] does.
 func (s *Source) ReadItems(path string, most int) error {
 	if len(s.tables) != 1 {
 		return fmt.Errorf("there are %d tables, and nothing says which the items are of: import one table at a time", len(s.tables))
 	}
 	t := s.tables[0]
-	for record, err := range ddbjson.Read(path) {
+	for record, err := range itemfile.Read(path) {
 		if err != nil {
 			return err
 		}

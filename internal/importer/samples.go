@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // attributesOf returns the names of the samples' attributes, sorted.
@@ -18,7 +19,7 @@ func attributesOf(samples []sample) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-func (s sample) has(name string) bool { return !design.Absent(s.item[name]) }
+func (s sample) has(name string) bool { return !codec.Absent(s.item[name]) }
 
 // value is the zero Value unless the attribute is a scalar.
 func (s sample) value(name string) design.Value {

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // writer builds the Go file. Text from the source reaches it only as a quoted
@@ -84,7 +85,7 @@ func (w *writer) table(t *table, entities []*entity) error {
 	for _, e := range entities {
 		d.Entities = append(d.Entities, e.frozen(w.entities.take(slug(e.label, "_", "item"))))
 	}
-	if _, err := design.Compile(d); err != nil {
+	if _, err := codec.Compile(d); err != nil {
 		return fmt.Errorf("no declaration fits table %s: import its description alone: %w", t.Name, err)
 	}
 	w.result.Tables, w.result.Samples = append(w.result.Tables, t.Name), w.result.Samples+len(t.samples)

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go/middleware"
 
-	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // ErrRouteChanged says that a request was held back because the route that it
@@ -37,7 +37,7 @@ type View struct {
 	Route
 	// Codec is for Route.Design, and QueryCodec for Route.Queries or else the
 	// same. While a design stays, so does its codec, so it can key a cache.
-	Codec, QueryCodec *design.Codec
+	Codec, QueryCodec *codec.Codec
 	// Unfollowed says that Queries was cleared, because nothing keeps the mirror fresh.
 	Unfollowed bool
 
@@ -164,7 +164,7 @@ func (f *Follower) read(ctx context.Context) (*View, error) {
 	return v, nil
 }
 
-func (f *Follower) codec(ctx context.Context, checksum string) (*design.Codec, error) {
+func (f *Follower) codec(ctx context.Context, checksum string) (*codec.Codec, error) {
 	if v := f.current.Load(); v != nil && v.Design == checksum {
 		return v.Codec, nil
 	} else if v != nil && v.Queries == checksum {
@@ -174,19 +174,19 @@ func (f *Follower) codec(ctx context.Context, checksum string) (*design.Codec, e
 	if err != nil {
 		return nil, err
 	}
-	return design.Compile(d)
+	return codec.Compile(d)
 }
 
 // PastCodec returns the codec of a design that one of the route's [Periods] names.
-func (f *Follower) PastCodec(ctx context.Context, checksum string) (*design.Codec, error) {
+func (f *Follower) PastCodec(ctx context.Context, checksum string) (*codec.Codec, error) {
 	if known, ok := f.past.Load(checksum); ok {
-		return known.(*design.Codec), nil
+		return known.(*codec.Codec), nil
 	}
-	codec, err := f.codec(ctx, checksum)
+	compiled, err := f.codec(ctx, checksum)
 	if err == nil {
-		f.past.Store(checksum, codec)
+		f.past.Store(checksum, compiled)
 	}
-	return codec, err
+	return compiled, err
 }
 
 // Fence lets the requests of one operation leave only while the directions that

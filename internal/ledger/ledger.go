@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 )
 
@@ -52,7 +53,7 @@ func decode[T any](item design.Item) (*T, error) {
 	if item == nil {
 		return nil, nil
 	}
-	if design.Compare(design.Number, item["format"], number(Format)) > 0 {
+	if codec.Compare(design.Number, item["format"], number(Format)) > 0 {
 		return nil, ErrTooNew
 	}
 	v := new(T)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // catalog knows every shape that an item of the model has had.
@@ -20,31 +21,31 @@ type catalog struct {
 	told  bool
 }
 
-func newCatalog(c Config, routed *design.Codec) (*catalog, error) {
-	codecs := []*design.Codec{routed}
+func newCatalog(c Config, routed *codec.Codec) (*catalog, error) {
+	codecs := []*codec.Codec{routed}
 	for _, step := range slices.Backward(c.History) {
-		codec, err := design.Compile(&step.Design)
+		compiled, err := codec.Compile(&step.Design)
 		if err != nil {
 			return nil, err
 		}
-		codecs = append(codecs, codec)
+		codecs = append(codecs, compiled)
 	}
 	k := &catalog{tables: map[string]string{}, told: c.Table != "" || c.Entity != ""}
-	for _, codec := range codecs {
-		for _, t := range codec.Design.Tables {
+	for _, compiled := range codecs {
+		for _, t := range compiled.Design.Tables {
 			for _, stage := range slices.Concat(c.Stages, []design.Stage{c.Stage}) {
 				k.tables[stage.TableName(&t)] = t.Name
 			}
 			k.tables[t.Name] = t.Name
 		}
-		for _, e := range codec.Design.Entities {
-			k.entity(e.ID, routed).learn(codec)
+		for _, e := range compiled.Design.Entities {
+			k.entity(e.ID, routed).learn(compiled)
 		}
 	}
 	return k, k.narrow(c.Table, c.Entity)
 }
 
-func (k *catalog) entity(id string, routed *design.Codec) *entity {
+func (k *catalog) entity(id string, routed *codec.Codec) *entity {
 	if i := slices.IndexFunc(k.entities, func(e *entity) bool { return e.id == id }); i >= 0 {
 		return k.entities[i]
 	}
@@ -121,15 +122,15 @@ func (k *catalog) read(table string, item design.Item) reading {
 	}
 	switch len(rivals) {
 	case 0:
-		return reading{err: &design.ItemError{
-			Code: design.CodeItemUnknown, Message: "the item has the keys of none of " + names(entities),
+		return reading{err: &codec.ItemError{
+			Code: codec.CodeItemUnknown, Message: "the item has the keys of none of " + names(entities),
 			Fix: "correct the item, or pass --entity to learn what it lacks",
 		}}
 	case 1:
 		return best[slices.IndexFunc(best, func(r reading) bool { return r.entity == rivals[0] })].served()
 	}
-	return reading{err: &design.ItemError{
-		Code: design.CodeItemAmbiguous, Message: "the item could be any of " + names(rivals),
+	return reading{err: &codec.ItemError{
+		Code: codec.CodeItemAmbiguous, Message: "the item could be any of " + names(rivals),
 		Fix: "load each entity's items by themselves, with --entity or --table",
 	}}
 }

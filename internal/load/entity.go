@@ -7,16 +7,17 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 // entity is one entity through all of the history.
 type entity struct {
 	id string
 	// routed and declared are nil unless the stage serves the entity.
-	routed   *design.EntityCodec
-	declared *records.Entity
+	routed   *codec.EntityCodec
+	declared *engine.Entity
 	// versions lists its forms: the stage's, then the steps' from the newest.
 	versions []version
 	// fields holds every name that a field has had, each with all its others.
@@ -27,23 +28,23 @@ type entity struct {
 
 // version is a form as one design has it.
 type version struct {
-	codec *design.Codec
-	form  *design.Form
+	codec *codec.Codec
+	form  *codec.Form
 	// shape numbers the form's generation and copy, from 1. A bare record has 0.
 	shape int
 }
 
-func newEntity(id string, routed *design.Codec) *entity {
+func newEntity(id string, routed *codec.Codec) *entity {
 	e := &entity{id: id, fields: map[string][]string{}}
 	if r := routed.Entity(id); r != nil && !r.Pending && !r.Retired {
-		e.routed, e.declared = r, records.Declare(r.Entity)
+		e.routed, e.declared = r, engine.Declare(r.Entity)
 	}
 	return e
 }
 
 // learn adds what a design says of the entity.
-func (e *entity) learn(codec *design.Codec) {
-	c := codec.Entity(e.id)
+func (e *entity) learn(compiled *codec.Codec) {
+	c := compiled.Entity(e.id)
 	if slices.ContainsFunc(e.versions, func(v version) bool { return reflect.DeepEqual(v.form.Entity.Entity, c.Entity) }) {
 		return
 	}
@@ -52,7 +53,7 @@ func (e *entity) learn(codec *design.Codec) {
 		if !slices.Contains(e.shapes, name) {
 			e.shapes = append(e.shapes, name)
 		}
-		e.versions = append(e.versions, version{codec, f, 1 + slices.Index(e.shapes, name)})
+		e.versions = append(e.versions, version{compiled, f, 1 + slices.Index(e.shapes, name)})
 	}
 	for _, f := range c.Fields {
 		all := append(slices.Clone(f.Was), f.Name)
@@ -88,7 +89,7 @@ func (r reading) rank() int {
 // served refuses a reading as an entity that the stage does not have.
 func (r reading) served() reading {
 	if r.entity.routed == nil {
-		r.err = &design.ItemError{
+		r.err = &codec.ItemError{
 			Code: "entity-not-live", Message: fmt.Sprintf("the item is a %s, which the stage does not serve", r.entity.id),
 			Fix: "load it into a stage at a step that has the entity, and run `up` from there",
 		}
@@ -141,7 +142,7 @@ func (v version) read(item design.Item) reading {
 	})
 	if r.err = err; err == nil && len(derived) > 0 {
 		name := slices.Min(derived)
-		r.err = &design.ItemError{
+		r.err = &codec.ItemError{
 			Code: "key-mismatch", Field: name,
 			Message: fmt.Sprintf("%q is not what the fields of this %s give", name, v.form),
 			Fix:     "correct the item, or leave out all its derived attributes",

@@ -7,7 +7,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/ddbjson"
+	"github.com/keyshift-dev/keyshift/internal/itemfile"
 	"github.com/keyshift-dev/keyshift/internal/load"
 )
 
@@ -46,7 +46,7 @@ func TestLoadComputesAndConverts(t *testing.T) {
 	for step, want := range map[int]string{2: "city=Leeds " + rest, 3: rest} {
 		c := configure(t, h, step)
 		run := func(input string) (*load.Result, error) {
-			return load.Run(t.Context(), c, ddbjson.ReadStream("in", strings.NewReader(item(input))))
+			return load.Run(t.Context(), c, itemfile.ReadStream("in", strings.NewReader(item(input))))
 		}
 		if r, _ := run("id=1 city=Leeds"); r.Written != 0 || len(r.Findings) != 1 {
 			t.Errorf("at step %d and without the function, got %+v", step, r)

@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
-	"github.com/keyshift-dev/keyshift/internal/ddbjson"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
+	"github.com/keyshift-dev/keyshift/internal/itemfile"
 )
 
 func unreadable(err error) design.Finding {
-	if fault, ok := errors.AsType[*ddbjson.Error](err); ok {
+	if fault, ok := errors.AsType[*itemfile.Error](err); ok {
 		err = fault.Err
 	}
 	return design.Finding{Code: "input-invalid", Message: err.Error(), Fix: "correct the input, and load it again"}
@@ -27,7 +28,7 @@ func foreignTable(name string, known []string) design.Finding {
 
 func leftOut(entity, attribute string) design.Finding {
 	return design.Finding{
-		Code: design.CodeAttributeGone, Warning: true,
+		Code: codec.CodeAttributeGone, Warning: true,
 		Message: fmt.Sprintf("%q was left out, since a contract step removed it from %s", attribute, entity),
 		Fix:     "to keep its values, give it another name in the input",
 	}
@@ -48,13 +49,13 @@ func repeated(earlier *sighting, keys []design.ItemKey) design.Finding {
 // refusal explains why an item, whose entity may be unknown, was not written.
 func (l *loader) refusal(e *entity, item design.Item, err error) design.Finding {
 	keys := l.keys(e, item)
-	if fault, ok := errors.AsType[*design.ItemError](err); ok {
+	if fault, ok := errors.AsType[*codec.ItemError](err); ok {
 		return fault.Finding(keys...)
 	}
-	if op, ok := errors.AsType[*records.OpError](err); ok {
+	if op, ok := errors.AsType[*engine.OpError](err); ok {
 		err = op.Err
 	}
-	if errors.Is(err, records.ErrTaken) {
+	if errors.Is(err, engine.ErrTaken) {
 		return design.Finding{Code: "key-taken", Keys: keys, Message: err.Error(), Fix: "change or remove one of the two records, and load the input again"}
 	}
 	return design.Finding{Code: "write-refused", Keys: keys, Message: err.Error(), Fix: "mend the cause, and load the input again"}

@@ -18,8 +18,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/ddbjson"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/engine"
+	"github.com/keyshift-dev/keyshift/internal/itemfile"
 )
 
 // Config says where items go.
@@ -71,8 +72,8 @@ var ErrScope = errors.New("nothing to load into")
 
 // Run loads the input. A result beside an error says what was done before it.
 // Running it again is harmless: a record replaces the one with its key.
-func Run(ctx context.Context, c Config, input iter.Seq2[ddbjson.Record, error]) (*Result, error) {
-	engine, err := records.Open(ctx, c.Client, c.Model, c.Stage, records.Options{Fills: c.Transforms, Patience: 10 * time.Minute, Workers: 4})
+func Run(ctx context.Context, c Config, input iter.Seq2[itemfile.Record, error]) (*Result, error) {
+	engine, err := engine.Open(ctx, c.Client, c.Model, c.Stage, engine.Options{Fills: c.Transforms, Patience: 10 * time.Minute, Workers: 4})
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ func Run(ctx context.Context, c Config, input iter.Seq2[ddbjson.Record, error]) 
 
 type loader struct {
 	Config
-	engine  *records.Engine
+	engine  *engine.Engine
 	catalog *catalog
 	seen    *seen
 	tally   *tally
@@ -116,10 +117,10 @@ type entry struct {
 type origin struct {
 	// ordinal is the item's position in the whole input.
 	ordinal int64
-	place   ddbjson.Place
+	place   itemfile.Place
 }
 
-func (l *loader) run(ctx context.Context, input iter.Seq2[ddbjson.Record, error]) error {
+func (l *loader) run(ctx context.Context, input iter.Seq2[itemfile.Record, error]) error {
 	writers, ctx := errgroup.WithContext(ctx)
 	writers.SetLimit(maxWriters)
 	var next batch
@@ -152,7 +153,7 @@ func (l *loader) run(ctx context.Context, input iter.Seq2[ddbjson.Record, error]
 }
 
 // admit returns the entry to write for an item, or nil if it is refused or a copy.
-func (l *loader) admit(item ddbjson.Record, fault error) (*entry, error) {
+func (l *loader) admit(item itemfile.Record, fault error) (*entry, error) {
 	e := &entry{origin: origin{l.tally.read(), item.Place}}
 	if fault != nil {
 		l.tally.refuse(e.origin, unreadable(fault))
@@ -163,7 +164,7 @@ func (l *loader) admit(item ddbjson.Record, fault error) (*entry, error) {
 		l.tally.refuseAlike(e.origin, foreignTable(item.Table, l.catalog.tableNames()))
 		return nil, nil
 	}
-	delete(item.Item, design.OwnerAttribute) // It is a reshape's own note, which any write drops.
+	delete(item.Item, codec.OwnerAttribute) // It is a reshape's own note, which any write drops.
 	r := l.catalog.read(table, item.Item)
 	if r.err != nil {
 		l.tally.refuse(e.origin, l.refusal(r.entity, item.Item, r.err))

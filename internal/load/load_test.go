@@ -14,11 +14,12 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/examples/sports"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
-	"github.com/keyshift-dev/keyshift/internal/ddbjson"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
+	"github.com/keyshift-dev/keyshift/internal/itemfile"
 	"github.com/keyshift-dev/keyshift/internal/load"
 	"github.com/keyshift-dev/keyshift/store/storetest"
 )
@@ -114,7 +115,7 @@ func TestAnItemOfAnyStepLoadsIntoAnyOther(t *testing.T) {
 	for step, want := range map[int]string{1: atOne, 2: atTwo, 3: atThree} {
 		c := configure(t, h, step)
 		for _, input := range []string{atOne, atTwo, atThree, "city=Leeds id=1 name=Ada note=kept", "city=Leeds id=1 fullName=Ada note=kept"} {
-			r, err := load.Run(t.Context(), c, ddbjson.ReadStream("in", strings.NewReader(item(input))))
+			r, err := load.Run(t.Context(), c, itemfile.ReadStream("in", strings.NewReader(item(input))))
 			if got := scan(t, c); err != nil || r.Written != 1 || r.Findings != nil || !slices.Equal(got, []string{item(want)}) {
 				t.Errorf("at step %d, %s gives %+v, %v, and\n%s", step, input, r, err, got)
 			}
@@ -129,19 +130,19 @@ func TestNothingIsGuessedOrDroppedInSilence(t *testing.T) {
 		input, entity, code string
 		written             int64
 	}{
-		{input: "id=1 name=Ada", code: design.CodeItemAmbiguous},
-		{input: "id=1 city=Leeds price=1", code: design.CodeItemAmbiguous},
+		{input: "id=1 name=Ada", code: codec.CodeItemAmbiguous},
+		{input: "id=1 city=Leeds price=1", code: codec.CodeItemAmbiguous},
 		{input: "id=1 name=Ada", entity: "product", written: 1},
-		{input: "name=Ada", code: design.CodeItemUnknown},
-		{input: "name=Ada", entity: "user", code: design.CodeKeyMissing},
+		{input: "name=Ada", code: codec.CodeItemUnknown},
+		{input: "name=Ada", entity: "user", code: codec.CodeKeyMissing},
 		{input: "id=2 city=Leeds pk=user#1# sk=user#", code: "key-mismatch"},
-		{input: "id=1 city=Leeds gsi1pk=mine", code: design.CodeAttributeClash},
-		{input: "id=1 city=Leeds gsi1pk=mine pk=user#1# sk=user#", code: design.CodeAttributeClash},
-		{input: "id=1 city=Leeds note=" + strings.Repeat("x", ddb.MaxItemSize), code: design.CodeItemTooLarge},
-		{input: "id=1 city=Leeds fax=123", code: design.CodeAttributeGone, written: 1},
+		{input: "id=1 city=Leeds gsi1pk=mine", code: codec.CodeAttributeClash},
+		{input: "id=1 city=Leeds gsi1pk=mine pk=user#1# sk=user#", code: codec.CodeAttributeClash},
+		{input: "id=1 city=Leeds note=" + strings.Repeat("x", ddb.MaxItemSize), code: codec.CodeItemTooLarge},
+		{input: "id=1 city=Leeds fax=123", code: codec.CodeAttributeGone, written: 1},
 	} {
 		base.Entity = c.entity
-		r, err := load.Run(t.Context(), base, ddbjson.ReadStream("in", strings.NewReader(item(c.input))))
+		r, err := load.Run(t.Context(), base, itemfile.ReadStream("in", strings.NewReader(item(c.input))))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -169,12 +170,12 @@ func TestUnprocessedItemsAreWrittenAndAFailureStopsIt(t *testing.T) {
 		proxy := emulatortest.Proxy(t, faults.Options{Seed: 1})
 		c.Client = dynamodb.NewFromConfig(proxy.Config())
 		rule := proxy.On(faults.Match{Op: "BatchWriteItem", Times: 5}, faults.Unprocessed())
-		r, err := load.Run(t.Context(), c, ddbjson.ReadStream("in", strings.NewReader(users(110))))
+		r, err := load.Run(t.Context(), c, itemfile.ReadStream("in", strings.NewReader(users(110))))
 		if n := len(scan(t, c)); err != nil || r.Written != 110 || n != 110 || rule.Hits() == 0 {
 			t.Errorf("%+v, %v, with %d stored", r, err, n)
 		}
 		proxy.On(faults.Match{Op: "BatchWriteItem"}, faults.Fail("AccessDeniedException", "no"))
-		if r, err = load.Run(t.Context(), c, ddbjson.ReadStream("in", strings.NewReader(users(110)))); err == nil || r.Written != 0 || r.Findings != nil {
+		if r, err = load.Run(t.Context(), c, itemfile.ReadStream("in", strings.NewReader(users(110)))); err == nil || r.Written != 0 || r.Findings != nil {
 			t.Errorf("%+v, %v", r, err)
 		}
 	})
@@ -190,7 +191,7 @@ func TestAFullItemCollectionRefusesOnlyItsOwnRecords(t *testing.T) {
 			full := faults.Fail("ItemCollectionSizeLimitExceededException", "full")
 			proxy.On(faults.Match{Op: "BatchWriteItem"}, full)
 			proxy.On(faults.Match{Op: "PutItem", Times: 1}, full)
-			r, _ := load.Run(t.Context(), c, ddbjson.ReadStream("in", strings.NewReader(users(10))))
+			r, _ := load.Run(t.Context(), c, itemfile.ReadStream("in", strings.NewReader(users(10))))
 			if n := len(scan(t, c)); r.Written != 9 || n != 9 || len(r.Findings) != 1 || r.Findings[0].Code != "write-refused" {
 				t.Errorf("%+v, with %d stored", r, n)
 			}
@@ -207,12 +208,12 @@ func TestAFullItemCollectionRefusesOnlyItsOwnRecords(t *testing.T) {
 			c.Client, c.Model = dynamodb.NewFromConfig(proxy.Config()), "sports"
 			proxy.On(faults.Match{Op: "TransactWriteItems", Times: 1}, faults.Cancel("ItemCollectionSizeLimitExceeded"))
 			const event = `{"homeTeam":{"S":"a"},"awayTeam":{"S":"b"},"eventDate":{"N":"1"},"eventId":{"N":"1"},"city":{"S":"c"}}`
-			r, err := load.Run(t.Context(), c, ddbjson.ReadStream("in", strings.NewReader(event)))
+			r, err := load.Run(t.Context(), c, itemfile.ReadStream("in", strings.NewReader(event)))
 			if len(r.Findings) != 1 || r.Findings[0].Code != "write-refused" {
 				t.Errorf("%+v, %v", r, err)
 			}
 			proxy.On(faults.Match{Op: "TransactWriteItems"}, faults.Cancel("Unheard"))
-			if r, err = load.Run(t.Context(), c, ddbjson.ReadStream("in", strings.NewReader(event))); err == nil || r.Findings != nil {
+			if r, err = load.Run(t.Context(), c, itemfile.ReadStream("in", strings.NewReader(event))); err == nil || r.Findings != nil {
 				t.Errorf("an unknown reason was put down to the record: %+v, %v", r, err)
 			}
 		})
@@ -223,7 +224,7 @@ func TestAnInterruptIsNotTheEndOfTheInput(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if _, err := load.Run(ctx, configure(t, history(t), 1), func(func(ddbjson.Record, error) bool) { cancel() }); !errors.Is(err, context.Canceled) {
+	if _, err := load.Run(ctx, configure(t, history(t), 1), func(func(itemfile.Record, error) bool) { cancel() }); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -231,7 +232,7 @@ func TestAnInterruptIsNotTheEndOfTheInput(t *testing.T) {
 func TestTheRejectsFileHasEveryFinding(t *testing.T) {
 	t.Parallel()
 	const repeats = 10_050
-	r, err := load.Run(t.Context(), configure(t, history(t), 1), ddbjson.ReadStream("in", strings.NewReader(strings.Repeat(users(1), 1+repeats))))
+	r, err := load.Run(t.Context(), configure(t, history(t), 1), itemfile.ReadStream("in", strings.NewReader(strings.Repeat(users(1), 1+repeats))))
 	if err != nil {
 		t.Fatal(err)
 	}

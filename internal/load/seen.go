@@ -10,7 +10,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
-	"github.com/keyshift-dev/keyshift/internal/ddbjson"
+	"github.com/keyshift-dev/keyshift/internal/itemfile"
 )
 
 // seen is the set of keys that a load has met. It is a hash table in a sparse
@@ -39,7 +39,7 @@ type slot struct {
 
 // sighting is the first item that had a key.
 type sighting struct {
-	place ddbjson.Place
+	place itemfile.Place
 	// equal says that it is the same record, and sameShape that the key has
 	// come in this shape before.
 	equal, sameShape bool
@@ -64,7 +64,7 @@ func (s *seen) close() error {
 }
 
 // add records a key, and returns its first sighting if this is not it.
-func (s *seen) add(key []byte, record design.Item, shape int, at ddbjson.Place) (*sighting, error) {
+func (s *seen) add(key []byte, record design.Item, shape int, at itemfile.Place) (*sighting, error) {
 	if len(s.files) == 0 || s.files[len(s.files)-1] != at.File {
 		s.files = append(s.files, at.File)
 	}
@@ -81,7 +81,7 @@ func (s *seen) add(key []byte, record design.Item, shape int, at ddbjson.Place) 
 		return nil, s.put(offset, now)
 	}
 	earlier := &sighting{
-		place: ddbjson.Place{File: s.files[first.File], Line: int(first.Line), Index: int(first.Index)},
+		place: itemfile.Place{File: s.files[first.File], Line: int(first.Line), Index: int(first.Index)},
 		equal: first.Content == now.Content, sameShape: first.Shapes&now.Shapes != 0,
 	}
 	first.Shapes |= now.Shapes

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/ddbjson"
+	"github.com/keyshift-dev/keyshift/internal/itemfile"
 )
 
 func TestSeenAgreesWithAMapThroughManyLevels(t *testing.T) {
@@ -17,9 +17,9 @@ func TestSeenAgreesWithAMapThroughManyLevels(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.firstLevel = 1
-	random, first := rand.New(rand.NewPCG(1, 2)), map[string]ddbjson.Place{}
+	random, first := rand.New(rand.NewPCG(1, 2)), map[string]itemfile.Place{}
 	for line := range 20_000 {
-		key, at := strconv.Itoa(random.IntN(10_000)), ddbjson.Place{File: strconv.Itoa(line / 999), Line: line, Index: line % 7}
+		key, at := strconv.Itoa(random.IntN(10_000)), itemfile.Place{File: strconv.Itoa(line / 999), Line: line, Index: line % 7}
 		earlier, err := s.add([]byte(key), design.Item{}, 0, at)
 		want, again := first[key]
 		if err != nil || again != (earlier != nil) || again && earlier.place != want {

@@ -10,7 +10,7 @@ import (
 	smithytime "github.com/aws/smithy-go/time"
 
 	"github.com/keyshift-dev/keyshift/internal/ddb"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 const (
@@ -31,9 +31,9 @@ func (b *batch) add(e *entry) bool {
 }
 
 func (l *loader) write(ctx context.Context, b batch) error {
-	writes := make([]records.Write, len(b.entries))
+	writes := make([]engine.Write, len(b.entries))
 	for i, e := range b.entries {
-		writes[i] = records.Write{Entity: e.entity.declared, Kind: records.Restore, Item: e.record}
+		writes[i] = engine.Write{Entity: e.entity.declared, Kind: engine.Restore, Item: e.record}
 	}
 	// A record of several items needs a transaction anyway, and sharing one saves
 	// two requests a record. If it fails, the single writes say which is at fault.
@@ -49,7 +49,7 @@ func (l *loader) write(ctx context.Context, b batch) error {
 		switch err := failures[i]; {
 		case err == nil:
 			l.tally.wrote(e)
-		case errors.Is(err, records.ErrMayRepeat):
+		case errors.Is(err, engine.ErrMayRepeat):
 			l.tally.wrote(e)
 			l.unanswered.Store(new(time.Now()))
 		case aboutItem(err):
@@ -63,8 +63,8 @@ func (l *loader) write(ctx context.Context, b batch) error {
 
 // aboutItem reports whether a write failed because of its item, so that others may succeed.
 func aboutItem(err error) bool {
-	causes := []error{records.ErrInvalid, records.ErrTaken, records.ErrTooOld, records.ErrNotLive, records.ErrBadItem, records.ErrUnknownItem}
-	return records.Refused(err) || slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
+	causes := []error{engine.ErrInvalid, engine.ErrTaken, engine.ErrTooOld, engine.ErrNotLive, engine.ErrBadItem, engine.ErrUnknownItem}
+	return engine.Refused(err) || slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 // outwait reports progress until a request that got no answer can no longer land,

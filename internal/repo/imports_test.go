@@ -30,7 +30,7 @@ func dependencies(t *testing.T) map[string][]string {
 func under(path, folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") }
 
 func TestImportsPointOneWay(t *testing.T) {
-	layers := []string{"internal/ddb", "internal/values", "design", "access-patterns", "report", "internal", "store", "constructs", "migrations", "keyshifttest", "cli", "examples", "cmd"}
+	layers := []string{"internal/ddb", "internal/values", "design", "internal/codec", "access-patterns", "report", "internal", "store", "constructs", "migrations", "keyshifttest", "cli", "examples", "cmd"}
 	layer := func(path string) int {
 		return slices.IndexFunc(layers, func(folder string) bool { return under(path, folder) })
 	}

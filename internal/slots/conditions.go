@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 )
 
@@ -24,7 +25,7 @@ func AsRead(b *expr.Builder, t *design.Table, read design.Item, attributes []str
 }
 
 // Owned tests that an item of t exists and passes the owner's test.
-func Owned(b *expr.Builder, t *design.Table, o design.Owner) expr.Expr {
+func Owned(b *expr.Builder, t *design.Table, o codec.Owner) expr.Expr {
 	tests := []expr.Expr{b.Exists(t.Partition.Name)}
 	for _, name := range slices.Sorted(maps.Keys(o.Equal)) {
 		tests = append(tests, b.Is(name, o.Equal[name]))

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 )
 
@@ -22,7 +23,7 @@ const BypassMark = "keyshift:bypassed"
 
 // Holder is the item at a key, and the record that it stores.
 type Holder struct {
-	design.Placed
+	codec.Placed
 	// SourceKey is the key of the record's item in Form.Entity.Source.
 	SourceKey design.Item
 
@@ -30,8 +31,8 @@ type Holder struct {
 }
 
 // Hold returns the holder of an item of a form that is not dormant. The error
-// is a [*design.ItemError].
-func Hold(form *design.Form, item design.Item) (*Holder, error) {
+// is a [*codec.ItemError].
+func Hold(form *codec.Form, item design.Item) (*Holder, error) {
 	record, err := form.Decode(item)
 	if err != nil {
 		return nil, err
@@ -40,11 +41,11 @@ func Hold(form *design.Form, item design.Item) (*Holder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Holder{Placed: design.Placed{Form: form, Item: item}, SourceKey: key, record: record}, nil
+	return &Holder{Placed: codec.Placed{Form: form, Item: item}, SourceKey: key, record: record}, nil
 }
 
 // Claims reports whether source, the item read at SourceKey or nil, still has an
-// item at the holder's key. The error is a [*design.ItemError].
+// item at the holder's key. The error is a [*codec.ItemError].
 func (h *Holder) Claims(source design.Item, fills design.Transforms) (bool, error) {
 	e := h.Form.Entity
 	if source == nil || !e.Source.Matches(source) {
@@ -57,9 +58,9 @@ func (h *Holder) Claims(source design.Item, fills design.Transforms) (bool, erro
 	if record, _, err = fills.Fill(e.Entity, record); err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(e.Forms, func(f *design.Form) bool {
+	return slices.ContainsFunc(e.Forms, func(f *codec.Form) bool {
 		key, err := f.Key(record) // A record that cannot make a key claims none.
-		return err == nil && key != nil && h.SameSlot(design.Placed{Form: f, Item: key})
+		return err == nil && key != nil && h.SameSlot(codec.Placed{Form: f, Item: key})
 	}), nil
 }
 
@@ -70,13 +71,13 @@ func (h *Holder) StillHeld(b *expr.Builder) expr.Expr {
 
 // KeyInputsAsRead tests that an item at a key of e.Source is as it was read in
 // its existence and in [KeyInputs]. A nil source was absent.
-func KeyInputsAsRead(b *expr.Builder, e *design.EntityCodec, source design.Item) expr.Expr {
+func KeyInputsAsRead(b *expr.Builder, e *codec.EntityCodec, source design.Item) expr.Expr {
 	return AsRead(b, e.Source.Table, source, KeyInputs(e.Source))
 }
 
 // KeyInputs returns the attributes of the form's items that decide which items
 // their record has, and at which keys.
-func KeyInputs(f *design.Form) []string {
+func KeyInputs(f *codec.Form) []string {
 	fields := f.Entity.KeyFields()
 	for _, fill := range slices.Backward(f.Entity.Fills) {
 		if f.Entity.Overlap(fill.Written(), fields) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // Result is the design that serves a model, reached by only adding to Base.
@@ -81,7 +82,7 @@ func (r *run) fault(s *decl.Site, code, problem, fix string) {
 // Compile returns the faults that the codec finds in a design, each at the
 // declaration that it concerns.
 func Compile(m *decl.Model, d *design.Design) design.Findings {
-	_, err := design.Compile(d)
+	_, err := codec.Compile(d)
 	found, _ := err.(design.Findings) //nolint:errorlint // Compile's error is exactly this
 	for i := range found {
 		found[i].Place = m.Place

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // past is what derivation needs to know of a history.
@@ -118,5 +119,5 @@ func (p *past) left(table string) bool {
 // untidy reports whether a stage may hold items that the head does not describe:
 // those of a move or a superseded step since the last contract step.
 func (p *past) untidy() bool {
-	return slices.ContainsFunc(p.open, func(s *design.Step) bool { return s.Supersedes != 0 || design.Moved(&s.Design, p.head) != nil })
+	return slices.ContainsFunc(p.open, func(s *design.Step) bool { return s.Supersedes != 0 || codec.Moved(&s.Design, p.head) != nil })
 }

@@ -10,8 +10,9 @@ import (
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/modeltest"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
-	"github.com/keyshift-dev/keyshift/internal/records"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/store/storetest"
 )
 
@@ -85,8 +86,8 @@ type trial struct {
 	*testing.T
 	*modeltest.Generator
 	model    *decl.Model
-	engine   *records.Engine
-	entities map[string]*records.Entity
+	engine   *engine.Engine
+	entities map[string]*engine.Entity
 	stored   map[string]known
 }
 
@@ -106,11 +107,11 @@ func TestQueriesEqualAnOracle(t *testing.T) {
 				}
 			}
 			stage := storetest.Deploy(t, &h.Head().Design)
-			engine, err := records.Open(t.Context(), stage.Client, "random", stage.Stage, records.Options{})
+			opened, err := engine.Open(t.Context(), stage.Client, "random", stage.Stage, engine.Options{})
 			if err != nil {
 				t.Fatal(err)
 			}
-			tr := trial{t, g, g.Model(), engine, map[string]*records.Entity{}, map[string]known{}}
+			tr := trial{t, g, g.Model(), opened, map[string]*engine.Entity{}, map[string]known{}}
 			for _, e := range tr.model.Entities {
 				tr.write(e)
 			}
@@ -128,9 +129,9 @@ func TestQueriesEqualAnOracle(t *testing.T) {
 }
 
 func (t trial) write(e *decl.Entity) {
-	t.entities[e.ID] = records.Declare(&design.Entity{ID: e.ID, Fields: e.Fields, Layout: design.Layout{Key: e.Key}})
+	t.entities[e.ID] = engine.Declare(&design.Entity{ID: e.ID, Fields: e.Fields, Layout: design.Layout{Key: e.Key}})
 	var batch []known
-	var writes []records.Write
+	var writes []engine.Write
 	for range 30 {
 		k := known{e, map[string]int{}}
 		for _, f := range e.Fields {
@@ -139,20 +140,20 @@ func (t trial) write(e *decl.Entity) {
 				k.values[f.Name] = t.IntN(len(ascending[f.Type]))
 			}
 		}
-		batch, writes = append(batch, k), append(writes, records.Write{Entity: t.entities[e.ID], Kind: records.Put, Item: k.item()})
+		batch, writes = append(batch, k), append(writes, engine.Write{Entity: t.entities[e.ID], Kind: engine.Put, Item: k.item()})
 	}
 	// Only copies with a shortened key, which rest on an assertion, may refuse a record.
 	view, err := t.engine.View(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	asserted := slices.ContainsFunc(view.Codec.Entity(e.ID).Forms, func(f *design.Form) bool { return f.Shared })
+	asserted := slices.ContainsFunc(view.Codec.Entity(e.ID).Forms, func(f *codec.Form) bool { return f.Shared })
 	_, failures := t.engine.WriteAll(t.Context(), writes)
 	for i, err := range failures {
-		bad, _ := errors.AsType[*design.ItemError](err)
+		bad, _ := errors.AsType[*codec.ItemError](err)
 		if err == nil {
 			t.stored[batch[i].id()] = batch[i]
-		} else if !asserted || !errors.Is(err, records.ErrTaken) && (bad == nil || bad.Code != design.CodeCopiesCollide) {
+		} else if !asserted || !errors.Is(err, engine.ErrTaken) && (bad == nil || bad.Code != codec.CodeCopiesCollide) {
 			t.Fatal(err)
 		}
 	}
@@ -162,7 +163,7 @@ func (t trial) write(e *decl.Entity) {
 // returns the number of results.
 func (t trial) read(q design.Query) int {
 	lead := t.model.Entity(q.Members[0].Entity)
-	choose := func(names []string) (positions []int, r design.Range) {
+	choose := func(names []string) (positions []int, r codec.Range) {
 		for _, name := range names {
 			f := lead.Field(decl.FieldsOf(q.Members[0], name)[0])
 			positions = append(positions, t.IntN(len(ascending[f.Type])))
@@ -173,8 +174,8 @@ func (t trial) read(q design.Query) int {
 	params, equal := choose(q.Equal)
 	from, low := choose(q.Order[:t.IntN(len(q.Order)+1)])
 	to, high := choose(q.Order[:t.IntN(len(q.Order)+1)])
-	search := records.Search{Params: equal.From, Descending: t.IntN(2) == 0}
-	search.Range = design.Range{From: low.From, To: high.From, After: from != nil && t.IntN(2) == 0, Before: to != nil && t.IntN(2) == 0}
+	search := engine.Search{Params: equal.From, Descending: t.IntN(2) == 0}
+	search.Range = codec.Range{From: low.From, To: high.From, After: from != nil && t.IntN(2) == 0, Before: to != nil && t.IntN(2) == 0}
 
 	want := map[string][]int{}
 	for id, k := range t.stored {
@@ -197,12 +198,12 @@ func (t trial) read(q design.Query) int {
 }
 
 // pages returns the IDs of the results, and checks that each has its stored values.
-func (t trial) pages(q design.Query, search records.Search) (ids []string) {
-	var members []*records.Entity
+func (t trial) pages(q design.Query, search engine.Search) (ids []string) {
+	var members []*engine.Entity
 	for _, m := range q.Members {
 		members = append(members, t.entities[m.Entity])
 	}
-	search.Pattern = records.NewQuery(q, members...)
+	search.Pattern = engine.NewQuery(q, members...)
 	for cursor, more := "", true; more; more = cursor != "" {
 		reader := t.engine.Read(search, cursor)
 		page, err := reader.Next(t.Context(), 2+t.IntN(8))
@@ -223,7 +224,7 @@ func (t trial) identify(q design.Query, r design.Record) string {
 		differs := func(name string) bool {
 			f := k.entity.Field(name)
 			if f.Type == design.Time && q.Attributes != nil && item[name] != nil {
-				return design.Compare(f.Type, item[name], r.Item[name]) != 0 // read from a key, in UTC
+				return codec.Compare(f.Type, item[name], r.Item[name]) != 0 // read from a key, in UTC
 			}
 			return !ddb.Equal(item[name], r.Item[name])
 		}

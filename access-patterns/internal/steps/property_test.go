@@ -11,6 +11,7 @@ import (
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/modeltest"
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/steps"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 var seeds = flag.Uint64("seeds", 80, "random models for each property")
@@ -131,7 +132,7 @@ func TestAddingAPatternMovesNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		was, now := &h.Head().Design, &next.Head().Design
-		if design.Moved(was, now) != nil {
+		if codec.Moved(was, now) != nil {
 			// Only an LSI, or copies among natural keys, can need a new table.
 			for _, p := range g.Model().Patterns {
 				if was.Serve(p.Query) == nil && p.Query.Consistent || p.OneRequest && g.Model().Table(p.Table).Natural {

@@ -8,6 +8,7 @@ import (
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/derive"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // Head returns the design of the last step, which is empty if there is none.
@@ -144,7 +145,7 @@ func stillRequired(m *decl.Model, r derive.Result) *design.Design {
 // beforeMoves returns to with no entity moved or reshaped yet, if one that moves
 // also has a new name or fill for a field, which must be in place first.
 func beforeMoves(base, to *design.Design) *design.Design {
-	moved := design.Moved(base, to)
+	moved := codec.Moved(base, to)
 	if !slices.ContainsFunc(moved, func(id string) bool { return rewritten(base.Entity(id), to.Entity(id)) }) {
 		return nil
 	}
@@ -176,15 +177,15 @@ func rehearse(m *decl.Model, h design.History, added []design.Step) design.Findi
 		if s.Contract {
 			routed = &s.Design
 		} else {
-			routed = design.Cutover(design.Release(routed, design.Moved(routed, &s.Design)...), &s.Design)
+			routed = codec.Cutover(codec.Release(routed, codec.Moved(routed, &s.Design)...), &s.Design)
 		}
 	}
 	head, last := Head(h), &added[len(added)-1].Design
 	for i := range added {
 		to := &added[i].Design
-		routed = design.Release(routed, design.Moved(routed, to)...)
-		both := design.WriteBoth(routed, to)
-		routed = design.Cutover(routed, to)
+		routed = codec.Release(routed, codec.Moved(routed, to)...)
+		both := codec.WriteBoth(routed, to)
+		routed = codec.Cutover(routed, to)
 		if found := derive.Compile(m, both); found != nil {
 			return found
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // describe sets the Changes of steps that follow a history.
@@ -251,7 +252,7 @@ func (w *words) endMoves(h design.History) {
 		if s.Supersedes != 0 {
 			w.say("Remove what step %d left on the stages that applied it.", s.Supersedes)
 		}
-		if ids = append(ids, design.Moved(&s.Design, w.to)...); s.Contract {
+		if ids = append(ids, codec.Moved(&s.Design, w.to)...); s.Contract {
 			break
 		}
 	}

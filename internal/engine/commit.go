@@ -1,0 +1,252 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
+	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
+)
+
+// action is what a request does at one key. With no put, update or remove, it
+// only checks its condition.
+type action struct {
+	table     *design.Table
+	key       design.Item // may be the whole item, if that is put
+	put       design.Item
+	update    expr.Expr
+	remove    bool
+	condition expr.Expr
+	builder   expr.Builder
+
+	// One of these is where the action came from.
+	blind *change
+	slot  *slot
+}
+
+func (act *action) writes() bool { return act.put != nil || act.remove || act.update.Text() != nil }
+
+// conditionsError lists the actions whose conditions failed, with the item that
+// each found.
+type conditionsError struct{ found map[*action]design.Item }
+
+func (*conditionsError) Error() string { return "a condition failed" }
+
+// learn records what the failure showed. It returns a reason to start again if
+// the reads no longer stand, or were never made.
+func (e *conditionsError) learn(seen map[slotID]design.Item) error {
+	var again error
+	for act, item := range e.found {
+		switch {
+		case act.blind != nil:
+			act.blind.mustRead = true
+			if again == nil {
+				again = errAgain
+			}
+		case act.slot.readers != nil || act.slot.sources != nil:
+			again = errBusy
+		default:
+			seen[act.slot.id] = item
+		}
+	}
+	return again
+}
+
+// commit sends the actions, and returns nil only if they took effect on the side
+// that counts.
+func (t *transaction) commit(ctx context.Context, a *attempt, actions []*action) (err error) {
+	if len(actions) == 1 && actions[0].writes() && t.goesPlain(a) {
+		err = t.commitPlain(ctx, a, actions[0])
+	} else {
+		err = a.commitOnce(ctx, actions)
+	}
+	if errors.Is(err, errConflict) && t.loneAdd() {
+		a.hot.add(t.changes[0].identity())
+	}
+	if err != nil {
+		return err
+	}
+	switch stands, err := a.stands(ctx); {
+	case err != nil:
+		return unknownOutcome(err)
+	case stands:
+		return nil
+	case t.repeatable() && a.options.Tokens != TokensAlways:
+		t.doubt = max(t.doubt, leftBehind)
+		return errAgain
+	}
+	// Reading the record would prove nothing: another client may have made it the same.
+	return unknownOutcome(errors.New("a mirror was switched over as it landed"))
+}
+
+// goesPlain reports whether a write of one item is sent without a transaction.
+func (t *transaction) goesPlain(a *attempt) bool {
+	if a.options.Tokens != TokensWhereNeeded {
+		return a.options.Tokens == TokensNever
+	}
+	return t.repeatable() || t.loneAdd() && a.hot.has(t.changes[0].identity())
+}
+
+// loneAdd reports whether the transaction is one Add that needs no read.
+func (t *transaction) loneAdd() bool {
+	return len(t.changes) == 1 && t.changes[0].Kind == Add && t.changes[0].blind
+}
+
+// stands reports whether a write that has landed is on the side that counts. A
+// mirror's switch proves the two sides equal without waiting for late requests,
+// so a write that lands after the proof is left behind. The proof begins only
+// when every lease on the route before the freeze has run out.
+func (a *attempt) stands(ctx context.Context) (bool, error) {
+	if !a.view.Mirror {
+		return true, nil
+	}
+	inTime := a.view.Leased()
+	view, err := a.follower.View(ctx)
+	if err == nil && view.Frozen && !inTime {
+		view, err = a.thawed(ctx)
+	}
+	return err == nil && view.Design == a.view.Design && view.Switches == a.view.Switches, err
+}
+
+// commitPlain sends a request that has no token, so that nothing can stop an
+// unanswered attempt from landing later.
+func (t *transaction) commitPlain(ctx context.Context, a *attempt, act *action) error {
+	d := &delivery{attempt: a, resend: t.repeatable()}
+	err := a.writeItem(ctx, d, act)
+	if d.unanswered {
+		if t.doubt = mayYetLand; !d.resend {
+			return unknownOutcome(err)
+		}
+	}
+	switch ddb.Classify(err) {
+	case ddb.ConditionFailed:
+		return &conditionsError{map[*action]design.Item{act: nil}}
+	case ddb.Conflict:
+		return errConflict
+	default:
+		return err
+	}
+}
+
+// commitOnce sends a transaction that takes effect at most once, and finds out
+// whether it did even if the reply is lost.
+//
+// It does not simply send an unanswered transaction again. DynamoDB may run a
+// token again after a cancellation, so a repeat that failed would not stop the
+// first request from landing later.
+func (a *attempt) commitOnce(ctx context.Context, actions []*action) error {
+	token, first := rand.Text(), &delivery{attempt: a}
+	err := a.transactWrite(ctx, token, actions, first.option)
+	if !first.unanswered {
+		return cancellation(err, actions)
+	}
+	received, failure := a.spend(ctx, token, actions[0])
+	if first.tokenExpired() {
+		return unknownOutcome(errTokenExpired)
+	}
+	if failure == nil && !received {
+		return errBusy // It has not landed and now cannot, so the write starts again.
+	}
+	// The same request now gets the true answer. A repeat that is throttled or meets
+	// a conflict is no answer, since the first may have succeeded.
+	repeat := &delivery{attempt: a, resend: true, repeats: first}
+	err = a.transactPatiently(ctx, token, actions, repeat.option)
+	_, failed := errors.AsType[*conditionsError](err)
+	if err == nil || (failed || errors.Is(err, errRefused)) && received && !repeat.unanswered {
+		return err
+	}
+	return unknownOutcome(err)
+}
+
+// spend uses a token up on a transaction that writes nothing, so that an
+// unanswered request with that token can no longer land. It reports whether one
+// had got there first. It is safe under any route, and so needs no fence.
+func (a *attempt) spend(ctx context.Context, token string, at *action) (received bool, err error) {
+	probe := &action{table: at.table, key: at.table.Key(at.key)}
+	probe.condition = anything(&probe.builder, at.table)
+	err = a.transactPatiently(ctx, token, []*action{probe})
+	if _, used := errors.AsType[*types.IdempotentParameterMismatchException](err); used {
+		return true, nil
+	}
+	return false, err
+}
+
+// transactPatiently repeats a transaction, with one token, while it is throttled,
+// meets conflicts or is still running.
+func (a *attempt) transactPatiently(ctx context.Context, token string, actions []*action, options ...func(*dynamodb.Options)) error {
+	for pause := (backoff{patience: a.options.Patience}); ; {
+		if err := cancellation(a.transactWrite(ctx, token, actions, options...), actions); !errors.Is(err, errBusy) {
+			return err
+		}
+		if err := pause.wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// errConflict is the errBusy of a write that met a transaction on one of its items.
+var errConflict = fmt.Errorf("%w: a transaction conflict", errBusy)
+
+// errRefused stands for a cancellation that is [ddb.Invalid].
+var errRefused = errors.New("DynamoDB refused the write")
+
+// Refused reports whether DynamoDB turned a write down for a reason that lies in
+// its item, and that a retry would repeat.
+func Refused(err error) bool { return errors.Is(err, errRefused) || ddb.Invalid(err) }
+
+// cancellation turns DynamoDB's reasons for cancelling a transaction into an
+// error that cannot show a caller the items in them.
+func cancellation(err error, actions []*action) error {
+	class := ddb.Classify(err)
+	cancelled, ok := errors.AsType[*types.TransactionCanceledException](err)
+	switch {
+	case class == ddb.Conflict:
+		return errConflict
+	case !ok:
+		return err
+	case class == ddb.Throttled:
+		return errBusy
+	}
+	failed, untested := &conditionsError{map[*action]design.Item{}}, false
+	for i, r := range cancelled.CancellationReasons {
+		switch reason := ddb.ClassifyReason(r); {
+		case reason == ddb.ConditionFailed:
+			failed.found[actions[i]] = r.Item
+		case reason.Retryable():
+			untested = true
+		case reason == class:
+			return actions[i].refusal(r)
+		}
+	}
+	if untested {
+		return errBusy // The conditions that were not tested may have failed too.
+	}
+	return failed
+}
+
+// refusal is the error for a reason that a retry would meet again.
+func (act *action) refusal(r types.CancellationReason) error {
+	kind := errors.New("DynamoDB cancelled the write")
+	if ddb.ClassifyReason(r) == ddb.InvalidItem {
+		kind = errRefused
+	}
+	err := fmt.Errorf("%w: %s: %s", kind, aws.ToString(r.Code), aws.ToString(r.Message))
+	if c := act.cause(); c != nil {
+		return blame(c.index, err)
+	}
+	return err
+}
+
+func (act *action) cause() *change {
+	if act.slot != nil && act.slot.wanter != nil {
+		return act.slot.wanter.change
+	}
+	return act.blind
+}

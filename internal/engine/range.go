@@ -1,0 +1,51 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"math/big"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
+)
+
+// Range is the numbers that a program's field can hold. The zero Range has no limits.
+type Range struct{ Least, Most *big.Int }
+
+// allows tests that adding to an attribute leaves a number within the range. An
+// absent attribute counts as zero.
+func (r Range) allows(x *expr.Builder, attribute string, amount int64) expr.Expr {
+	if r.Least == nil {
+		return expr.Or(x.Absent(attribute), hasType(x, attribute, "N"))
+	}
+	n := big.NewInt(amount)
+	before := func(limit *big.Int) types.AttributeValue {
+		return &types.AttributeValueMemberN{Value: new(big.Int).Sub(limit, n).String()}
+	}
+	fits := between(x, attribute, before(r.Least), before(r.Most))
+	if n.Cmp(r.Least) < 0 || n.Cmp(r.Most) > 0 {
+		return fits
+	}
+	return expr.Or(x.Absent(attribute), fits)
+}
+
+// checkReadable refuses a result that the program could not read back, such as a
+// counter or a version past the range of its field. An Add is not blamed for a
+// record that was unreadable before it, since it may be part of the repair.
+func (c *change) checkReadable(live design.Item) error {
+	if c.Readable == nil {
+		return nil
+	}
+	err := c.Readable(c.result)
+	if err == nil || c.Kind == Add && !c.wasReadable(live) {
+		return nil
+	}
+	return fmt.Errorf("%w: the record would be unreadable after the write: %s", ErrInvalid, strings.TrimPrefix(err.Error(), ErrBadItem.Error()+": "))
+}
+
+func (c *change) wasReadable(live design.Item) bool {
+	return c.Readable(c.own(maps.Clone(live))) == nil
+}

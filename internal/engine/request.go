@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+)
+
+// writeItem sends an action that writes as a request of its own.
+func (a *attempt) writeItem(ctx context.Context, d *delivery, act *action) error {
+	table, condition, names, values := a.tableName(act.table), act.condition.Text(), act.builder.Names, act.builder.Values
+	var used *types.ConsumedCapacity
+	switch {
+	case act.put != nil:
+		out, err := a.client.PutItem(ctx, &dynamodb.PutItemInput{
+			TableName: table, Item: act.put, ReturnConsumedCapacity: a.meter.ask(),
+			ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
+		}, d.option)
+		if err != nil {
+			return err
+		}
+		used = out.ConsumedCapacity
+	case act.remove:
+		out, err := a.client.DeleteItem(ctx, &dynamodb.DeleteItemInput{
+			TableName: table, Key: act.key, ReturnConsumedCapacity: a.meter.ask(),
+			ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
+		}, d.option)
+		if err != nil {
+			return err
+		}
+		used = out.ConsumedCapacity
+	default:
+		out, err := a.client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
+			TableName: table, Key: act.key, UpdateExpression: act.update.Text(), ReturnConsumedCapacity: a.meter.ask(),
+			ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
+		}, d.option)
+		if err != nil {
+			return err
+		}
+		used = out.ConsumedCapacity
+	}
+	a.meter.add(0, units(used))
+	return nil
+}
+
+func (a *attempt) transactWrite(ctx context.Context, token string, actions []*action, options ...func(*dynamodb.Options)) error {
+	in := &dynamodb.TransactWriteItemsInput{ClientRequestToken: &token, ReturnConsumedCapacity: a.meter.ask()}
+	for _, act := range actions {
+		in.TransactItems = append(in.TransactItems, a.transactItem(act))
+	}
+	out, err := a.client.TransactWriteItems(ctx, in, options...)
+	if err == nil {
+		a.meter.add(0, totalUnits(out.ConsumedCapacity))
+	}
+	return err
+}
+
+func (a *attempt) transactItem(act *action) types.TransactWriteItem {
+	table, condition, names, values := a.tableName(act.table), act.condition.Text(), act.builder.Names, act.builder.Values
+	var show types.ReturnValuesOnConditionCheckFailure
+	if act.slot != nil && act.slot.readers == nil {
+		show = types.ReturnValuesOnConditionCheckFailureAllOld
+	}
+	switch {
+	case act.put != nil:
+		return types.TransactWriteItem{Put: &types.Put{
+			TableName: table, Item: act.put, ReturnValuesOnConditionCheckFailure: show,
+			ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
+		}}
+	case act.remove:
+		return types.TransactWriteItem{Delete: &types.Delete{
+			TableName: table, Key: act.key, ReturnValuesOnConditionCheckFailure: show,
+			ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
+		}}
+	case act.writes():
+		return types.TransactWriteItem{Update: &types.Update{
+			TableName: table, Key: act.key, UpdateExpression: act.update.Text(), ReturnValuesOnConditionCheckFailure: show,
+			ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
+		}}
+	}
+	return types.TransactWriteItem{ConditionCheck: &types.ConditionCheck{
+		TableName: table, Key: act.key, ReturnValuesOnConditionCheckFailure: show,
+		ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
+	}}
+}

@@ -1,0 +1,262 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
+)
+
+// stream reads one partition of one leg, or one segment of a scan.
+type stream struct {
+	*leg
+	search    *Search
+	condition codec.KeyCondition
+	// free lists the key attributes that the condition does not fix. A position
+	// holds only these, so no cursor can lead to another partition.
+	free []design.Attribute
+	// position is just past the last item that was returned or dropped.
+	position
+
+	buffer   []design.Item
+	last     design.Item // the key that the buffer ends at; nil if nothing follows
+	buffered bool        // the position has yet to reach last
+	requests int         // for this page
+
+	head       design.Item // the next record, under the design's names
+	headSource *source
+	headKey    []types.AttributeValue
+}
+
+func newStream(search *Search, l *leg, shard int) (*stream, error) {
+	s := &stream{leg: l, search: search}
+	if search.Pattern.reach == onePartition {
+		var err error
+		if s.condition, err = l.KeyCondition(search.Params, search.Range, uint64(shard)); err != nil {
+			if _, field := errors.AsType[*codec.ItemError](err); field {
+				return nil, invalid(err)
+			}
+			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+		}
+	}
+	for _, a := range slices.Concat(l.Index.Keys(), l.Table.Primary().Keys()) {
+		if s.condition.Equal[a.Name] == nil && !slices.Contains(s.free, a) {
+			s.free = append(s.free, a)
+		}
+	}
+	if s.condition.Empty {
+		s.state = finished
+	}
+	return s, nil
+}
+
+// seek moves to a cursor's position, and reports whether that is one of its own.
+func (s *stream) seek(p position) bool {
+	if s.state != finished {
+		s.position = position{p.state, slices.Clone(p.after)}
+	}
+	return p.state != begun || slices.EqualFunc(p.after, s.free, func(v types.AttributeValue, a design.Attribute) bool {
+		value, _ := design.ValueOf(v)
+		return value.Type == a.Type && value.Text != ""
+	})
+}
+
+func (s *stream) keyOf(dst []types.AttributeValue, item design.Item) []types.AttributeValue {
+	for _, a := range s.free {
+		dst = append(dst, item[a.Name])
+	}
+	return dst
+}
+
+// peek finds the next record in the buffer, if head is not that already.
+func (s *stream) peek(a *attempt) (err error) {
+	for s.head == nil && len(s.buffer) > 0 {
+		item := s.buffer[0]
+		s.buffer, s.headKey = s.buffer[1:], s.keyOf(s.headKey[:0], item)
+		if s.head, s.headSource, err = s.accept(a, item); err != nil {
+			return err
+		}
+		if s.head == nil {
+			s.advance()
+		}
+	}
+	if s.head == nil && s.buffered {
+		s.buffered, s.position = false, position{state: finished}
+		if s.last != nil {
+			s.position = position{begun, s.keyOf(nil, s.last)}
+		}
+	}
+	return nil
+}
+
+func (s *stream) advance() { s.state, s.after, s.headKey = begun, s.headKey, s.after }
+
+func (s *stream) pop() design.Record {
+	b, record := s.headSource.binding, s.head
+	s.head = nil
+	s.advance()
+	return design.Record{Entity: b.ID, Item: b.own(record)}
+}
+
+// precedes reports whether the stream's head comes strictly before the other's.
+func (s *stream) precedes(other *stream) bool {
+	for i, f := range s.headSource.Order {
+		if order := codec.Compare(f.Type, s.head[f.Name], other.head[other.headSource.Order[i].Name]); order != 0 {
+			return order < 0 != s.search.Descending
+		}
+	}
+	return false
+}
+
+// accept turns an item into its record, or into nil if it is no part of the answer.
+func (s *stream) accept(a *attempt, item design.Item) (design.Item, *source, error) {
+	whole := s.Index.Projection == design.ProjectAll
+	form, err := a.identify(s.codec, s.Table, item)
+	if err != nil && (whole || s.Others == nil) {
+		return nil, nil, err // The marks of others need not be projected.
+	}
+	first := slices.IndexFunc(s.sources, func(from source) bool { return from.form == form })
+	if first < 0 {
+		return nil, nil, nil
+	}
+	b := s.sources[first].binding
+	err = form.DecodeInPlace(item, s.Index.Name)
+	if err == nil && whole && len(b.Fills) > 0 {
+		item, _, err = a.options.Fills.Fill(b.Entity, item)
+	}
+	if err != nil {
+		return nil, nil, a.aboutItem(ErrBadItem, s.Table, s.startKey(s.headKey), err)
+	}
+	for i := first; i < len(s.sources) && !a.expired(b, item); i++ {
+		from := &s.sources[i]
+		if from.form != form || s.search.Pattern.reach == onePartition && !from.Accepts(item, s.search.Params, s.search.Range) {
+			continue
+		}
+		if kept, err := s.keeps(b, item); !kept || err != nil {
+			return nil, nil, err
+		}
+		return item, from, nil
+	}
+	return nil, nil, nil
+}
+
+func (s *stream) keeps(b *binding, record design.Item) (bool, error) {
+	if s.search.Filter.Operator == Always {
+		return true, nil
+	}
+	return s.search.Filter.holds(b.program, b.own(maps.Clone(record)))
+}
+
+// startKey returns the whole key that has these free attributes.
+func (s *stream) startKey(free []types.AttributeValue) design.Item {
+	key := make(design.Item, len(s.condition.Equal)+len(free))
+	maps.Copy(key, s.condition.Equal)
+	for i, a := range s.free {
+		key[a.Name] = free[i]
+	}
+	return key
+}
+
+// limit returns how many items to ask for, to get so many records and to learn
+// whether more follow. It grows as requests fall short.
+func (s *stream) limit(wanted int) *int32 {
+	if wanted == 0 {
+		return nil
+	}
+	items := float64(wanted) + 1
+	if s.Others != nil {
+		items *= 2
+	}
+	return new(int32(min(items*math.Pow(4, float64(s.requests)), math.MaxInt32)))
+}
+
+// fetch fills the empty buffer.
+func (s *stream) fetch(ctx context.Context, a *attempt, wanted int) error {
+	var x expr.Builder
+	in := &dynamodb.QueryInput{TableName: a.tableName(s.Table), Limit: s.limit(wanted), ReturnConsumedCapacity: a.meter.ask()}
+	if s.Index.Name != "" {
+		in.IndexName = &s.Index.Name
+	}
+	if s.search.Consistent {
+		in.ConsistentRead = new(true)
+	}
+	if s.state == begun {
+		in.ExclusiveStartKey = s.startKey(s.after)
+	}
+	in.FilterExpression = s.filter(&x).Text()
+	s.requests, s.buffered = s.requests+1, true
+	if s.search.Pattern.reach != onePartition {
+		return s.scan(ctx, a, in, &x)
+	}
+	if s.search.Descending {
+		in.ScanIndexForward = new(false)
+	}
+	in.KeyConditionExpression = s.keyExpression(&x).Text()
+	in.ExpressionAttributeNames, in.ExpressionAttributeValues = x.Names, x.Values
+	out, err := a.client.Query(ctx, in, a.option)
+	if err != nil {
+		return err
+	}
+	a.meter.add(units(out.ConsumedCapacity), 0)
+	s.buffer, s.last = out.Items, out.LastEvaluatedKey
+	return nil
+}
+
+func (s *stream) scan(ctx context.Context, a *attempt, q *dynamodb.QueryInput, x *expr.Builder) error {
+	in := &dynamodb.ScanInput{
+		TableName: q.TableName, IndexName: q.IndexName, Limit: q.Limit, ConsistentRead: q.ConsistentRead,
+		ExclusiveStartKey: q.ExclusiveStartKey, ReturnConsumedCapacity: q.ReturnConsumedCapacity,
+		FilterExpression: q.FilterExpression, ExpressionAttributeNames: x.Names, ExpressionAttributeValues: x.Values,
+	}
+	if s.search.Segments > 0 {
+		in.Segment, in.TotalSegments = new(int32(s.search.Segment)), new(int32(s.search.Segments))
+	}
+	out, err := a.client.Scan(ctx, in, a.option)
+	if err != nil {
+		return err
+	}
+	a.meter.add(units(out.ConsumedCapacity), 0)
+	s.buffer, s.last = out.Items, out.LastEvaluatedKey
+	return nil
+}
+
+// filter returns the search's filter if DynamoDB can apply it, which saves
+// bytes but no capacity. The stream applies it in any case.
+func (s *stream) filter(x *expr.Builder) expr.Expr {
+	c, from := s.search.Filter, s.sources[0]
+	if c.Operator == Always || s.Index.Projection != design.ProjectAll || !c.sendable(from.binding, from.form, s.Index.Keys()) {
+		return expr.Expr{}
+	}
+	return c.expression(x, from.binding, from.form)
+}
+
+func (s *stream) keyExpression(x *expr.Builder) expr.Expr {
+	c := &s.condition
+	tests := make([]expr.Expr, 0, len(c.Equal)+1)
+	for _, a := range s.Index.Keys() {
+		if v := c.Equal[a.Name]; v != nil {
+			tests = append(tests, x.Is(a.Name, v))
+		}
+	}
+	switch {
+	case c.Attribute == "":
+	case c.Low != nil && c.High != nil:
+		tests = append(tests, between(x, c.Attribute, c.Low, c.High))
+	case c.Low != nil:
+		tests = append(tests, x.Compare(c.Attribute, ">=", c.Low))
+	case c.High != nil:
+		tests = append(tests, x.Compare(c.Attribute, "<=", c.High))
+	default:
+		tests = append(tests, call(x, "begins_with", c.Attribute, &types.AttributeValueMemberS{Value: c.Prefix}))
+	}
+	return expr.And(tests...)
+}

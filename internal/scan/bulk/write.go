@@ -1,0 +1,129 @@
+package bulk
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/zeebo/xxh3"
+
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
+	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
+	"github.com/keyshift-dev/keyshift/internal/scan/pace"
+)
+
+// write is one put or delete. It waits as the text that is sent, which takes a
+// third of the memory of an item and gives the garbage collector nothing to trace.
+type write struct {
+	page      *Page
+	text      []byte // of the item, or of the key to delete
+	key       xxh3.Uint128
+	partition uint64 // a hash of the partition key
+	behind    *write // in its lane
+	units     uint16 // roughly
+	remove    bool
+}
+
+// newWrite encodes a write in scratch, and returns that for reuse.
+func newWrite(scratch []byte, table *design.Table, item design.Item, remove bool) (*write, []byte, error) {
+	w := &write{remove: remove}
+	scratch = ddb.AppendValue(scratch[:0], item[table.Partition.Name])
+	w.partition = xxh3.Hash(scratch)
+	w.key = xxh3.Hash128(table.AppendKey(scratch[:0], item))
+	scratch, err := wire.Append(scratch[:0], item)
+	w.text, w.units = slices.Clone(scratch), uint16(ddb.WriteUnits(min(len(scratch), ddb.MaxItemSize)))
+	return w, scratch, err
+}
+
+func (w *write) memory() int {
+	const overhead = 160 // with a lane of its own
+	return overhead + cap(w.text)
+}
+
+func memoryOf(writes []*write) int {
+	bytes := 0
+	for _, w := range writes {
+		bytes += w.memory()
+	}
+	return bytes
+}
+
+// batchWrite sends writes to one table, and returns those left unprocessed.
+func batchWrite(ctx context.Context, client *dynamodb.Client, table Table, writes []*write, options []func(*dynamodb.Options)) ([]*write, error) {
+	units := 0
+	for _, w := range writes {
+		units += int(w.units)
+	}
+	in := &dynamodb.BatchWriteItemInput{RequestItems: map[string][]types.WriteRequest{table.Name: {}}}
+	out, err := client.BatchWriteItem(pace.Expect(ctx, units), in, append(slices.Clip(options), withBody(table.Name, writes))...)
+	if err != nil {
+		return nil, err
+	}
+	var left []*write
+	for _, r := range out.UnprocessedItems[table.Name] {
+		var item design.Item
+		if r.PutRequest != nil {
+			item = r.PutRequest.Item
+		} else if r.DeleteRequest != nil {
+			item = r.DeleteRequest.Key
+		}
+		key := xxh3.Hash128(table.Design.AppendKey(nil, item))
+		i := slices.IndexFunc(writes, func(w *write) bool { return w.key == key })
+		if i < 0 {
+			return writes, nil // Writing all of them again loses none.
+		}
+		left = append(left, writes[i])
+	}
+	return left, nil
+}
+
+// withBody replaces the body of a BatchWriteItem request, before it is signed.
+func withBody(table string, writes []*write) func(*dynamodb.Options) {
+	replace := func(ctx context.Context, in middleware.SerializeInput, next middleware.SerializeHandler) (out middleware.SerializeOutput, metadata middleware.Metadata, err error) {
+		request, ok := in.Request.(*smithyhttp.Request)
+		if !ok {
+			return out, metadata, fmt.Errorf("the SDK made a request of type %T", in.Request)
+		}
+		body, err := batchBody(table, writes)
+		if err == nil {
+			in.Request, err = request.SetStream(bytes.NewReader(body))
+		}
+		if err != nil {
+			return out, metadata, err
+		}
+		return next.HandleSerialize(ctx, in)
+	}
+	return func(o *dynamodb.Options) {
+		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
+			return stack.Serialize.Add(middleware.SerializeMiddlewareFunc("KeyshiftBatchBody", replace), middleware.After)
+		})
+	}
+}
+
+func batchBody(table string, writes []*write) ([]byte, error) {
+	size := 64 + len(table)
+	for _, w := range writes {
+		size += 32 + len(w.text)
+	}
+	body, err := jsontext.AppendQuote(append(make([]byte, 0, size), `{"RequestItems":{`...), table)
+	body = append(body, `:[`...)
+	for i, w := range writes {
+		if i > 0 {
+			body = append(body, ',')
+		}
+		if w.remove {
+			body = append(body, `{"DeleteRequest":{"Key":`...)
+		} else {
+			body = append(body, `{"PutRequest":{"Item":`...)
+		}
+		body = append(append(body, w.text...), `}}`...)
+	}
+	return append(body, `]},"ReturnConsumedCapacity":"INDEXES"}`...), err
+}

@@ -1,0 +1,122 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/keyshift-dev/keyshift/internal/scan/spill"
+	"github.com/keyshift-dev/keyshift/internal/scan/stream"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+)
+
+// The time between checkpoints, and between looks at the troubles, in polls.
+const (
+	checkpointPolls = 5
+	recheckPolls    = 30
+)
+
+const lastCheckpointTime = 10 * time.Second
+
+// While follows the streams for as long as work runs, and then stores a
+// checkpoint. No request is under way when it returns, though one that was cut
+// short may land until the guards are raised. The error may be [ErrLost].
+func (m *Mirror) While(ctx context.Context, work func(context.Context) error) error {
+	done := errors.New("the work is done")
+	group, running := errgroup.WithContext(ctx)
+	for table, reader := range m.readers {
+		group.Go(func() error { return lost(reader.Follow(running, m.handler(table))) })
+	}
+	group.Go(func() error { return every(running, checkpointPolls*m.Poll, m.checkpoint) })
+	group.Go(func() error {
+		return every(running, recheckPolls*m.Poll, func(ctx context.Context) error { return all(ctx, m.troubles.hints(), m.Settle) })
+	})
+	group.Go(func() error {
+		if err := work(running); err != nil {
+			return err
+		}
+		return done
+	})
+	err := group.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCheckpointTime)
+	defer cancel()
+	if unsaved := m.checkpoint(ctx); errors.Is(err, done) {
+		return unsaved
+	}
+	return err
+}
+
+func every(ctx context.Context, d time.Duration, f func(context.Context) error) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(d):
+			if err := f(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func lost(err error) error {
+	if errors.Is(err, stream.ErrTrimmed) || errors.Is(err, stream.ErrClosed) {
+		return fmt.Errorf("%w: %w", ErrLost, err)
+	}
+	return err
+}
+
+// handler returns only when a page's hints are finished, which keeps the
+// checkpoint behind them.
+func (m *Mirror) handler(table string) stream.Handler {
+	t, renames := m.table(table), job.Renames(m.Job.Scope)
+	return func(ctx context.Context, page []stream.Record) error {
+		m.pages.Add(1)
+		var hints []spill.Mismatch
+		for _, record := range page {
+			if renames && record.New != nil {
+				m.Job.Note(&m.Names, t, record.Old, record.New)
+			}
+			hints = append(hints, m.Job.Hints(t, record.Old, record.New)...)
+			if m.CountWrites && m.Job.ByWriter(t, record) {
+				m.writes.Add(1)
+			}
+		}
+		return all(ctx, hints, m.fix)
+	}
+}
+
+// Lag returns roughly how far behind the slowest shard is, and false until that
+// is known. It proves nothing.
+func (m *Mirror) Lag() (time.Duration, bool) {
+	var most time.Duration
+	for _, reader := range m.readers {
+		lag, known := reader.Lag()
+		if !known {
+			return 0, false
+		}
+		most = max(most, lag)
+	}
+	return most, true
+}
+
+// checkpoint takes the positions first: a trouble that they pass is then in it.
+func (m *Mirror) checkpoint(ctx context.Context) error {
+	positions := map[string]stream.Position{}
+	for table, reader := range m.readers {
+		positions[table] = reader.Position()
+	}
+	state := m.troubles.state()
+	state.Positions, state.Seen = positions, time.Now().UTC()
+	lag, known := m.Lag()
+	if known {
+		state.LagSeconds = new(lag.Seconds())
+	}
+	if err := m.save(ctx, *state); err != nil || !known || m.MaxLag == 0 {
+		return err
+	}
+	return m.Lease.VouchForMirror(ctx, m.MaxLag-lag)
+}

@@ -1,0 +1,54 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/keyshift-dev/keyshift/internal/ledger"
+	"github.com/keyshift-dev/keyshift/internal/scan/stream"
+)
+
+// The units of the journal. A position takes about 40 bytes for each shard, so each
+// has an item of its own. An old side's is behind every change not shown to be
+// innocent, and a new side's stays at its mark.
+const (
+	stateUnit = "#watch"
+	oldUnit   = "#watch old "
+	newUnit   = "#watch new "
+)
+
+type state struct {
+	// Since is when the old sides were marked, by the service's clock.
+	Since time.Time `json:"since"`
+	// Looked is the last look that has ended.
+	Looked Look `json:"looked"`
+}
+
+func save[T any](ctx context.Context, w *Watch, unit string, v T) error {
+	return ledger.Journal[T]{Ledger: w.Ledger, Version: w.Version, Generation: w.Lease.Taken.Generation}.Save(ctx, unit, w.Lease.Tick(), v)
+}
+
+func load[T any](ctx context.Context, w *Watch, unit string) (v T, err error) {
+	stored, err := ledger.Journal[T]{Ledger: w.Ledger, Version: w.Version}.Get(ctx, unit)
+	if err != nil {
+		return v, err
+	}
+	if stored == nil {
+		return v, fmt.Errorf("%w: the ledger %s has lost %q", stream.ErrTrimmed, w.Ledger.Table, unit)
+	}
+	return *stored, nil
+}
+
+// readers returns a reader at each table's stored position.
+func (w *Watch) readers(ctx context.Context, unit string, tables []string) (map[string]*stream.Reader, error) {
+	readers := map[string]*stream.Reader{}
+	for _, table := range tables {
+		from, err := load[stream.Position](ctx, w, unit+table)
+		if err != nil {
+			return nil, err
+		}
+		readers[table] = stream.NewReader(w.Streams, from, w.Options)
+	}
+	return readers, nil
+}
