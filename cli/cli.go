@@ -33,7 +33,6 @@ type Project struct {
 
 // Main runs the command that the process's arguments name, and exits with its code.
 func Main(p Project) {
-	tuneCollector()
 	_, source, _, _ := runtime.Caller(1)
 	p.HistoryDir = cmp.Or(p.HistoryDir, "history")
 	a := &app{project: p, source: source, console: console.New()}
