@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-
-	"github.com/keyshift-dev/keyshift/internal/lean"
 )
 
 // Pacer paces the requests of one migration. It starts no goroutine, and is
@@ -60,7 +58,7 @@ type Usage struct {
 // New returns a pacer with no caps, for the endpoint and credentials of client.
 func New(client *dynamodb.Client) *Pacer {
 	p := &Pacer{writes: newWindow(), plain: client, changed: make(chan struct{}), tables: map[string]*table{}}
-	p.paced = dynamodb.New(client.Options(), p.configure, lean.Option(client.Options()))
+	p.paced = dynamodb.New(client.Options(), p.configure)
 	p.SetCaps(Caps{})
 	return p
 }
