@@ -18,8 +18,11 @@ type Placed struct {
 // Key returns the item's primary key.
 func (p Placed) Key() Item { return p.Form.Table.Key(p.Item) }
 
-// SameSlot reports whether two items have one key in one table.
-func (p Placed) SameSlot(q Placed) bool {
+// SameSlot is [Placed.SameKey].
+func (p Placed) SameSlot(q Placed) bool { return p.SameKey(q) }
+
+// SameKey reports whether two items have one key in one table.
+func (p Placed) SameKey(q Placed) bool {
 	t := p.Form.Table
 	return t.Name == q.Form.Table.Name &&
 		ddb.Equal(p.Item[t.Partition.Name], q.Item[t.Partition.Name]) &&
@@ -40,7 +43,7 @@ func (e *EntityCodec) Encode(record Item) ([]Placed, error) {
 			continue
 		}
 		placed := Placed{f, item}
-		if i := slices.IndexFunc(items, placed.SameSlot); i >= 0 {
+		if i := slices.IndexFunc(items, placed.SameKey); i >= 0 {
 			return nil, collision(items[i].Form, f)
 		}
 		items = append(items, placed)

@@ -41,6 +41,9 @@ type Entity struct {
 	// Dormant (routed) lists copies that are recognised, but neither read nor
 	// written: those that a migration is about to fill, or has left behind.
 	Dormant []Layout `json:"dormant,omitempty"`
+
+	// Sentinels lists the records of other entities that come and go with each record.
+	Sentinels []Sentinel `json:"sentinels,omitempty"`
 }
 
 // Type is the stored type of a field.

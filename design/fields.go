@@ -13,6 +13,8 @@ type StructField struct {
 	Go reflect.StructField
 	// Encoding converts the field's values. It is for Keyshift's own packages.
 	Encoding *values.Field
+	// Sensitive says that `migrate copy` masks the field. It is not frozen.
+	Sensitive bool
 }
 
 // Tagged reports whether the field's tag has an option, such as "omitempty".
@@ -27,7 +29,8 @@ func FieldsOf(encoded ...values.Field) []StructField {
 	var fields []StructField
 	for i := range encoded {
 		f := &encoded[i]
-		fields = append(fields, StructField{Field{Name: f.Name, Type: Type(f.Type()), Optional: f.Optional(), Format: f.Format()}, f.Go, f})
+		field := Field{Name: f.Name, Type: Type(f.Type()), Optional: f.Optional(), Format: f.Format()}
+		fields = append(fields, StructField{Field: field, Go: f.Go, Encoding: f})
 	}
 	return fields
 }

@@ -149,7 +149,7 @@ func (ts Transforms) Write(e *Entity, record, before Item) (filled Item, unlinke
 
 // checkMade refuses a value that a fill has made, if the program's struct could not read it.
 func (ts Transforms) checkMade(e *Entity, f Fill, names []string, record Item) error {
-	for _, own := range ts.declared(e) {
+	for _, own := range ts.Declared(e) {
 		for _, name := range names {
 			if field := e.Field(name); field != nil && field.sameAs(own) && record[field.Name] != nil {
 				if _, err := own.Encoding.Decode(record[field.Name]); err != nil {

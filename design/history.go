@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -38,6 +39,8 @@ type Step struct {
 	// Changes says in words what the step does.
 	Changes []string `json:"changes,omitempty"`
 	Design  Design   `json:"design"`
+	// Data is set for a step that changes records, and not the design.
+	Data *DataChange `json:"data,omitempty"`
 }
 
 // Reshaping records that a [Transform] turns each record of the entity From,
@@ -99,6 +102,9 @@ func (h History) Append(s Step) (History, error) {
 		}}
 	}
 	s.Format, s.Number, s.Parent = Format, len(h)+1, h.checksum()
+	if s.Data != nil {
+		s.Format = dataStepFormat
+	}
 	if _, err := Compile(&s.Design); err != nil {
 		return nil, err
 	}
@@ -219,12 +225,15 @@ func parseStep(name string, text []byte) (*Step, Findings) {
 		err = errors.New("text follows the step")
 	}
 	switch {
-	case s.Format > Format:
-		return nil, historyFault("history-format", name, fmt.Sprintf("it has format %d, and this release reads up to %d", s.Format, Format), "upgrade Keyshift")
+	case s.Format > dataStepFormat:
+		return nil, historyFault("history-format", name, fmt.Sprintf("it has format %d, and this release reads up to %d", s.Format, dataStepFormat), "upgrade Keyshift")
 	case err != nil:
 		return nil, historyFault("history-broken", name, "it is not a step in UTF-8 JSON: "+err.Error(), restore)
 	case s.Format < 1 || s.Number < 1 || name != s.ID()+".json" || s.Supersedes < 0 || s.Supersedes >= s.Number:
 		return nil, historyFault("history-broken", name, "its format, number or name is wrong", restore)
+	}
+	if c := s.Data; c != nil && (!slices.Contains([]DataKind{Rewrite, Purge, Seed}, c.Kind) || s.Design.Entity(c.Entity) == nil) {
+		return nil, historyFault("history-broken", name, "its data change is of no known kind or entity", restore)
 	}
 	found := s.Design.validate()
 	for i := range found {

@@ -28,8 +28,8 @@ func Reader(entity string, fields func(*Entity) []StructField) Transform {
 	return Transform{Name: readerPrefix + entity, read: fields}
 }
 
-// declared returns the fields of the program's struct for an entity, or nil if it has no [Reader].
-func (ts Transforms) declared(e *Entity) []StructField {
+// Declared returns the fields of the program's struct for an entity, or nil if it has no [Reader].
+func (ts Transforms) Declared(e *Entity) []StructField {
 	if t := ts.Named(readerPrefix + e.ID); t != nil {
 		return t.read(e)
 	}
@@ -53,7 +53,7 @@ func (ts Transforms) CheckItem(f *Form, item Item) error {
 // under the keys that it has. Without the entity's [Reader], it knows only the types
 // and spellings that the design gives.
 func (ts Transforms) CheckRecord(e *EntityCodec, record Item) error {
-	declared := ts.declared(e.Entity)
+	declared := ts.Declared(e.Entity)
 	for i := range declared {
 		if err := e.checkDeclared(&declared[i], record); err != nil {
 			return err

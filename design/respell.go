@@ -57,7 +57,7 @@ func (ts Transforms) respelling(t Transform, entity func(id string) *Entity) Tra
 
 // encoding returns how a function's struct must be stored for the entity to read it.
 func (ts Transforms) encoding(e *Entity, t reflect.Type) values.Struct {
-	declared, given := ts.declared(e), StructFields(t)
+	declared, given := ts.Declared(e), StructFields(t)
 	return values.Of(t).Under(func(name string) bool {
 		named := func(f *StructField) bool { return f.Name == name }
 		frozen, own, f := e.Field(name), find(declared, named), find(given, named)

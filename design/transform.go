@@ -1,6 +1,7 @@
 package design
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -32,6 +33,8 @@ type Transform struct {
 	inverses []inverse
 	// read is set by [Reader] alone.
 	read func(*Entity) []StructField
+	// revise is set by [Reviser] alone.
+	revise func(context.Context, *Entity, Item) (Item, error)
 }
 
 // Record is a record of a named entity.
@@ -148,14 +151,7 @@ func (t Transform) Misreads(name string, stored Field) string {
 
 // call applies a Go function, and turns its error or panic into an [*ItemError].
 func (t Transform) call(record Item) (records []Record, err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v", p)
-		}
-		if err != nil {
-			records, err = nil, failed(t.Name, err)
-		}
-	}()
+	defer asItemError(t.Name, &err)
 	if records, err = t.apply(record); err != nil {
 		return nil, err
 	}
@@ -168,6 +164,16 @@ func (t Transform) call(record Item) (records []Record, err error) {
 		}
 	}
 	return records, nil
+}
+
+// asItemError, when deferred, turns the error or the panic of a user's function into an [*ItemError].
+func asItemError(function string, err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("panic: %v", p)
+	}
+	if *err != nil {
+		*err = failed(function, *err)
+	}
 }
 
 func failed(function string, cause error) error {

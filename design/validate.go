@@ -39,6 +39,9 @@ func (d *Design) validate() Findings {
 		if d.Entity(e.ID) != e {
 			v.fault(subject{entity: e.ID}, "is defined twice")
 		}
+		for _, s := range e.Sentinels {
+			v.sentinel(e, s)
+		}
 		for _, l := range e.layouts() {
 			if v.shape(e, l) && (l == &e.Layout || l == e.Shadow) {
 				v.layout(e, l)

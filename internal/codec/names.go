@@ -1,7 +1,11 @@
 // Package codec turns records into items and back, and plans queries, under a frozen design.
 package codec
 
-import "github.com/keyshift-dev/keyshift/design"
+import (
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/keyshift-dev/keyshift/design"
+)
 
 // The codec's types.
 type (
@@ -49,3 +53,23 @@ const (
 	CodeTransform      = design.CodeTransform
 	CodeValueType      = design.CodeValueType
 )
+
+// Methods that become functions.
+var (
+	Applied     = design.History.Applied
+	CheckItem   = design.Transforms.CheckItem
+	CheckRecord = design.Transforms.CheckRecord
+	CheckLimits = (*design.Table).Check
+	PartText    = design.Part.Text
+)
+
+// Leg is a leg of a plan, ready to make key conditions.
+type Leg struct{ *design.Leg }
+
+// CompileLeg prepares a leg.
+func CompileLeg(l *design.Leg) *Leg { return &Leg{l} }
+
+// Accepts is [design.Source.Accepts].
+func Accepts(s *design.Source, record design.Item, params []types.AttributeValue, r Range) bool {
+	return s.Accepts(record, params, r)
+}

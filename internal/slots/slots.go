@@ -1,90 +1,19 @@
-// Package slots decides who may have a key that two records want while a
-// migration is filling it. It makes no request.
-//
-// An item of a pending form may be left over from a record that has since moved
-// or gone. Whoever wants its key reads that record's source item. If the source
-// [Holder.Claims] the key, the two collide. Otherwise the key can be taken, in a
-// transaction that has [Holder.StillHeld] on the key and [KeyInputsAsRead] on
-// the source.
+// Package slots has moved into the codec.
 package slots
 
-import (
-	"maps"
-	"slices"
+import "github.com/keyshift-dev/keyshift/internal/codec"
 
-	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
-	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
+// BypassMark is the codec's.
+const BypassMark = codec.BypassMark
+
+// Holder is the codec's.
+type Holder = codec.Holder
+
+// The codec's functions.
+var (
+	Hold            = codec.Hold
+	KeyInputs       = codec.KeyInputs
+	KeyInputsAsRead = codec.KeyInputsAsRead
+	AsRead          = codec.AsRead
+	Owned           = codec.Owned
 )
-
-// BypassMark is the attribute that a store gives an item of a move's old side when
-// it finds that something else has changed it.
-const BypassMark = "keyshift:bypassed"
-
-// Holder is the item at a key, and the record that it stores.
-type Holder struct {
-	codec.Placed
-	// SourceKey is the key of the record's item in Form.Entity.Source.
-	SourceKey design.Item
-
-	record design.Item
-}
-
-// Hold returns the holder of an item of a form that is not dormant. The error
-// is a [*codec.ItemError].
-func Hold(form *codec.Form, item design.Item) (*Holder, error) {
-	record, err := form.Decode(item)
-	if err != nil {
-		return nil, err
-	}
-	key, err := form.Entity.Source.Key(record)
-	if err != nil {
-		return nil, err
-	}
-	return &Holder{Placed: codec.Placed{Form: form, Item: item}, SourceKey: key, record: record}, nil
-}
-
-// Claims reports whether source, the item read at SourceKey or nil, still has an
-// item at the holder's key. The error is a [*codec.ItemError].
-func (h *Holder) Claims(source design.Item, fills design.Transforms) (bool, error) {
-	e := h.Form.Entity
-	if source == nil || !e.Source.Matches(source) {
-		return false, nil
-	}
-	record, err := e.Source.Decode(source)
-	if err != nil {
-		return false, err
-	}
-	if record, _, err = fills.Fill(e.Entity, record); err != nil {
-		return false, err
-	}
-	return slices.ContainsFunc(e.Forms, func(f *codec.Form) bool {
-		key, err := f.Key(record) // A record that cannot make a key claims none.
-		return err == nil && key != nil && h.SameSlot(codec.Placed{Form: f, Item: key})
-	}), nil
-}
-
-// StillHeld tests that the holder's key has an item of the same record.
-func (h *Holder) StillHeld(b *expr.Builder) expr.Expr {
-	return Owned(b, h.Form.Table, h.Form.Owner(h.record))
-}
-
-// KeyInputsAsRead tests that an item at a key of e.Source is as it was read in
-// its existence and in [KeyInputs]. A nil source was absent.
-func KeyInputsAsRead(b *expr.Builder, e *codec.EntityCodec, source design.Item) expr.Expr {
-	return AsRead(b, e.Source.Table, source, KeyInputs(e.Source))
-}
-
-// KeyInputs returns the attributes of the form's items that decide which items
-// their record has, and at which keys.
-func KeyInputs(f *codec.Form) []string {
-	fields := f.Entity.KeyFields()
-	for _, fill := range slices.Backward(f.Entity.Fills) {
-		if f.Entity.Overlap(fill.Written(), fields) {
-			fields = slices.Concat(fields, fill.Inputs, fill.Written())
-		}
-	}
-	names := slices.AppendSeq(slices.Concat(f.Attributes(fields), f.Layout.Has), maps.Keys(f.Identity().Equal))
-	slices.Sort(names)
-	return slices.Compact(names)
-}

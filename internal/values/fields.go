@@ -156,8 +156,27 @@ func (f *Field) Contained() (stored string, ok bool) {
 	case f.value().class != classList:
 		return "", false
 	}
-	return (&Field{node: f.value().elem(), tag: tag{options: f.value().elem().options}}).Written(), true
+	return f.Elem().Written(), true
 }
+
+// Elem returns the encoding of the elements of a list, set or map, or nil for any other field.
+func (f *Field) Elem() *Field {
+	if n := f.value(); !n.marshals && (n.class == classList || n.class == classMap) {
+		return &Field{node: n.elem(), tag: tag{options: n.elem().options}}
+	}
+	return nil
+}
+
+// Fields returns the fields of a nested struct, or nil for any other field.
+func (f *Field) Fields() []Field {
+	if n := f.value(); n.plainStruct() {
+		return n.fields()
+	}
+	return nil
+}
+
+// Kind returns the kind of the Go type that the field's pointers lead to.
+func (f *Field) Kind() reflect.Kind { return f.value().t.Kind() }
 
 // Loose returns a field with no name and no tag.
 func Loose(t reflect.Type) Field { return Field{}.Holding(t) }

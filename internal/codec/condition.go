@@ -1,11 +1,10 @@
-package slots
+package codec
 
 import (
 	"maps"
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 )
 
@@ -25,7 +24,7 @@ func AsRead(b *expr.Builder, t *design.Table, read design.Item, attributes []str
 }
 
 // Owned tests that an item of t exists and passes the owner's test.
-func Owned(b *expr.Builder, t *design.Table, o codec.Owner) expr.Expr {
+func Owned(b *expr.Builder, t *design.Table, o Owner) expr.Expr {
 	tests := []expr.Expr{b.Exists(t.Partition.Name)}
 	for _, name := range slices.Sorted(maps.Keys(o.Equal)) {
 		tests = append(tests, b.Is(name, o.Equal[name]))
