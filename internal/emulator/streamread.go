@@ -28,8 +28,9 @@ const (
 )
 
 var (
-	errNoShard = ddb.Errorf("ResourceNotFoundException", "Requested resource not found: Shard does not exist")
-	errTrimmed = ddb.Errorf("TrimmedDataAccessException", "The operation attempted to read past the oldest stream record in a shard")
+	errIterator = ddb.Validationf("Invalid ShardIterator")
+	errNoShard  = ddb.Errorf("ResourceNotFoundException", "Requested resource not found: Shard does not exist")
+	errTrimmed  = ddb.Errorf("TrimmedDataAccessException", "The operation attempted to read past the oldest stream record in a shard")
 )
 
 func sequenceText(n uint64) *string { return new(strconv.FormatUint(n, 10) + sequenceZeros) }
@@ -179,10 +180,15 @@ func (c *call) iterator(s *stream, sh *shard, after uint64) []byte {
 
 // resolve reads an iterator, and returns the sequence number after which it starts.
 func (c *call) resolve(iterator string) (s *stream, sh *shard, after uint64, _ error) {
-	var arn, id string
-	var issued int64
-	if _, err := fmt.Sscanf(strings.ReplaceAll(iterator, "|", " "), "%s %s %d %d", &arn, &id, &after, &issued); err != nil {
-		return nil, nil, 0, ddb.Validationf("Invalid ShardIterator")
+	parts := strings.Split(iterator, "|")
+	if len(parts) != 5 {
+		return nil, nil, 0, errIterator
+	}
+	arn, id := parts[0], parts[1]
+	after, badSequence := strconv.ParseUint(parts[2], 10, 64)
+	issued, badTime := strconv.ParseInt(parts[3], 10, 64)
+	if badSequence != nil || badTime != nil {
+		return nil, nil, 0, errIterator
 	}
 	s, err := c.stream(&arn)
 	if err != nil {

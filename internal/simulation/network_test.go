@@ -2,28 +2,19 @@ package simulation_test
 
 import (
 	"bytes"
-	"context"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodbstreams"
-
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
-	"github.com/keyshift-dev/keyshift/internal/emulator"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
 )
 
 // latest is how long after its signature a request can land. DynamoDB refuses a later one.
 const latest = 19 * time.Minute
-
-const signedHeader = "Simulated-Signature"
 
 // rates are the chances of each fault. Each seed leaves some out, since a run with
 // every fault at once seldom gets far enough for the rare orders of events.
@@ -33,6 +24,8 @@ type rates struct {
 	SlowStores float64
 	// Latency is the longest ordinary trip to DynamoDB or back.
 	Latency time.Duration
+	// MostShards limits the open shards of a stream.
+	MostShards int
 }
 
 func drawRates(d dice) rates {
@@ -40,6 +33,7 @@ func drawRates(d dice) rates {
 	return rates{
 		Slow: some(0.1), Late: some(0.2), LostReply: some(0.05), Refused: some(0.1), Partial: some(0.5), Shards: some(0.02), Stall: some(0.03), StreamLag: some(0.02),
 		SlowStores: pick(d, 0, 0, 0.4), Latency: pick(d, 5*time.Millisecond, 50*time.Millisecond, 300*time.Millisecond),
+		MostShards: pick(d, 2, 2, 4, 8),
 	}
 }
 
@@ -74,25 +68,11 @@ type process struct {
 	w    *world
 	name string
 	role role
-	// sent, if set, is called for each request.
+	// sent, if set, is called for each request, and may hold it up.
 	sent func(r wire.Request)
 
 	dead         bool
 	stalledUntil time.Duration
-}
-
-func (p *process) config() aws.Config {
-	config := emulator.InProcess(nil)
-	config.HTTPClient = p
-	config.ServiceOptions = []func(string, any){func(_ string, options any) {
-		switch o := options.(type) {
-		case *dynamodb.Options:
-			o.HTTPSignerV4 = p
-		case *dynamodbstreams.Options:
-			o.HTTPSignerV4 = p
-		}
-	}}
-	return config
 }
 
 // kill lets no more requests leave. Those on their way still land.
@@ -150,13 +130,6 @@ func (d dice) stall() time.Duration {
 	return pick(d, d.spread(time.Second, 2*time.Minute), d.between(time.Minute, 45*time.Minute))
 }
 
-// SignHTTP stands in for the SDK's signer, and notes only the time. The process may stall just before it.
-func (p *process) SignHTTP(_ context.Context, _ aws.Credentials, r *http.Request, _, _, _ string, _ time.Time, _ ...func(*v4.SignerOptions)) error {
-	p.mayStall(r)
-	r.Header.Set(signedHeader, strconv.FormatInt(int64(p.w.now()), 10))
-	return nil
-}
-
 // killedError ends a dead process's calls without a retry.
 type killedError struct{}
 
@@ -175,6 +148,7 @@ func (p *process) Do(r *http.Request) (*http.Response, error) {
 	p.w.background.Add(1)
 	response, err := wire.Service(func(r wire.Request) wire.Reply {
 		defer p.w.background.Done()
+		growStack()
 		return p.carry(r, landings)
 	}).Do(r)
 	if p.wake(); !p.alive() {
@@ -289,7 +263,7 @@ func (p *process) land(r wire.Request, d dice, rates rates, landings *landings) 
 		return service(r)
 	}
 	// A proxy for this request alone draws from the request's own dice.
-	proxy := faults.Wrap(service, faults.Options{Seed: d.Uint64()})
+	proxy := faults.Wrap(service, faults.Options{Seed: d.Uint64(), MostShards: rates.MostShards})
 	defer proxy.Close()
 	rule := proxy.On(faults.Match{}, fault)
 	reply := proxy.Service()(r)
@@ -378,9 +352,16 @@ func onLedger(r wire.Request) bool { return bytes.Contains(r.Body, []byte(`-ledg
 func identify(sender string, r wire.Request) uint64 {
 	const longestName = 24
 	sum := hash([]byte(sender + r.Op))
-	for part := range bytes.SplitSeq(r.Body, []byte(`"`)) {
-		if len(part) > 0 && !bytes.ContainsAny(part, `{}[],\`) && (len(part) <= longestName || bytes.Contains(part, []byte("shardId"))) {
-			sum += hash(part)
+	start, plain := 0, true
+	for i, c := range r.Body {
+		switch c {
+		case '{', '}', '[', ']', ',', '\\':
+			plain = false
+		case '"':
+			if part := r.Body[start:i]; plain && (len(part) <= longestName || bytes.Contains(part, []byte("shardId"))) {
+				sum += hash(part)
+			}
+			start, plain = i+1, true
 		}
 	}
 	return sum

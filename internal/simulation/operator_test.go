@@ -229,6 +229,9 @@ func (o *operator) start(ctx context.Context, c command, mishap bool) {
 		if !onLedger(r) && r.Op == "Scan" || r.Op == "BatchWriteItem" {
 			o.stir(ctx, p.name, 10*o.rates.Latency)
 		}
+		if !onLedger(r) && r.Op == "TransactWriteItems" {
+			o.forestall(ctx, r.Body)
+		}
 		if (r.Op != "UpdateItem" || !onLedger(r)) && countdown.Add(-1) == 0 {
 			strike()
 		}

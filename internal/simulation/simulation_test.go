@@ -18,7 +18,7 @@ import (
 
 var (
 	first   = flag.Uint64("first", 0, "the first seed")
-	seeds   = flag.Uint64("seeds", 16, "how many seeds to run; any 16 in a row have every kind of change, with and without foreign writers")
+	seeds   = flag.Uint64("seeds", 256, "how many seeds to run; any 16 in a row have every kind of change, with and without foreign writers")
 	stride  = flag.Uint64("stride", 1, "the distance between seeds; 16 keeps to one kind of change")
 	exact   = flag.Bool("exact", false, "run under a Go runtime with no chance of its own, so that each seed replays exactly; the first build takes minutes")
 	traced  = flag.Bool("requests", false, "log every request and every call of a failing seed")
@@ -54,10 +54,6 @@ func runExactly(ctx context.Context) error {
 // play runs one seed. Seeds run one at a time, since each sets the process's source of randomness.
 func play(t *testing.T, seed uint64) (w *world) {
 	t.Helper()
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	// A collection reorders the goroutines that are ready, so it is left until the seed has ended.
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(1 << 30))
 	runtime.GC()
 	changes()
 	cryptotest.SetGlobalRandom(t, seed)
@@ -70,6 +66,10 @@ func play(t *testing.T, seed uint64) (w *world) {
 }
 
 func TestSeeds(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	// A collection reorders the goroutines that are ready, so it is left until a seed has ended.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(1 << 30))
 	total, same := map[string]int{}, 0
 	for seed := *first; seed < *first+*seeds**stride; seed += *stride {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

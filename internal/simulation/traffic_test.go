@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"sync"
@@ -40,6 +41,8 @@ type traffic struct {
 	burst int
 	// verbs lists each verb as often as it is likely. A seed favours two.
 	verbs []verb
+	// hot says that the records of shared days are written so often that no repair finds one as it was read.
+	hot bool
 
 	stopped, foreignStopped, contested bool
 	foreignCalls                       sync.WaitGroup
@@ -66,6 +69,7 @@ func (w *world) startTraffic(ctx context.Context) (stop func()) {
 	w.days, w.burst = map[string]day{}, pick(d, 1, 2, 4)
 	w.verbs = []verb{get, get, put, put, create, remove, update, update, promote, add}
 	w.verbs = append(w.verbs, slices.Repeat(pick(d, nil, []verb{create, remove}, []verb{promote, put}, []verb{update, add}), 5)...)
+	w.hot = d.chance(0.25)
 	for n := range sharedDays + quietDays {
 		q, free := &quietDay{name: fmt.Sprint("d", n)}, shuffled(d, teams[:])
 		if n < sharedDays {
@@ -129,13 +133,35 @@ func (w *world) stir(ctx context.Context, why string, within time.Duration) {
 	}
 }
 
+func shared(day string) bool {
+	n, err := strconv.Atoi(day[1:])
+	return err == nil && n < sharedDays
+}
+
+var homeInRequest, dayInRequest = regexp.MustCompile(`"home":{"S":"([AB])"}`), regexp.MustCompile(`"day":{"S":"(\w+)"}`)
+
+// forestall holds up a runner's write of a hot record until a client has written that record. It goes on after faults stop.
+func (w *world) forestall(ctx context.Context, body []byte) {
+	if !w.hot {
+		return
+	}
+	home, day := homeInRequest.FindSubmatch(body), dayInRequest.FindSubmatch(body)
+	if home == nil || day == nil || !shared(string(day[1])) {
+		return
+	}
+	w.count("repairs forestalled")
+	away := map[string]string{"A": "C", "B": "D"}[string(home[1])]
+	w.act(ctx, w.dice("forestall"), &request{put, string(home[1]), game{Away: away, Day: string(day[1])}})
+	time.Sleep(6 * w.rates.Latency)
+}
+
 // stopForeign returns once the foreign writers have stopped for good.
 func (w *world) stopForeign() {
 	w.locked(func() { w.foreignStopped = true })
 	w.foreignCalls.Wait()
 }
 
-// act starts one call of some client. If rival is not nil, the call writes the same record as that.
+// act starts one call of some client. If rival is not nil, the call does that to the same record.
 func (w *world) act(ctx context.Context, d dice, rival *request) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -151,7 +177,7 @@ func (w *world) act(ctx context.Context, d dice, rival *request) {
 	if rival == nil {
 		r, quiet = w.choose(d, c.release == nil)
 	} else {
-		r = request{pick(d, put, update, remove), rival.home, w.newGame(d, rival.home, rival.to.Away, rival.to.Day)}
+		r = request{rival.verb, rival.home, w.newGame(d, rival.home, rival.to.Away, rival.to.Day)}
 		r.to.Tier = ""
 	}
 	patience := pick(d, time.Hour, time.Hour, 3*time.Second)
@@ -230,12 +256,13 @@ func (w *world) choose(d dice, foreign bool) (r request, quiet *quietDay) {
 func (w *world) call(ctx context.Context, c *client, r request, patience time.Duration, raced bool) answer {
 	c.wake()
 	entry := call{who: c.name, request: r, began: w.now(), landings: &landings{}}
-	if n, err := strconv.Atoi(r.to.Day[1:]); raced && err == nil && n < sharedDays {
+	if raced && shared(r.to.Day) {
 		// A delayed request can do harm only if another write of its record comes first.
 		entry.landings.delayed = func(by time.Duration) {
 			w.background.Go(func() {
 				time.Sleep(by - by/20)
-				w.act(ctx, w.dice("rival"), &r)
+				d := w.dice("rival")
+				w.act(ctx, d, &request{pick(d, put, update, remove), r.home, r.to})
 			})
 		}
 	}

@@ -3,7 +3,6 @@ package simulation_test
 import (
 	"context"
 	"fmt"
-	"hash/fnv"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/zeebo/xxh3"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
@@ -163,11 +163,7 @@ func shuffled[T any](d dice, list []T) []T {
 	return list
 }
 
-func hash(text []byte) uint64 {
-	h := fnv.New64a()
-	_, _ = h.Write(text) // It cannot fail.
-	return mix(h.Sum64())
-}
+func hash(text []byte) uint64 { return xxh3.Hash(text) }
 
 // mix is the last step of SplitMix64.
 func mix(x uint64) uint64 {

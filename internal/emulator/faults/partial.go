@@ -2,9 +2,10 @@ package faults
 
 import (
 	"bytes"
-	"encoding/json"
 	"maps"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
 )
@@ -42,6 +43,9 @@ func Unprocessed() Fault {
 // Only our emulator can tell that of a batch of writes without making them.
 func (p *Proxy) invalid(r Request) bool {
 	if !r.Writes() {
+		if readsRecords(r) && !r.Contains(`"Limit"`) { // One record tells as much as a thousand.
+			r.Body = with(r.Body, "Limit", 1)
+		}
 		return !p.land(r).OK()
 	}
 	reply := p.upstream(wire.NewRequest("Keyshift.CheckBatchWrite", r.Body))
@@ -51,13 +55,13 @@ func (p *Proxy) invalid(r Request) bool {
 // entry is one write, or one key to get.
 type entry struct {
 	table string
-	body  json.RawMessage
+	body  jsontext.Value
 }
 
 func batchEntries(r Request) []entry { return entriesOf(r, decode[object](r.Body)["RequestItems"]) }
 
 // entriesOf flattens a value shaped like r's RequestItems.
-func entriesOf(r Request, items json.RawMessage) []entry {
+func entriesOf(r Request, items jsontext.Value) []entry {
 	var entries []entry
 	tables := decode[object](items)
 	for _, table := range slices.Sorted(maps.Keys(tables)) {
@@ -65,7 +69,7 @@ func entriesOf(r Request, items json.RawMessage) []entry {
 		if r.Reads() {
 			list = decode[object](list)["Keys"]
 		}
-		for _, body := range decode[[]json.RawMessage](list) {
+		for _, body := range decode[[]jsontext.Value](list) {
 			entries = append(entries, entry{table, body})
 		}
 	}
@@ -74,7 +78,7 @@ func entriesOf(r Request, items json.RawMessage) []entry {
 
 // requestItems is the inverse of entriesOf. Keys keep their table's projection and consistency.
 func requestItems(r Request, entries []entry) object {
-	lists := map[string][]json.RawMessage{}
+	lists := map[string][]jsontext.Value{}
 	for _, e := range entries {
 		lists[e.table] = append(lists[e.table], e.body)
 	}
@@ -112,7 +116,7 @@ func EmptyPage() Fault {
 		if p.invalid(r) {
 			return next(r)
 		}
-		in, none := decode[object](r.Body), json.RawMessage("[]")
+		in, none := decode[object](r.Body), jsontext.Value("[]")
 		if r.is("GetRecords") {
 			return success(object{"Records": none, "NextShardIterator": in["ShardIterator"]})
 		}

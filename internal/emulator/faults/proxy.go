@@ -29,6 +29,8 @@ type Options struct {
 	Record bool
 	// ListingLag is the most listings of a stream that may miss a new shard, or a shard's end.
 	ListingLag int
+	// MostShards is how many open shards [SplitShard] may give a stream. The default is 8.
+	MostShards int
 }
 
 // Proxy passes requests on to a service, through the faults in force. It is safe for concurrent use.

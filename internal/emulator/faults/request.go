@@ -2,12 +2,14 @@ package faults
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
@@ -70,17 +72,19 @@ func newRequest(sent wire.Request) Request {
 type Reply = wire.Reply
 
 // object is a JSON object whose members pass through untouched.
-type object map[string]json.RawMessage
+type object map[string]jsontext.Value
+
+var lenient = json.JoinOptions(json.Deterministic(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // decode reads what it can. Judging a malformed request is left to the emulator.
 func decode[T any](data []byte) T {
 	var value T
-	_ = json.Unmarshal(data, &value)
+	_ = json.Unmarshal(data, &value, lenient)
 	return value
 }
 
-func encode[T any](value T) json.RawMessage {
-	data, err := json.Marshal(value)
+func encode[T any](value T) jsontext.Value {
+	data, err := json.Marshal(value, lenient)
 	if err != nil {
 		panic(fmt.Sprintf("faults: %T is not JSON: %v", value, err))
 	}
@@ -88,7 +92,7 @@ func encode[T any](value T) json.RawMessage {
 }
 
 // with returns a JSON object with one member set.
-func with[T any](data []byte, name string, value T) json.RawMessage {
+func with[T any](data []byte, name string, value T) jsontext.Value {
 	members := object{}
 	maps.Copy(members, decode[object](data))
 	members[name] = encode(value)

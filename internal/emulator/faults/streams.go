@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -34,10 +35,10 @@ func (p *Proxy) reshape(how emulator.Reshape) error {
 	return nil
 }
 
-// maxShards keeps random splits from multiplying without end, since each new shard is read too.
-const maxShards = 8
+// defaultMostShards keeps random splits from multiplying without end, since each new shard is read too.
+const defaultMostShards = 8
 
-// SplitShard splits the open shard that a GetRecords is about to read. Once 8 are open it rolls it over instead.
+// SplitShard splits the open shard that a GetRecords is about to read. Once [Options.MostShards] are open it rolls it over instead.
 func SplitShard() Fault { return closeShard(2) }
 
 // RollShard closes the open shard that a GetRecords is about to read, and gives it one child.
@@ -46,7 +47,7 @@ func RollShard() Fault { return closeShard(1) }
 func closeShard(children int) Fault {
 	return Fault{befalls: readsRecords, run: func(p *Proxy, r Request, next handler) Reply {
 		// If the iterator is no good, the request itself says so.
-		_ = p.reshape(emulator.Reshape{ShardIterator: iteratorOf(r), Children: children, MostOpen: maxShards})
+		_ = p.reshape(emulator.Reshape{ShardIterator: iteratorOf(r), Children: children, MostOpen: cmp.Or(p.opts.MostShards, defaultMostShards)})
 		return next(r)
 	}}
 }
