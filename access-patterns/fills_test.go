@@ -9,6 +9,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 type (
@@ -193,10 +194,10 @@ func TestAFaultOfTheDesignIsPlacedAtItsSubject(t *testing.T) {
 	m := ap.NewModel("shop")
 	shared := m.Table("shop", ap.Key(ap.S("pk")))
 	ap.NewEntity[customer, byCustomer](shared, "table", ap.Template("pk", "T#{Customer}"))
-	first := ap.NewEntity[customer, byCustomer](shared, "x", ap.Template("pk", "C#{Customer}"))
+	ap.NewEntity[customer, byCustomer](shared, "x", ap.Template("pk", "C#{Customer}"))
 	ap.NewEntity[customer, byCustomer](shared, "y", ap.Template("pk", "C#{Customer}"))
-	found := m.Check(nil)
-	if i := slices.IndexFunc(found, func(f design.Finding) bool { return f.Code == "keys-ambiguous" }); i < 0 || found[i].Place != first.Info().Place {
-		t.Errorf("got %v, want it at %s", found, first.Info().Place)
+	found, want := m.Check(nil), decl.Of(m, nil).Entity("x").Place
+	if i := slices.IndexFunc(found, func(f design.Finding) bool { return f.Code == "keys-ambiguous" }); i < 0 || found[i].Place != want {
+		t.Errorf("got %v, want it at %s", found, want)
 	}
 }

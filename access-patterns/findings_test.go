@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +12,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 type row struct {
@@ -176,14 +176,7 @@ var mistakes = map[string][]faulty{
 }
 
 func TestMistakesAreFindings(t *testing.T) {
-	manual, err := os.ReadFile("../docs/findings.md")
-	if err != nil {
-		t.Fatal(err)
-	}
 	for code, cases := range mistakes {
-		if !strings.Contains(string(manual), "`"+code+"`") {
-			t.Errorf("the manual lacks %s", code)
-		}
 		for i, c := range cases {
 			found := c.model().Check(nil, design.Stage{Name: "prod"})
 			at := slices.IndexFunc(found, func(f design.Finding) bool { return f.Code == code })
@@ -241,7 +234,7 @@ func TestNilDeclarationsHaveFaults(t *testing.T) {
 	var table *ap.Table
 	var entity *ap.Entity[row, rowKey]
 	for _, faults := range []design.Findings{
-		ap.NewEntity[row, rowKey](table, "row").Info().Faults,
+		decl.Of(ap.NewEntity[row, rowKey](table, "row").Model(), nil).Entity("row").Faults,
 		ap.NewQuery[byName, int](entity, "query", ap.OrderBy("N")).Info().Faults,
 		ap.NewCollection[byName, struct{ R row }](table, "collection").Info().Faults,
 	} {

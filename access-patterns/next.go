@@ -26,7 +26,7 @@ type NextOptions struct {
 //
 // It changes neither h nor any file. The error is [design.Findings].
 func (m *Model) Next(h design.History, name string, o NextOptions) (design.History, error) {
-	return steps.Next(m.Under(steps.Head(h)).resolved().model, h, name, o.Contract, o.Supersedes)
+	return steps.Next(m.under(steps.Head(h)), h, name, o.Contract, o.Supersedes)
 }
 
 // Rebase mends the history in the root of fsys after two branches each added

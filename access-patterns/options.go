@@ -2,10 +2,6 @@ package accesspatterns
 
 import (
 	"reflect"
-
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
-	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
 // PatternOption is an option of a query, view, union, lookup, collection or feed.
@@ -35,28 +31,6 @@ func Where[V Scalar](field string, value V) PatternOption {
 // Present limits the pattern to records that have this optional field.
 func Present(field string) PatternOption {
 	return func(p *patternSpec) { p.where = append(p.where, where{field: field}) }
-}
-
-// where is a condition made by [Where] or, with no value, by [Present].
-type where struct {
-	field string
-	value reflect.Value
-}
-
-// conditions spells each value as the entity's field is spelled.
-func (e *entitySpec) conditions(s *decl.Site, all []where) (when []design.Condition) {
-	for _, w := range all {
-		c := design.Condition{Field: w.field}
-		if w.value.IsValid() {
-			encoding := values.Loose(w.value.Type())
-			if f := e.info.Field(w.field); f != nil {
-				encoding = f.Encoding.Holding(w.value.Type())
-			}
-			c.Equals = valueOf(s, w.field, encoding, w.value)
-		}
-		when = append(when, c)
-	}
-	return when
 }
 
 // For gives [Match], [AnyOf], [Where] and [Present] options to just one entity of

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/modeltest"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 func TestOrderOfRandomDeclarationsDoesNotMatter(t *testing.T) {
@@ -35,7 +35,7 @@ func declareShuffled(g *modeltest.Generator, from *decl.Model) *Model {
 	m, tables, records := NewModel(from.ID), map[string]*Table{}, map[string]reflect.Type{}
 	for _, i := range g.Perm(len(from.Tables)) {
 		t := from.Tables[i]
-		tables[t.ID] = m.Table(t.ID, func(own *decl.Table) { *own = *t })
+		tables[t.ID] = m.Table(t.ID, func(own *tableSpec) { own.Table = *t })
 	}
 	for _, i := range g.Perm(len(from.Entities)) {
 		e := from.Entities[i]
@@ -61,7 +61,7 @@ func declareShuffled(g *modeltest.Generator, from *decl.Model) *Model {
 			options = append(options, For(member.Entity, func(own *patternSpec) { own.member = member }))
 			slots = append(slots, reflect.StructField{Name: fmt.Sprint("F", j), Type: records[member.Entity], Tag: tag("keyshift", member.Entity)})
 		}
-		tables[p.Table].declare(&patternNote{origin: origin{id: p.ID}, kind: KindCollection, result: reflect.StructOf(slots), options: options})
+		tables[p.Table].declare(&patternNote{origin: origin{id: p.ID}, kind: decl.Collection, result: reflect.StructOf(slots), options: options})
 	}
 	m.changed()
 	return m

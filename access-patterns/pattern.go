@@ -2,7 +2,16 @@ package accesspatterns
 
 import (
 	"reflect"
+
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
+
+// Pattern is a [Query], [Lookup], [Collection] or [Feed] of any types.
+type Pattern interface {
+	ID() string
+	Model() *Model
+	Info() *PatternInfo
+}
 
 // All is the parameters of a pattern that has none.
 type All struct{}
@@ -21,14 +30,14 @@ type Query[T, P, R any] struct{ pattern }
 // which compares as a tuple and needs no OrderBy; or [Unordered]. A bound stops
 // at the first nil pointer in such a struct.
 func NewQuery[P, R, T, K any](entity *Entity[T, K], id string, options ...PatternOption) *Query[T, P, R] {
-	n := &patternNote{origin: declared(id), kind: KindQuery, params: reflect.TypeFor[P](), bounds: reflect.TypeFor[R](), options: options}
+	n := &patternNote{origin: declared(id), kind: decl.Query, params: reflect.TypeFor[P](), bounds: reflect.TypeFor[R](), options: options}
 	return &Query[T, P, R]{entity.declare(n)}
 }
 
 // NewView is [NewQuery] for results that need only the fields of the struct V,
 // so that an index that is added for it projects only those.
 func NewView[V, P, R, T, K any](entity *Entity[T, K], id string, options ...PatternOption) *Query[V, P, R] {
-	n := &patternNote{origin: declared(id), kind: KindQuery, params: reflect.TypeFor[P](), bounds: reflect.TypeFor[R](), result: reflect.TypeFor[V](), options: options}
+	n := &patternNote{origin: declared(id), kind: decl.Query, params: reflect.TypeFor[P](), bounds: reflect.TypeFor[R](), result: reflect.TypeFor[V](), options: options}
 	return &Query[V, P, R]{entity.declare(n)}
 }
 
@@ -36,7 +45,7 @@ func NewView[V, P, R, T, K any](entity *Entity[T, K], id string, options ...Patt
 // request. V is a struct with a pointer to each entity's struct, and each result
 // has one of them set.
 func NewUnion[V, P, R any](table *Table, id string, options ...PatternOption) *Query[V, P, R] {
-	n := &patternNote{origin: declared(id), kind: KindUnion, params: reflect.TypeFor[P](), bounds: reflect.TypeFor[R](), result: reflect.TypeFor[V](), options: options}
+	n := &patternNote{origin: declared(id), kind: decl.Union, params: reflect.TypeFor[P](), bounds: reflect.TypeFor[R](), result: reflect.TypeFor[V](), options: options}
 	return &Query[V, P, R]{table.declare(n)}
 }
 
@@ -46,7 +55,7 @@ type Lookup[T, P any] struct{ pattern }
 // NewLookup declares a read of one record by the fields of the struct P, which
 // need not be its key. Nothing makes their values unique.
 func NewLookup[P, T, K any](entity *Entity[T, K], id string, options ...PatternOption) *Lookup[T, P] {
-	n := &patternNote{origin: declared(id), kind: KindLookup, params: reflect.TypeFor[P](), options: options}
+	n := &patternNote{origin: declared(id), kind: decl.Lookup, params: reflect.TypeFor[P](), options: options}
 	return &Lookup[T, P]{entity.declare(n)}
 }
 
@@ -61,7 +70,7 @@ type Collection[P, V any] struct{ pattern }
 // a pointer to one, or a slice. Where two entities share a struct, the tag
 // `keyshift:"ID"` says which is meant.
 func NewCollection[P, V any](table *Table, id string, options ...PatternOption) *Collection[P, V] {
-	n := &patternNote{origin: declared(id), kind: KindCollection, params: reflect.TypeFor[P](), result: reflect.TypeFor[V](), options: options}
+	n := &patternNote{origin: declared(id), kind: decl.Collection, params: reflect.TypeFor[P](), result: reflect.TypeFor[V](), options: options}
 	return &Collection[P, V]{table.declare(n)}
 }
 
@@ -70,7 +79,7 @@ type Feed[T any] struct{ pattern }
 
 // NewFeed declares a reader of an entity's changes.
 func NewFeed[T, K any](entity *Entity[T, K], id string, options ...PatternOption) *Feed[T] {
-	return &Feed[T]{entity.declare(&patternNote{origin: declared(id), kind: KindFeed, options: options})}
+	return &Feed[T]{entity.declare(&patternNote{origin: declared(id), kind: decl.Feed, options: options})}
 }
 
 func (e *Entity[T, K]) declare(n *patternNote) pattern {
@@ -98,6 +107,4 @@ func (p pattern) ID() string { return p.note.id }
 func (p pattern) Model() *Model { return p.note.table.model }
 
 // Info describes the pattern.
-func (p pattern) Info() *PatternInfo { return &p.spec().info }
-
-func (p pattern) spec() *patternSpec { return p.Model().resolved().patternOf[p.note] }
+func (p pattern) Info() *PatternInfo { return infoOf(&p.Model().resolved().patternOf[p.note].Pattern) }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
@@ -22,7 +22,7 @@ func B(name string) design.Attribute { return design.Attribute{Name: name, Type:
 // fills each from a [Template], or else from its field of that name. One that
 // has neither, for both, gets derived keys.
 func Key(partition design.Attribute, sort ...design.Attribute) TableOption {
-	return func(t *decl.Table) { t.Key = append([]design.Attribute{partition}, sort...) }
+	return func(t *tableSpec) { t.Key = append([]design.Attribute{partition}, sort...) }
 }
 
 // GSI pins a global index that projects all attributes. See [Index].
@@ -40,7 +40,7 @@ func LSI(name string, sort design.Attribute) TableOption {
 // by [Template]. The projection defaults to all attributes, and an LSI's
 // partition key to the table's.
 func Index(x design.Index) TableOption {
-	return func(t *decl.Table) { t.Indexes = append(t.Indexes, x) }
+	return func(t *tableSpec) { t.Indexes = append(t.Indexes, x) }
 }
 
 // Template pins how the entity makes a key attribute of the table or of a pinned
@@ -65,9 +65,6 @@ func Template(attribute, text string) EntityOption {
 		put(&e.Templates, attribute, parts)
 	}
 }
-
-// FormatTemplate returns the text that [Template] reads as these parts.
-func FormatTemplate(parts []design.Part) string { return decl.FormatTemplate(parts) }
 
 // KeyOnly says that these fields have no attribute of their own, and are read
 // back from the keys that hold them.
@@ -95,14 +92,6 @@ func Has(fields ...string) EntityOption {
 	return func(e *entitySpec) { e.Has = append(e.Has, fields...) }
 }
 
-// Undecided makes `check` refuse the entity with a question. `keyshift import` writes
-// it where a wrong guess would leave keys stale. Delete it once it is answered.
-func Undecided(question string) EntityOption {
-	return func(e *entitySpec) {
-		e.Fault("import-undecided", "has an open question: "+question, "answer it in the declaration, and delete ap.Undecided")
-	}
-}
-
 // Sparse says that a pinned index lists only the records that meet conditions
 // made by [Where] and [Present]. One of its key attributes needs a [Template].
 func Sparse(index string, conditions ...PatternOption) EntityOption {
@@ -118,24 +107,8 @@ func Sparse(index string, conditions ...PatternOption) EntityOption {
 // and [Sparse] options that are its own. The ID "" is the primary copy.
 func Copy(id string, options ...EntityOption) EntityOption {
 	return func(e *entitySpec) {
-		own := entitySpec{Entity: decl.Entity{Site: e.Site}, info: e.info}
+		own := entitySpec{Entity: decl.Entity{Site: e.Site, Record: e.Record}}
 		apply(&own, options)
 		e.Site, e.Copies = own.Site, append(e.Copies, decl.Copy{ID: id, Pins: own.Pins})
 	}
-}
-
-func valueOf(s *decl.Site, attribute string, encoding values.Field, value reflect.Value) design.Value {
-	av, _, err := encoding.Operand(value)
-	v, ok := design.ValueOf(av)
-	if err != nil || !ok || v.AttributeValue() == nil {
-		s.Fault("declaration-invalid", fmt.Sprintf("gives %q the value %v, which DynamoDB cannot store", attribute, value), "use a string, a finite number or a boolean")
-	}
-	return v
-}
-
-func put[V any](m *map[string]V, key string, value V) {
-	if *m == nil {
-		*m = map[string]V{}
-	}
-	(*m)[key] = value
 }

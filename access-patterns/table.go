@@ -1,9 +1,5 @@
 package accesspatterns
 
-import (
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
-)
-
 // Table is a declared table, which holds one entity or many. When its key
 // changes, a new physical table takes the place of the old one.
 type Table struct {
@@ -41,31 +37,31 @@ func (t *Table) ID() string { return t.id }
 func (t *Table) Model() *Model { return t.model }
 
 // TableOption is an option of [Model.Table].
-type TableOption func(*decl.Table)
+type TableOption func(*tableSpec)
 
 // Named pins the table's name, before a stage's prefix. A new name is a new
 // table. If the key changes and the name does not, the new table gets a suffix.
-func Named(name string) TableOption { return func(t *decl.Table) { t.Name = name } }
+func Named(name string) TableOption { return func(t *tableSpec) { t.Name = name } }
 
 // NaturalKeys keys a table of one entity, and its indexes, by the entity's own
 // attributes wherever one attribute will do. An entity with one key field gets
 // a table with no sort key.
-func NaturalKeys() TableOption { return func(t *decl.Table) { t.Natural = true } }
+func NaturalKeys() TableOption { return func(t *tableSpec) { t.Natural = true } }
 
 // NoSortKey gives the table only a partition key, which holds all key fields.
-func NoSortKey() TableOption { return func(t *decl.Table) { t.NoSortKey = true } }
+func NoSortKey() TableOption { return func(t *tableSpec) { t.NoSortKey = true } }
 
 // AllowLSI lets a [Consistent] pattern have a local secondary index. An LSI caps
 // each partition at 10 GB for good, and a new one needs a new table.
-func AllowLSI() TableOption { return func(t *decl.Table) { t.AllowLSI = true } }
+func AllowLSI() TableOption { return func(t *tableSpec) { t.AllowLSI = true } }
 
 // MultiAttributeKeys lets a new GSI be keyed by several of an entity's own
 // attributes, which needs no backfill.
-func MultiAttributeKeys() TableOption { return func(t *decl.Table) { t.MultiAttribute = true } }
+func MultiAttributeKeys() TableOption { return func(t *tableSpec) { t.MultiAttribute = true } }
 
 // NoStream turns off the table's stream, which feeds and mirrors need, and in which a
 // contract step looks for writes that bypass the store.
-func NoStream() TableOption { return func(t *decl.Table) { t.NoStream = true } }
+func NoStream() TableOption { return func(t *tableSpec) { t.NoStream = true } }
 
 // Existing says that another stack owns the table. It needs a pinned [Key].
-func Existing() TableOption { return func(t *decl.Table) { t.Existing = true } }
+func Existing() TableOption { return func(t *tableSpec) { t.Existing = true } }

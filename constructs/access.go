@@ -6,6 +6,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // Access is something that a program does with a model's data. IAM cannot tell
@@ -31,7 +32,7 @@ func patternAccess(patterns []ap.Pattern, action string) Access {
 		check: func(m *ap.Model) error {
 			err := declaredIn(m, patterns)
 			for _, pattern := range patterns {
-				if pattern.Info().Kind == ap.KindFeed {
+				if kindOf(pattern) == decl.Feed {
 					err = errors.Join(err, fmt.Errorf("%s is a feed: use Subscribe", pattern.ID()))
 				}
 			}
@@ -108,6 +109,8 @@ func Migrate() Access {
 		p.allowMigrating(d)
 	}}
 }
+
+func kindOf(p ap.Pattern) decl.Kind { return decl.Of(p.Model(), nil).Pattern(p.ID()).Kind }
 
 func declaredIn[T Source](m *ap.Model, declarations []T) error {
 	for _, d := range declarations {

@@ -16,6 +16,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // Source is a feed, an entity or a table of a model.
@@ -82,8 +83,8 @@ func (d *Deployment) tablesOf(source Source) ([]*design.Table, error) {
 	if _, whole := source.(*ap.Table); !whole {
 		entity := source.ID()
 		if pattern, ok := source.(ap.Pattern); ok {
-			if pattern.Info().Kind != ap.KindFeed {
-				return nil, fmt.Errorf("it is a %s: give a feed, an entity or a table", pattern.Info().Kind)
+			if kind := kindOf(pattern); kind != decl.Feed {
+				return nil, fmt.Errorf("it is a %s: give a feed, an entity or a table", kind)
 			}
 			entity = pattern.Info().Query.Members[0].Entity
 		}

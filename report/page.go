@@ -11,6 +11,7 @@ import (
 	"github.com/keyshift-dev/keyshift/access-patterns/cost"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // page is what every format shows. Its strings are plain text.
@@ -46,14 +47,15 @@ func newPage(model *ap.Model, h design.History, stage design.Stage) (*page, erro
 	if err != nil {
 		return nil, err
 	}
-	p := &page{Model: model.Name(), Stage: stage.Name, Head: h.Head(), codec: compiled, samples: samples(model, compiled)}
+	declared := decl.Of(model, &h.Head().Design)
+	p := &page{Model: model.Name(), Stage: stage.Name, Head: h.Head(), codec: compiled, samples: samples(declared, compiled)}
 	p.addFindings(model.Check(h, stage))
 	for _, e := range compiled.Design.Entities {
 		p.Entities = append(p.Entities, p.tag(e.ID, ""))
 	}
-	p.addTables(stage, p.encodeSamples(model))
-	p.addPatterns(model)
-	w := model.Workload()
+	p.addTables(stage, p.encodeSamples(declared))
+	p.addPatterns(declared)
+	w := declared.Workload()
 	p.addCosts(w.Estimate(h, len(h), stage), stage)
 	for _, s := range slices.Backward(h) {
 		p.Steps = append(p.Steps, step{s, w.Describe(h, s.Number, stage)})

@@ -7,10 +7,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/access-patterns/cost"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 type pattern struct {
@@ -30,15 +30,15 @@ type leg struct {
 	Condition, Why string
 }
 
-func (p *page) addPatterns(model *ap.Model) {
-	for _, e := range model.Entities() {
+func (p *page) addPatterns(model *decl.Model) {
+	for _, e := range model.Entities {
 		if e.Load.Gets > 0 && e.Faults.Err() == nil {
 			p.addPattern(e.Get(), false)
 		}
 	}
-	for _, info := range model.Patterns() {
+	for _, info := range model.Patterns {
 		if info.Faults.Err() == nil {
-			p.addPattern(info.Query, info.Kind == ap.KindFeed)
+			p.addPattern(info.Query, info.Kind == decl.Feed)
 		}
 	}
 }

@@ -37,7 +37,7 @@ func Render(format Format, model *ap.Model, history design.History, stage design
 	if len(history) == 0 {
 		return nil, errors.New("the history has no step to report on: run `new NAME` first")
 	}
-	p, err := newPage(model.Under(&history.Head().Design), history, stage)
+	p, err := newPage(model, history, stage)
 	if err != nil {
 		return nil, err
 	}

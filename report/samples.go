@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -12,16 +13,16 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // samples returns a few records of each entity: the user's, or generated ones.
-func samples(model *ap.Model, compiled *codec.Codec) map[string][]design.Item {
+func samples(model *decl.Model, compiled *codec.Codec) map[string][]design.Item {
 	all := map[string][]design.Item{}
-	for _, e := range model.Entities() {
-		all[e.ID] = e.Load.Samples
+	for _, e := range model.Entities {
+		all[e.ID] = e.Samples
 	}
 	for _, e := range compiled.Design.Entities {
 		if all[e.ID] == nil {
@@ -34,7 +35,7 @@ func samples(model *ap.Model, compiled *codec.Codec) map[string][]design.Item {
 // generator makes up an entity's records. A value depends only on a field's name
 // and a serial number, so entities with a field in common share partitions.
 type generator struct {
-	model  *ap.Model
+	model  *decl.Model
 	design *design.Design
 	entity *codec.EntityCodec
 }
@@ -81,11 +82,8 @@ func (g generator) record(value style, i, partition int, bare bool) design.Item 
 }
 
 func (g generator) isList(field string) bool {
-	return slices.ContainsFunc(g.model.Entities(), func(e *ap.EntityInfo) bool {
-		return e.ID == g.entity.ID && slices.ContainsFunc(e.Fields, func(f design.StructField) bool {
-			return f.Name == field && f.Go.Type.Kind() == reflect.Slice
-		})
-	})
+	e := g.model.Entity(g.entity.ID)
+	return e != nil && e.GoField(field) != nil && e.GoField(field).Go.Type.Kind() == reflect.Slice
 }
 
 func (g generator) partitionFields() []string {
@@ -98,8 +96,8 @@ func (g generator) serial(field string, i, partition int) int {
 	own := g.partitionFields()
 	parent := func(e design.Entity) bool { return slices.Equal(e.Layout.Key, own) && e.Field(field) != nil }
 	named := func(e design.Entity) bool { return slices.Equal(e.Layout.Key, []string{field}) }
-	looksUp := func(p *ap.PatternInfo) bool { return p.Kind == ap.KindLookup && slices.Contains(p.Query.Equal, field) }
-	groups := func(p *ap.PatternInfo) bool { return slices.Contains(p.Query.Equal, field) }
+	looksUp := func(p *decl.Pattern) bool { return p.Kind == decl.Lookup && slices.Contains(p.Query.Equal, field) }
+	groups := func(p *decl.Pattern) bool { return slices.Contains(p.Query.Equal, field) }
 	switch patterns := g.patterns(); {
 	case slices.Contains(own, field) || slices.ContainsFunc(g.design.Entities, parent):
 		return partition
@@ -111,8 +109,8 @@ func (g generator) serial(field string, i, partition int) int {
 	return i
 }
 
-func (g generator) patterns() []*ap.PatternInfo {
-	return slices.DeleteFunc(g.model.Patterns(), func(p *ap.PatternInfo) bool {
+func (g generator) patterns() []*decl.Pattern {
+	return slices.DeleteFunc(slices.Clone(g.model.Patterns), func(p *decl.Pattern) bool {
 		return !slices.ContainsFunc(p.Query.Members, func(m design.Member) bool { return m.Entity == g.entity.ID })
 	})
 }
@@ -220,11 +218,7 @@ func splitWords(name string) []string {
 
 // encodeSamples returns the samples' items. A user's sample that cannot be
 // stored becomes a finding.
-func (p *page) encodeSamples(model *ap.Model) []codec.Placed {
-	places := map[string]string{}
-	for _, e := range model.Entities() {
-		places[e.ID] = e.Place
-	}
+func (p *page) encodeSamples(model *decl.Model) []codec.Placed {
 	var all []codec.Placed
 	for _, e := range p.codec.Design.Entities {
 		for i, record := range p.samples[e.ID] {
@@ -237,7 +231,7 @@ func (p *page) encodeSamples(model *ap.Model) []codec.Placed {
 				continue
 			}
 			p.addFindings(design.Findings{{
-				Code: "sample-invalid", Warning: true, Place: places[e.ID],
+				Code: "sample-invalid", Warning: true, Entity: e.ID, Place: cmp.Or(model.Entity(e.ID), new(decl.Entity)).Place,
 				Message: fmt.Sprintf("sample %d of %s is not shown: %v", i+1, e.ID, err), Fix: "give the entity Samples that it can store",
 			}})
 		}

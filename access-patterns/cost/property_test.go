@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/keyshift-dev/keyshift/access-patterns/cost"
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/modeltest"
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/steps"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // busy gives everything in a model a rate.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // Contract returns the head's design without what the model no longer needs, or

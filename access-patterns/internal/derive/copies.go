@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 func copyTag(i int) string { return "copy" + strconv.Itoa(i+1) }

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // Result is the design that serves a model, reached by only adding to Base.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
@@ -88,7 +88,7 @@ func (r *run) mergeField(d *decl.Entity, e *design.Entity, f design.Field) {
 		return
 	}
 	// An any or a marshaler may read what the records hold. A list cannot read a string.
-	open := (frozen.Type == design.Document || f.Type == design.Document) && !slices.Contains(d.Plain, f.Name)
+	open := (frozen.Type == design.Document || f.Type == design.Document) && !d.HasFixedType(f.Name)
 	loose := frozen.Type.Stored() == f.Type.Stored() || open
 	if !loose || keyed {
 		r.fault(&d.Site, "field-type-changed", fmt.Sprintf("has %q as %s, and its records hold %s", f.Name, f.Type, frozen.Type),

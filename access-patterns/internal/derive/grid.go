@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // grid is one physical table while it is derived. It works on a copy, so that
@@ -52,9 +52,9 @@ func (r *run) newGrid(declared *decl.Table, t design.Table, fresh bool) *grid {
 	}
 	g.table = &g.d.Tables[0]
 	g.rows = slices.DeleteFunc(r.model.EntitiesOf(declared.ID), func(e *decl.Entity) bool { return len(e.Faults) > 0 })
-	for _, p := range r.model.Patterns {
+	for _, p := range r.model.Reads() {
 		faulty := func(m design.Member) bool { return !slices.Contains(g.rows, r.model.Entity(m.Entity)) }
-		if p.Table == declared.ID && !p.Feed && len(p.Faults) == 0 && !slices.ContainsFunc(p.Query.Members, faulty) {
+		if p.Table == declared.ID && len(p.Faults) == 0 && !slices.ContainsFunc(p.Query.Members, faulty) {
 			g.patterns, g.needs = append(g.patterns, p), append(g.needs, needsOf(p)...)
 		}
 	}

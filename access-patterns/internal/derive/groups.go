@@ -3,8 +3,8 @@ package derive
 import (
 	"slices"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // keyDepth returns how many of each member's key fields a need uses, if the

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // DynamoDB's limits and default quotas.
@@ -120,7 +120,7 @@ func (l *limits) checkTable() {
 			l.fault("limit-attribute-name", fmt.Sprintf("has a key, projected or expiry attribute with a name of %d bytes, where %d are allowed", len(name), maxAttributeName), "shorten "+name)
 		}
 	}
-	feeds := slices.DeleteFunc(slices.Clone(l.model.Patterns), func(p *decl.Pattern) bool { return !p.Feed || p.Table != t.ID })
+	feeds := slices.DeleteFunc(slices.Clone(l.model.Patterns), func(p *decl.Pattern) bool { return p.Kind != decl.Feed || p.Table != t.ID })
 	if len(feeds) > maxStreamReaders {
 		l.found = append(l.found, l.site.Warning("limit-stream-readers",
 			fmt.Sprintf("has %d feeds, and a stream throttles more than %d readers", len(feeds), maxStreamReaders), "read several feeds in one consumer"))

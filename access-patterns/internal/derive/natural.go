@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // plain reports whether a field's own attribute can be a key that sorts as the
@@ -13,7 +13,7 @@ import (
 func plain(d *decl.Entity, field string) bool {
 	f := d.Field(field)
 	return (f.Type == design.String || f.Type == design.Number || f.Type == design.Binary) &&
-		!slices.Contains(d.Nullable, field) && !slices.Contains(d.KeyOnly, field) && d.Templates[field] == nil
+		!d.Nullable(field) && !slices.Contains(d.KeyOnly, field) && d.Templates[field] == nil
 }
 
 // naturalKey returns one key attribute for some fields: the field itself if one

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // pinnedIndex fills in the defaults of a pinned index.

@@ -9,8 +9,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // Generator holds a model, and changes it.
@@ -26,7 +26,7 @@ type Generator struct {
 
 // New returns a generator with an empty model.
 func New(seed uint64) *Generator {
-	return &Generator{Rand: rand.New(rand.NewPCG(seed, 1)), model: &decl.Model{Site: decl.Site{Kind: "model", ID: "random"}}}
+	return &Generator{Rand: rand.New(rand.NewPCG(seed, 1)), model: &decl.Model{Site: decl.Site{Noun: "model", ID: "random"}}}
 }
 
 // Model returns a checked copy of the model as it stands.
@@ -95,13 +95,13 @@ func (g *Generator) Populate(entities, patterns int) {
 }
 
 func (g *Generator) addTable(t decl.Table) *decl.Table {
-	t.Site = decl.Site{Kind: "table", ID: fmt.Sprint("table", len(g.model.Tables)+1)}
+	t.Site = decl.Site{Noun: "table", ID: fmt.Sprint("table", len(g.model.Tables)+1)}
 	g.model.Tables = append(g.model.Tables, &t)
 	return &t
 }
 
 func (g *Generator) addEntity(t *decl.Table) {
-	e := &decl.Entity{Site: decl.Site{Kind: "entity", ID: g.id("entity")}, Table: t.ID, Fields: slices.Clone(keyFields)}
+	e := &decl.Entity{Site: decl.Site{Noun: "entity", ID: g.id("entity")}, Table: t.ID, Fields: slices.Clone(keyFields)}
 	for _, f := range otherFields {
 		if g.chance(80) {
 			e.Fields = append(e.Fields, f)
@@ -154,7 +154,7 @@ func (g *Generator) AddPattern() {
 
 func (g *Generator) pattern() *decl.Pattern {
 	e := pick(g, g.model.Entities)
-	p := &decl.Pattern{Site: decl.Site{Kind: "pattern", ID: g.id("pattern")}, Table: e.Table}
+	p := &decl.Pattern{Site: decl.Site{Noun: "pattern", ID: g.id("pattern")}, Table: e.Table}
 	q := &p.Query
 	q.ID, q.Members = p.ID, []design.Member{{Entity: e.ID}}
 	names := shuffled(g, fieldNames(e, func(design.Field) bool { return true }))

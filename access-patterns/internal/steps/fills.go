@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/derive"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // misusedFills refuses each default that is about to be frozen for a job that a

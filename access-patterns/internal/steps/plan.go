@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/derive"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // Derive is [derive.Add], with the names of the local stage and these checked too.
@@ -27,20 +27,17 @@ func Derive(m *decl.Model, h design.History, supersedes int, stages ...design.St
 	return r
 }
 
-// Partial names the one step that [Check] gives for a model with faults, which
-// has what its sound declarations give. No frozen step can have the name.
-const Partial = "(partial)"
-
 // Check returns all that is wrong with a model and its history, and the history
 // with the steps that it lacks. If the model has faults, that is [Partial] or nil.
-func Check(m *decl.Model, h design.History, stages ...design.Stage) (design.Findings, design.History) {
+func Check(m *decl.Model, h design.History, stages ...design.Stage) design.Findings {
 	r := Derive(m, h, 0, stages...)
 	found := slices.Concat(r.Findings, misusedFills(m, h, r, 0), unlinked(m, h))
 	if r.Partial != nil {
-		return found, design.History{{Number: 1, Name: Partial, Design: *r.Partial}}
+		// A stage's settings may name a table that a faulty declaration would have made, so only the local stage is sized.
+		return append(found, m.CapacityFindings(design.History{{Number: 1, Design: *r.Partial}}, design.Stage{Name: design.LocalName})...)
 	}
 	if r.Design == nil {
-		return found, nil
+		return append(found, m.CapacityFindings(nil)...)
 	}
 	if Differ(Head(h), r.Design) {
 		added, faults := Add(m, h, r, 0)
@@ -49,22 +46,22 @@ func Check(m *decl.Model, h design.History, stages ...design.Stage) (design.Find
 			s.Number, s.Name = len(next)+1, "next"
 			next = append(next, &s)
 		}
-		return slices.Concat(found, faults, stale(m, h, added)), next
+		return slices.Concat(found, faults, stale(m, h, added), m.CapacityFindings(next, stages...))
 	}
 	target, faults := derive.Contract(m, h)
 	if target != nil {
 		faults = append(faults, m.Warning("contract-pending", "still pays for what it no longer needs. A contract step would do this: "+summary(Contract(m, h, target)),
 			"once every stage has applied the last step, and no older release runs, run `new NAME --contract`"))
 	}
-	return append(found, faults...), h
+	return slices.Concat(found, faults, m.CapacityFindings(h, stages...))
 }
 
 // stale reports that the history lacks some steps, and each pattern that waits for them.
 func stale(m *decl.Model, h design.History, added []design.Step) design.Findings {
 	const fix = "run `new NAME`"
 	found := design.Findings{m.Finding("history-stale", "has changes that no step has frozen. "+summary(added), fix)}
-	for _, p := range m.Patterns {
-		if len(h) > 0 && !p.Feed && Head(h).Serve(p.Query) == nil {
+	for _, p := range m.Reads() {
+		if len(h) > 0 && Head(h).Serve(p.Query) == nil {
 			found = append(found, p.Finding("pattern-needs-scan", "has no key or index in step "+h.Head().ID()+", so only a scan could serve it", fix))
 		}
 	}

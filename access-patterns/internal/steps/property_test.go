@@ -73,7 +73,7 @@ func TestRandomChangesCanBeDeployed(t *testing.T) {
 func checkSettled(t *testing.T, g *modeltest.Generator, h design.History) {
 	t.Helper()
 	m := g.Model()
-	found, _ := steps.Check(m, h)
+	found := steps.Check(m, h)
 	if found.Err() != nil || h.Head().Contract && slices.ContainsFunc(found, func(f design.Finding) bool { return f.Code == "contract-pending" }) {
 		t.Fatalf("%v%s", found, story(h))
 	}
@@ -165,7 +165,7 @@ func BenchmarkDerive(b *testing.B) {
 	for name, h := range map[string]design.History{"frozen": h, "unfrozen": nil} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if found, _ := steps.Check(m, h); (found.Err() == nil) != (h != nil) {
+				if found := steps.Check(m, h); (found.Err() == nil) != (h != nil) {
 					b.Fatal(found)
 				}
 			}

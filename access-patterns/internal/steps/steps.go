@@ -5,10 +5,10 @@ package steps
 import (
 	"slices"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/derive"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // Head returns the design of the last step, which is empty if there is none.
@@ -134,8 +134,8 @@ func stillRequired(m *decl.Model, r derive.Result) *design.Design {
 			}
 		}
 	}
-	for _, p := range m.Patterns {
-		if !p.Feed && relaxed.Serve(p.Query) == nil && r.Base.Serve(p.Query) != nil {
+	for _, p := range m.Reads() {
+		if relaxed.Serve(p.Query) == nil && r.Base.Serve(p.Query) != nil {
 			return strict
 		}
 	}
@@ -189,8 +189,8 @@ func rehearse(m *decl.Model, h design.History, added []design.Step) design.Findi
 		if found := derive.Compile(m, both); found != nil {
 			return found
 		}
-		for _, p := range m.Patterns {
-			if !p.Feed && added[i].Supersedes == 0 && (both.Serve(p.Query) == nil || routed.Serve(p.Query) == nil) && head.Serve(p.Query) != nil && last.Serve(p.Query) != nil {
+		for _, p := range m.Reads() {
+			if added[i].Supersedes == 0 && (both.Serve(p.Query) == nil || routed.Serve(p.Query) == nil) && head.Serve(p.Query) != nil && last.Serve(p.Query) != nil {
 				return design.Findings{p.Finding("change-too-large", "would go unserved for a while between the steps of this change",
 					"freeze the changes to fields first, and those to keys in a later `new`")}
 			}

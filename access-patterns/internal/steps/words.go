@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // describe sets the Changes of steps that follow a history.
@@ -263,10 +263,7 @@ func (w *words) endMoves(h design.History) {
 }
 
 func (w *words) patterns(m *decl.Model) {
-	for _, p := range m.Patterns {
-		if p.Feed {
-			continue
-		}
+	for _, p := range m.Reads() {
 		if now := route(w.to.Serve(p.Query)); now != "" && now != route(w.from.Serve(p.Query)) {
 			w.say("Serve %s %s.", p.ID, now)
 		}

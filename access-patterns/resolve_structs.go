@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
@@ -95,41 +95,10 @@ func alwaysStored(f design.StructField) bool {
 	}
 }
 
-// checkFunction records the faults of the structs that a function takes and gives.
-// out may be nil.
-func (e *entitySpec) checkFunction(name string, in, out reflect.Type) {
-	for _, t := range []reflect.Type{in, out} {
-		if t == nil || t.Kind() != reflect.Struct {
-			continue
-		}
-		for _, f := range structFields(&e.Site, "function "+name+" of", t, nothingFrozen) {
-			f.Name = e.storedName(f)
-			e.checkPath(f.Name)
-			if own := e.info.Field(f.Name); own != nil && own.Type != design.Document && f.Type != design.Document && (t == out || !alsoReads(f, *own)) {
-				e.sameEncoding(&e.Site, f.Name, f)
-			} else if own != nil && t == out && own.Encoding.IsNative() && f.Encoding.HoldsTagged() {
-				e.Fault("field-type", fmt.Sprintf("stores %q as the SDK does, and its function %q would go by json tags and MarshalText", f.Name, name),
-					fmt.Sprintf("tag the function's field `dynamodbav:%q`", f.Name+",native"))
-			}
-		}
-	}
-}
-
-// alsoReads reports whether a function's input reads a field that it would itself
-// store otherwise: as the SDK stored it, or a number as its digits or as epoch seconds.
-func alsoReads(input, stored design.StructField) bool {
-	if stored.Format.OfTime() || input.Format.OfTime() {
-		return false
-	}
-	return input.Format == values.Tagged || stored.Type == design.Number && input.Type.Stored() == design.String
-}
-
-func nothingFrozen(string) bool { return false }
-
 // sameEncoding records a fault at s if the entity stores its field otherwise than
 // given, a field of another struct, is stored.
 func (e *entitySpec) sameEncoding(s *decl.Site, field string, given design.StructField) {
-	own := e.info.Field(field)
+	own := e.GoField(field)
 	switch {
 	case own == nil:
 	case own.Type.Stored() != given.Type.Stored():
@@ -150,7 +119,7 @@ func alike(own *design.StructField, given design.StructField) string {
 // It would be taken for an attribute with a dot in its name, which no record has.
 func (e *entitySpec) checkPath(name string) {
 	outer, _, dotted := strings.Cut(name, ".")
-	if f := e.info.Field(outer); dotted && f != nil && f.Type == design.Document && e.info.Field(name) == nil {
+	if f := e.GoField(outer); dotted && f != nil && f.Type == design.Document && e.GoField(name) == nil {
 		e.Fault("field-unknown", fmt.Sprintf("names %q, and a name cannot reach inside the field %q", name, outer), "name the whole field, or keep the value in a field of its own")
 	}
 }

@@ -6,14 +6,14 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
 type patternNote struct {
 	origin
-	kind   Kind
+	kind   decl.Kind
 	table  *Table
 	entity *entityNote
 	// A type that the kind of pattern does not have is nil.
@@ -23,7 +23,6 @@ type patternNote struct {
 
 type patternSpec struct {
 	decl.Pattern
-	info    PatternInfo
 	member  design.Member              // what the options say of every member
 	own     map[string][]PatternOption // by entity
 	members []*entitySpec
@@ -32,12 +31,12 @@ type patternSpec struct {
 }
 
 func (n *patternNote) resolve(r *resolution, entities []*entityNote) *patternSpec {
-	p := &patternSpec{Pattern: decl.Pattern{Site: n.site("pattern"), Table: n.table.id, Feed: n.kind == KindFeed}}
-	p.Query.ID, p.info.Kind = n.id, n.kind
+	p := &patternSpec{Pattern: decl.Pattern{Site: n.site("pattern"), Table: n.table.id}}
+	p.Query.ID, p.Kind = n.id, n.kind
 	apply(p, n.options)
 	if n.entity != nil {
 		p.addMember(r.entityOf[n.entity])
-	} else if n.kind == KindCollection || n.kind == KindUnion {
+	} else if n.kind == decl.Collection || n.kind == decl.Union {
 		p.readSlots(n, r, entities)
 	}
 	for _, id := range slices.Sorted(maps.Keys(p.own)) {
@@ -46,8 +45,8 @@ func (n *patternNote) resolve(r *resolution, entities []*entityNote) *patternSpe
 		}
 	}
 	if n.params != nil {
-		p.info.Params = p.readFields("parameter", n.params)
-		p.Query.Equal = namesOf(p.info.Params)
+		p.Params = p.readFields("parameter", n.params)
+		p.Query.Equal = namesOf(p.Params)
 	}
 	if n.bounds != nil {
 		p.readOrder(n.bounds)
@@ -56,7 +55,7 @@ func (n *patternNote) resolve(r *resolution, entities []*entityNote) *patternSpe
 		p.Query.Attributes = append([]string{}, namesOf(p.readFields("view", n.result))...)
 	}
 	for i, e := range p.members {
-		for _, f := range e.info.Fields {
+		for _, f := range e.GoFields {
 			p.checkEncoding(p.Query.Members[i], f)
 		}
 	}
@@ -101,11 +100,11 @@ func (p *patternSpec) readSlots(n *patternNote, r *resolution, entities []*entit
 		case len(fitting) != 1:
 			p.Fault("declaration-invalid", fmt.Sprintf("has the field %s, and %d entities of table %s have its type %s", f.Name, len(fitting), p.Table, t),
 				"use the struct of an entity of that table, with the tag `keyshift:\"ID\"` if several share it")
-		case n.kind == KindUnion && f.Type.Kind() != reflect.Pointer:
+		case n.kind == decl.Union && f.Type.Kind() != reflect.Pointer:
 			p.Fault("declaration-invalid", fmt.Sprintf("is a union, and its field %s is not a pointer", f.Name), "make it *"+t.String())
 		default:
 			p.addMember(r.entityOf[fitting[0]])
-			p.info.Slots = append(p.info.Slots, Slot{fitting[0].id, f})
+			p.Slots = append(p.Slots, decl.Slot{Entity: fitting[0].id, Field: f})
 		}
 	}
 }
@@ -114,7 +113,7 @@ func (p *patternSpec) readSlots(n *patternNote, r *resolution, entities []*entit
 // stores them in the same way.
 func (p *patternSpec) readFields(role string, t reflect.Type) []design.StructField {
 	fields := structFields(&p.Site, role, t, func(name string) bool {
-		return len(p.members) > 0 && slices.ContainsFunc(decl.FieldsOf(p.Query.Members[0], name), p.members[0].info.native)
+		return len(p.members) > 0 && slices.ContainsFunc(decl.FieldsOf(p.Query.Members[0], name), p.members[0].Native)
 	})
 	for _, f := range fields {
 		p.sameEncoding(f)
@@ -141,14 +140,14 @@ func (p *patternSpec) sameEncoding(f design.StructField) {
 func (p *patternSpec) readOrder(bounds reflect.Type) {
 	given, single := p.Query.Order, p.single(bounds)
 	if single.Type == design.Document && bounds.Kind() == reflect.Struct {
-		p.info.Bounds = p.readFields("range", bounds)
-		p.checkBounds(p.info.Bounds)
-		if p.Query.Order = namesOf(p.info.Bounds); given == nil || slices.Equal(given, p.Query.Order) {
+		p.Bounds = p.readFields("range", bounds)
+		p.checkBounds(p.Bounds)
+		if p.Query.Order = namesOf(p.Bounds); given == nil || slices.Equal(given, p.Query.Order) {
 			return
 		}
 	} else if len(given) == 1 {
 		single.Name = given[0]
-		p.info.Bounds = []design.StructField{single}
+		p.Bounds = []design.StructField{single}
 		p.sameEncoding(single)
 		return
 	}
@@ -161,7 +160,7 @@ func (p *patternSpec) single(bounds reflect.Type) design.StructField {
 	encoding := values.Loose(bounds)
 	if len(p.Query.Order) > 0 && len(p.members) > 0 {
 		for _, name := range decl.FieldsOf(p.Query.Members[0], p.Query.Order[0]) {
-			if f := p.members[0].info.Field(name); f != nil {
+			if f := p.members[0].GoField(name); f != nil {
 				encoding = f.Encoding.Holding(bounds)
 			}
 		}
@@ -171,9 +170,33 @@ func (p *patternSpec) single(bounds reflect.Type) design.StructField {
 	return f
 }
 
-func (p *patternSpec) describe() *PatternInfo {
-	i := &p.info
-	i.ID, i.Table, i.Place, i.Faults = p.ID, p.Table, p.Place, p.Faults
-	i.Query, i.OneRequest = p.Query, p.OneRequest
-	return i
+// where is a condition made by [Where] or, with no value, by [Present].
+type where struct {
+	field string
+	value reflect.Value
+}
+
+// conditions spells each value as the entity's field is spelled.
+func (e *entitySpec) conditions(s *decl.Site, all []where) (when []design.Condition) {
+	for _, w := range all {
+		c := design.Condition{Field: w.field}
+		if w.value.IsValid() {
+			encoding := values.Loose(w.value.Type())
+			if f := e.GoField(w.field); f != nil {
+				encoding = f.Encoding.Holding(w.value.Type())
+			}
+			c.Equals = valueOf(s, w.field, encoding, w.value)
+		}
+		when = append(when, c)
+	}
+	return when
+}
+
+func valueOf(s *decl.Site, attribute string, encoding values.Field, value reflect.Value) design.Value {
+	av, _, err := encoding.Operand(value)
+	v, ok := design.ValueOf(av)
+	if err != nil || !ok || v.AttributeValue() == nil {
+		s.Fault("declaration-invalid", fmt.Sprintf("gives %q the value %v, which DynamoDB cannot store", attribute, value), "use a string, a finite number or a boolean")
+	}
+	return v
 }

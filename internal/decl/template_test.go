@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/internal/decl"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 var templates = map[string][]design.Part{

@@ -22,10 +22,10 @@ func (m *Model) Validate() {
 		if !validID.MatchString(s.ID) {
 			s.Fault("id-invalid", fmt.Sprintf("has the ID %q", s.ID), "use 1 to 128 letters, digits, underscores, dots and hyphens")
 		}
-		if other := seen[[2]string{s.Kind, s.ID}]; other != nil {
+		if other := seen[[2]string{s.Noun, s.ID}]; other != nil {
 			s.Fault("id-repeated", "is also declared at "+other.Place, "give each an ID of its own")
 		}
-		seen[[2]string{s.Kind, s.ID}] = s
+		seen[[2]string{s.Noun, s.ID}] = s
 	}
 	m.validateChanges()
 	for _, t := range m.Tables {
@@ -140,7 +140,7 @@ func (e *Entity) validate(m *Model) {
 			e.Fault("field-type", fmt.Sprintf("has %q in its key, which is a list, map or set", f.Name), "key it by strings, numbers, times, booleans or bytes")
 		}
 	}
-	e.known(&e.Site, slices.Concat(e.KeyOnly, e.Has)...)
+	e.known(&e.Site, slices.Concat(e.KeyOnly, e.Has, e.Sensitive)...)
 	validShards(&e.Site, e.Shards)
 	e.validateJobs(m)
 	e.validateChanges()
@@ -178,6 +178,16 @@ func (e *Entity) validateJobs(m *Model) {
 			e.Fault(invalid, fmt.Sprintf("has %q in its key, which every write changes", name), "take it out of the key")
 		}
 	}
+	for _, name := range e.Sensitive {
+		if name == e.Version || name == e.Expiry {
+			e.Fault(invalid, fmt.Sprintf("marks %q as sensitive, and a masked version or expiry would break its records", name), "take it out of Sensitive")
+		}
+	}
+	e.validateExpiry(m)
+}
+
+// validateExpiry compares the entity with the others of its table, which has one time to live for all.
+func (e *Entity) validateExpiry(m *Model) {
 	other := first(m.Entities, func(o *Entity) bool { return o.Table == e.Table && o.Expiry != "" })
 	if other == nil || e.Expiry == other.Expiry {
 		return

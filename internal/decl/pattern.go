@@ -48,7 +48,7 @@ func (p *Pattern) validate(m *Model) {
 	if len(q.Members) == 0 && len(p.Faults) == 0 {
 		p.Fault(invalid, "reads no entity", "give it an entity, or a struct with a field for each")
 	}
-	if p.Feed {
+	if p.Kind == Feed {
 		if m.Table(p.Table).NoStream {
 			p.Fault("feed-no-stream", "is a feed, and table "+p.Table+" has no stream", "remove NoStream")
 		}

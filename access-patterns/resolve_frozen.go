@@ -7,34 +7,30 @@ import (
 	"sync"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
-// Under returns the model as it reads under a design, which may be nil. A field that
-// the design froze before it had a json tag or a MarshalText method, or before
-// Keyshift honoured those, keeps the name and the type that it is stored with.
-//
-// Use the result to describe the model, and declare nothing in it.
-func (m *Model) Under(d *design.Design) *Model {
-	depends := func(e *EntityInfo) bool {
-		return d.Entity(e.ID) != nil && (values.Withheld(e.Type) != nil || slices.ContainsFunc(e.Fields, func(f design.StructField) bool {
-			return f.Format == values.Tagged || f.Encoding.Marshals()
-		}))
+// under returns the declarations as they read under a design, which may be nil. See [decl.Of].
+func (m *Model) under(d *design.Design) *decl.Model {
+	if m.dependsOn(d) {
+		return &m.resolve(d).Model
 	}
-	if d == nil || !slices.ContainsFunc(m.resolved().entities, depends) {
-		return m
-	}
-	under := *m
-	under.resolved = sync.OnceValue(func() *resolution { return m.resolve(d) })
-	return &under
+	return &m.resolved().Model
+}
+
+// dependsOn reports whether the design has frozen an entity with a field that it might store
+// otherwise than the Go struct alone says. Most models have none, and are then resolved only once.
+func (m *Model) dependsOn(d *design.Design) bool {
+	unsure := func(f design.StructField) bool { return f.Format == values.Tagged || f.Encoding.Marshals() }
+	return d != nil && slices.ContainsFunc(m.resolved().Entities, func(e *decl.Entity) bool {
+		return d.Entity(e.ID) != nil && (values.Withheld(e.Type) != nil || slices.ContainsFunc(e.GoFields, unsure))
+	})
 }
 
 // nativeIn returns the test for [values.Struct.Under].
-func (e *entitySpec) nativeIn(t reflect.Type, frozen *design.Entity) func(name string) bool {
-	if frozen == nil {
-		return nothingFrozen
-	}
-	unfrozen := underGoNames(t, frozen)
+func (e *entitySpec) nativeIn(frozen *design.Entity) func(name string) bool {
+	unfrozen := underGoNames(e.Type, frozen)
 	return func(name string) bool {
 		return slices.Contains(unfrozen, name) || slices.ContainsFunc(append(e.earlierNames(name), name), func(name string) bool {
 			f := frozen.Field(name)
@@ -68,29 +64,16 @@ func (e *entitySpec) keepFrozen(frozen *design.Entity) {
 	if frozen == nil {
 		return
 	}
-	for i := range e.info.Fields {
+	for i := range e.GoFields {
 		// A marshaler may give several types, and the design has settled on one.
-		if f, was := &e.info.Fields[i], frozen.Field(e.info.Fields[i].Name); was != nil && f.Type == design.Document && f.Encoding.MayBe(string(was.Type)) {
+		if f, was := &e.GoFields[i], frozen.Field(e.GoFields[i].Name); was != nil && f.Type == design.Document && f.Encoding.MayBe(string(was.Type)) {
 			f.Type = was.Type
 		}
 	}
-	stored := slices.DeleteFunc(values.Withheld(e.info.Type), func(name string) bool { return !e.info.native(name) || e.info.Field(name) != nil })
+	stored := slices.DeleteFunc(values.Withheld(e.Type), func(name string) bool { return !e.Native(name) || e.GoField(name) != nil })
 	if len(stored) > 0 {
 		e.Fault("field-unstorable", fmt.Sprintf("has the fields %q, which its records hold, and which `json:\"-\"` would now leave out of every put", stored), values.KeepOrDrop)
 	}
-}
-
-// Encoding returns how the entity stores its record, its key, or another struct of
-// its fields. It is for Keyshift's own packages.
-func (i *EntityInfo) Encoding(t reflect.Type) values.Struct {
-	if i.encodings == nil {
-		return values.Of(t)
-	}
-	s, ok := i.encodings.Load(t)
-	if !ok {
-		s, _ = i.encodings.LoadOrStore(t, values.Of(t).Under(i.native))
-	}
-	return s.(values.Struct)
 }
 
 // reader returns the function with which a migration tries a record on the entity's struct.
@@ -101,10 +84,9 @@ func (n *entityNote) reader() design.Transform {
 		if !ok {
 			e, _ = specs.LoadOrStore(frozen, n.resolve(frozen))
 		}
-		info := &e.(*entitySpec).info
 		if values.Of(n.record).Custom() {
 			return nil // Its fields say nothing about its attributes.
 		}
-		return info.Fields
+		return e.(*entitySpec).GoFields
 	})
 }
