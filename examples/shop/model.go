@@ -20,7 +20,8 @@ var table = Model.Table("shop")
 // The entities. An order is written with its lines, and a shipment with what it
 // holds, in one transaction.
 var (
-	Customers  = ap.NewEntity[Customer, CustomerKey](table, "customer", ap.Count(3_000_000), ap.WritesPerSecond(1), ap.GetsPerSecond(200))
+	Customers = ap.NewEntity[Customer, CustomerKey](table, "customer", ap.Sensitive("name", "email"),
+		ap.Count(3_000_000), ap.WritesPerSecond(1), ap.GetsPerSecond(200))
 	Products   = ap.NewEntity[Product, ProductKey](table, "product", ap.Count(200_000), ap.ItemSize(3000), ap.WritesPerSecond(0.5), ap.GetsPerSecond(900), ap.PeakGets(3))
 	Warehouses = ap.NewEntity[Warehouse, WarehouseKey](table, "warehouse", ap.Count(12), ap.WritesPerSecond(0.001), ap.GetsPerSecond(10))
 	Stocks     = ap.NewEntity[Stock, StockKey](table, "stock", ap.Count(1_000_000), ap.Distinct("warehouseId", 12), ap.UpdatesPerSecond(40, "quantity"), ap.PeakWrites(5))
