@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -15,9 +14,10 @@ import (
 func (a *app) check() *cobra.Command {
 	return &cobra.Command{
 		Use:   "check",
-		Short: "Check that every pattern is served, and that the history is whole and current",
-		Long: `Check the declarations and the history, and report all findings in one run.
-It checks the settings of every stage, or only those of --stage.`,
+		Short: "Check that every pattern is served, and that the history is intact and up to date",
+		Long: `Report everything that is wrong with the declarations, the history, and the settings of
+every stage, or only those of --stage. It makes no request.
+JSON: model, head, entities, patterns.`,
 		Example: "  migrate check",
 		RunE:    a.console.Action(func(context.Context, []string) error { return a.runCheck() }),
 	}
@@ -55,13 +55,13 @@ func (a *app) stagesToCheck() ([]design.Stage, error) {
 	if err != nil || stage.Name != "" {
 		return []design.Stage{stage}, err
 	}
-	_, err = design.FindStage(a.project.Stages, design.LocalName) // It refuses a repeated name.
+	_, err = design.FindStage(a.project.Stages, design.LocalName) // This fails if two stages have the same name.
 	return a.project.Stages, err
 }
 
-// unfrozen says whether the history's last step falls short of the declarations.
-// That is a reason to hold back the application, and none to hold back steps
-// that were frozen and reviewed, so the findings are warnings.
+// unfrozen returns a warning if the declarations have changes that no step has frozen.
+// It is only a warning, so that an edit in the working tree cannot block steps that
+// were already frozen and reviewed.
 func (a *app) unfrozen(h design.History) design.Findings {
 	d, err := a.project.Model.Design(h)
 	if err == nil && len(h) > 0 && d == &h.Head().Design {
@@ -75,13 +75,4 @@ func (a *app) unfrozen(h design.History) design.Findings {
 		f.Fix = "run `migrate check`, mend what it finds, and run `migrate new NAME`"
 	}
 	return design.Findings{f}
-}
-
-// binding returns the findings with none of them a warning.
-func binding(found design.Findings) design.Findings {
-	found = slices.Clone(found)
-	for i := range found {
-		found[i].Warning = false
-	}
-	return found
 }

@@ -1,5 +1,9 @@
-// Package cli is the command line of a Keyshift project. A project's own
-// cmd/migrate calls [Main]; docs/cli.md describes the commands.
+// Package cli is the command line of a Keyshift project. The project's own
+// cmd/migrate calls [Main], and docs/reference/commands.md describes the commands.
+//
+// Read cli.go first, which lists the commands. stage.go connects a command to
+// its stage. Each command parses its flags, makes one call to the model or to a
+// [migrations.Runner], and words the result.
 package cli
 
 import (
@@ -16,6 +20,7 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/console"
+	"github.com/keyshift-dev/keyshift/migrations/fanout"
 )
 
 // Project is what the commands work on. Model and History are required.
@@ -31,6 +36,8 @@ type Project struct {
 	HistoryDir string
 }
 
+var errIncomplete = errors.New("the cli.Project needs a Model and a History: set both in cmd/migrate")
+
 // Main runs the command that the process's arguments name, and exits with its code.
 func Main(p Project) {
 	_, source, _, _ := runtime.Caller(1)
@@ -42,40 +49,44 @@ func Main(p Project) {
 // app is one run of the program.
 type app struct {
 	project Project
-	// source is the file that called Main, where it was when it was compiled.
+	// source is the path of the file that called Main, on the machine that compiled it.
 	source  string
 	console *console.Console
 
+	// These hold the flags that say where a command works.
 	stageName, endpoint, historyDir string
-	reach                           reach
+	spill                           fanout.Location
+	distributed                     bool
+	workers                         int
 }
 
-// stageVariable stands in for --stage.
+// stageVariable names the stage when --stage is not given.
 const stageVariable = "KEYSHIFT_STAGE"
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "migrate",
 		Short: "Check a DynamoDB design, freeze its changes, and move live data to it",
-		Long: `Check a DynamoDB design, freeze its changes, and move live data to it.
+		Long: `Check a DynamoDB design, freeze its changes as steps, and apply them to live tables.
 
-Exit codes: 0 done, 1 could not run, 2 usage, 3 findings,
+Exit codes: 0 done, 1 could not run, 2 wrong command line, 3 findings,
 4 waiting for a deploy or a person, 5 out of time: run it again.`,
 		Example: `  migrate check
   migrate new by_city
   migrate up --stage local`,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.stageName, "stage", "", "the stage to work on, by `NAME` (default $"+stageVariable+")")
-	flags.Var(console.URL(&a.endpoint), "endpoint", "send requests to this `URL`")
-	flags.StringVar(&a.historyDir, "history", "", "use the history in `DIR`, not the project's own")
+	flags.StringVar(&a.stageName, "stage", "", "Work on the stage `NAME` (default $"+stageVariable+")")
+	flags.Var(console.URL(&a.endpoint), "endpoint", "Send requests to this `URL`, such as an emulator's")
+	flags.StringVar(&a.historyDir, "history", "", "Use the history in `DIR` instead of the one built into the program")
 	// These fail only for a flag that does not exist.
 	_ = root.RegisterFlagCompletionFunc("stage", cobra.FixedCompletions(a.stageNames(), cobra.ShellCompDirectiveNoFileComp))
 	_ = root.MarkPersistentFlagDirname("history")
 
 	addGroup(root, "Design, offline:", a.check(), a.newStep(), a.report())
-	addGroup(root, "Migrate a stage:", a.spillFlag(a.plan()), a.distributedFlags(a.up()), a.status(), a.spillFlag(a.verify()), a.baseline(), a.load())
-	addGroup(root, "Steer a migration:", a.distributedFlags(a.cutover()), a.distributedFlags(a.abort()), a.pause(), a.resume(), a.limit())
+	addGroup(root, "Migrate a stage:", a.plan(), a.up(), a.status(), a.verify(), a.baseline())
+	addGroup(root, "Steer a migration:", a.cutover(), a.abort(), a.pause(), a.resume(), a.limit())
+	addGroup(root, "Get data in and out:", a.load())
 	return root
 }
 
@@ -100,9 +111,12 @@ func (a *app) stageNames() []string {
 	return names
 }
 
-// optionalStage returns the chosen stage, or the zero Stage if none was.
+// optionalStage returns the stage that the user chose, or the zero Stage if they chose none.
 func (a *app) optionalStage() (design.Stage, error) {
-	name := cmp.Or(a.stageName, os.Getenv(stageVariable))
+	return a.findStage(cmp.Or(a.stageName, os.Getenv(stageVariable)))
+}
+
+func (a *app) findStage(name string) (design.Stage, error) {
 	if name == "" {
 		return design.Stage{}, nil
 	}
@@ -128,5 +142,3 @@ func (a *app) history() (design.History, error) {
 	h, err := design.ReadHistory(os.DirFS(a.historyDir))
 	return h, inFolder(a.historyDir, err)
 }
-
-var errIncomplete = errors.New("the cli.Project needs a Model and a History: set both in cmd/migrate")

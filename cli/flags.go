@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"time"
@@ -11,7 +12,17 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/console"
 	"github.com/keyshift-dev/keyshift/migrations"
+	"github.com/keyshift-dev/keyshift/migrations/fanout"
 )
+
+func readLimitFlag(cmd *cobra.Command, l *migrations.Limits) {
+	cmd.Flags().Var(console.Checked(&l.MaxRCU, parseUnits), "max-rcu", "Use at most `N` read units a second; 0 means no cap")
+}
+
+func limitFlags(cmd *cobra.Command, l *migrations.Limits) {
+	readLimitFlag(cmd, l)
+	cmd.Flags().Var(console.Checked(&l.MaxWCU, parseUnits), "max-wcu", "Use at most `N` write units a second, over all tables and indexes; 0 means no cap")
+}
 
 func parseUnits(text string) (float64, error) {
 	n, err := strconv.ParseFloat(text, 64)
@@ -21,12 +32,20 @@ func parseUnits(text string) (float64, error) {
 	return n, nil
 }
 
-func parseStep(text string) (int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 {
-		return 0, errors.New("give a step's number, from 1")
-	}
-	return n, nil
+func (a *app) spillFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(console.Checked(&a.spill, fanout.ParseLocation), "spill", "Keep temporary files at this `URL` (s3://BUCKET/PREFIX), so that another machine can resume")
+}
+
+// workFlags adds the flags of every command that moves data: how long, how fast and where.
+func (a *app) workFlags(cmd *cobra.Command, timeLimit *time.Duration, l *migrations.Limits) {
+	limitFlags(cmd, l)
+	a.spillFlag(cmd)
+	flags := cmd.Flags()
+	flags.Var(console.Checked(timeLimit, parseTime), "for", "Save progress and exit 5 after this `TIME`, such as 50m")
+	flags.BoolVar(&a.distributed, "distributed", false, "Have the stage's Lambda workers read and write the items")
+	flags.Var(console.Checked(&a.workers, parseWorkers), "workers",
+		fmt.Sprintf("With --distributed, run `N` workers at once, from 1 to %d (default %d)", fanout.MaxWorkers, fanout.DefaultWorkers))
+	cmd.MarkFlagsMutuallyExclusive("spill", "distributed")
 }
 
 func parseTime(text string) (time.Duration, error) {
@@ -37,24 +56,28 @@ func parseTime(text string) (time.Duration, error) {
 	return d, nil
 }
 
-func readLimitFlag(cmd *cobra.Command, l *migrations.Limits) {
-	cmd.Flags().Var(console.Checked(&l.MaxRCU, parseUnits), "max-rcu", "consume at most `N` read units a second")
+func parseWorkers(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 || n > fanout.MaxWorkers {
+		return 0, fmt.Errorf("give a number from 1 to %d", fanout.MaxWorkers)
+	}
+	return n, nil
 }
 
-func limitFlags(cmd *cobra.Command, l *migrations.Limits) {
-	readLimitFlag(cmd, l)
-	cmd.Flags().Var(console.Checked(&l.MaxWCU, parseUnits), "max-wcu", "consume at most `N` write units a second, indexes included")
+const toUsage = "Stop at step `N` (default the last step)"
+
+// stepFlag adds a flag whose value is the number of a step.
+func stepFlag(cmd *cobra.Command, number *int, name, usage string) {
+	cmd.Flags().Var(console.Checked(number, func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 1 {
+			return 0, errors.New("give a step's number, from 1")
+		}
+		return n, nil
+	}), name, usage)
 }
 
-func toFlag(cmd *cobra.Command, to *int) {
-	cmd.Flags().Var(console.Checked(to, parseStep), "to", "stop at step `N`, not at the last")
-}
-
-func forFlag(cmd *cobra.Command, d *time.Duration) {
-	cmd.Flags().Var(console.Checked(d, parseTime), "for", "stop cleanly after this `TIME`, with exit code 5")
-}
-
-// stepExists checks a flag that names a step, if it was given.
+// stepExists returns a check that the history has the step that a flag names, if it names one.
 func stepExists(flag string, number *int) func(design.History) error {
 	return func(h design.History) error {
 		if *number > len(h) {

@@ -30,7 +30,7 @@ func moduleRoot(dir string) string {
 
 // checkout returns the root of the project that the working directory is in, or "".
 func checkout() string {
-	dir, _ := os.Getwd() // Without one, there is no checkout.
+	dir, _ := os.Getwd() // On an error dir is empty, and no checkout is found.
 	return moduleRoot(dir)
 }
 
@@ -46,8 +46,8 @@ func cdkDir() string {
 	return checkout()
 }
 
-// historyFolder returns the history on disk: that of the checkout which the user
-// is in, and otherwise that of the one which the program was built from.
+// historyFolder returns the history's folder in the checkout that the user is in or,
+// outside one, in the checkout that the program was built from.
 func (a *app) historyFolder() (string, error) {
 	if a.historyDir != "" {
 		return a.historyDir, nil

@@ -53,8 +53,8 @@ written is a finding, and the rest is still written.`,
 		RunE: a.online(func(ctx context.Context, s *session) error { return a.runLoad(ctx, s, o) },
 			func(design.History) error { return allExist(o.paths) }),
 	}
-	cmd.Flags().StringVar(&o.table, "table", "", "the items are from the table `NAME`")
-	cmd.Flags().StringVar(&o.entity, "entity", "", "the items are of the entity `ID`")
+	cmd.Flags().StringVar(&o.table, "table", "", "The items come from the table `NAME`")
+	cmd.Flags().StringVar(&o.entity, "entity", "", "The items are records of the entity `ID`")
 	limitFlags(cmd, &o.limits)
 	return cmd
 }

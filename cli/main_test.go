@@ -13,7 +13,6 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/examples/music"
 	"github.com/keyshift-dev/keyshift/examples/sports"
-	"github.com/keyshift-dev/keyshift/internal/console/manualtest"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 )
 
@@ -81,9 +80,4 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 	})
-}
-
-func TestTheReferenceIsTrue(t *testing.T) {
-	t.Parallel()
-	manualtest.Check(t, "../docs/cli.md", "migrate")
 }

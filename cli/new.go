@@ -27,8 +27,10 @@ func (a *app) newStep() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "new NAME",
 		Short: "Freeze the next step or steps, and say what they will do and cost",
-		Long: `Freeze what the declarations need as the next steps of the history on disk.
-NAME is lower-case letters, digits and underscores. Costs are those of --stage.`,
+		Long: `Write what the declarations need as the next steps of the history, and say what they do,
+cost and delete. NAME has lower-case letters, digits and underscores. Build the program
+again afterwards, because the other commands use the history that is built in.
+JSON: dir, steps, removed.`,
 		Example: `  migrate new by_city
   migrate new drop_old_table --contract
   migrate new --rebase                    # after a merge conflict in history/HEAD
@@ -48,9 +50,9 @@ NAME is lower-case letters, digits and underscores. Costs are those of --stage.`
 			return a.runNew(o)
 		}),
 	}
-	cmd.Flags().BoolVar(&o.Contract, "contract", false, "remove what the declarations no longer need")
-	cmd.Flags().BoolVar(&o.rebase, "rebase", false, "drop the steps that do not lead to HEAD, and derive them again")
-	cmd.Flags().Var(console.Checked(&o.Supersedes, parseStep), "supersedes", "replace step `N`, which some stage cannot apply")
+	cmd.Flags().BoolVar(&o.Contract, "contract", false, "Remove what the declarations no longer need")
+	cmd.Flags().BoolVar(&o.rebase, "rebase", false, "After a merge, keep the steps that lead to HEAD and derive the rest again; NAME is optional")
+	stepFlag(cmd, &o.Supersedes, "supersedes", "Replace step `N`, which some stage cannot apply")
 	return cmd
 }
 
@@ -106,7 +108,7 @@ func (a *app) runNew(o newOptions) error {
 	if len(added) > 0 && !o.rebase && a.historyDir == "" && !a.knows(h, len(before)) {
 		return fmt.Errorf("%s has steps that were frozen from other declarations than this program's: build it again", r.Dir)
 	}
-	// A dropped step that is derived again just as it was keeps its file.
+	// If a rebase derives a dropped step again under the same name, its file stays.
 	r.Removed = slices.DeleteFunc(r.Removed, func(file string) bool {
 		return slices.ContainsFunc(h, func(s *design.Step) bool { return s.ID()+".json" == file })
 	})
@@ -135,11 +137,11 @@ func hasStep(steps []*design.Step, s *design.Step) bool {
 	return slices.ContainsFunc(steps, func(other *design.Step) bool { return other.ID() == s.ID() && other.Checksum() == s.Checksum() })
 }
 
-// knows reports whether each of the first n steps was built into the program, or
-// is what its declarations give. A program older than the history would
-// otherwise freeze a step that undoes the newer ones.
+// knows reports whether each of the first n steps was built into this program, or follows
+// from its declarations. If not, the program is older than the history on disk, and would
+// freeze a step that undoes the newer ones.
 func (a *app) knows(h design.History, n int) bool {
-	known, _ := design.ReadSteps(a.project.History) // What cannot be read is not known.
+	known, _ := design.ReadSteps(a.project.History) // A step that cannot be read counts as unknown.
 	known = slices.DeleteFunc(known, func(s *design.Step) bool { return s == nil })
 	for i, s := range h[:n] {
 		if hasStep(known, s) {
@@ -157,8 +159,8 @@ func (a *app) knows(h design.History, n int) bool {
 	return true
 }
 
-// writeSteps writes HEAD last, so that a write which is cut short leaves a
-// history that `new --rebase` mends.
+// writeSteps updates the history's folder. It writes HEAD last, so that `new --rebase`
+// can repair the folder if the program is killed halfway.
 func writeSteps(dir string, h design.History, added []*design.Step, removed []string) error {
 	files, err := h.Files()
 	if err != nil {
@@ -181,7 +183,7 @@ func writeSteps(dir string, h design.History, added []*design.Step, removed []st
 	return os.WriteFile(filepath.Join(dir, design.HeadFile), files[design.HeadFile], 0o666)
 }
 
-// inFolder gives the findings about a history's files their whole path.
+// inFolder puts the history's folder in front of the file names in findings about the history.
 func inFolder(dir string, err error) error {
 	found, _ := errors.AsType[design.Findings](err)
 	for i, f := range found {

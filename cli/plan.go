@@ -17,9 +17,10 @@ func (a *app) plan() *cobra.Command {
 	var o migrations.PlanOptions
 	cmd := &cobra.Command{
 		Use:   "plan",
-		Short: "Show the pending steps, and drift from the live tables",
-		Long: `Show what ` + "`up`" + ` would do. It writes nothing. A rehearsal reads every item that the
-steps touch, takes it through them in memory, and predicts their time and cost.`,
+		Short: "Show what up would do, and how the live tables differ from the design",
+		Long: `Show the pending steps, and how the live tables differ from the design. It writes
+nothing. A rehearsal keeps to --max-rcu, and assumes --max-wcu in its prediction.
+JSON: the fields of migrations.Plan.`,
 		Example: `  migrate plan --stage local
   migrate plan --stage prod --rehearse --max-rcu 500`,
 		RunE: a.online(func(ctx context.Context, s *session) error {
@@ -33,9 +34,10 @@ steps touch, takes it through them in memory, and predicts their time and cost.`
 			return err
 		}, stepExists("--to", &o.To)),
 	}
-	toFlag(cmd, &o.To)
-	cmd.Flags().BoolVar(&o.Rehearse, "rehearse", false, "read and transform the real items, and write nothing")
-	cmd.Flags().BoolVar(&o.ForeignWriters, "foreign-writers", false, "plan as for up --foreign-writers")
+	stepFlag(cmd, &o.To, "to", toUsage)
+	a.spillFlag(cmd)
+	cmd.Flags().BoolVar(&o.Rehearse, "rehearse", false, "Take the real items through the steps in memory, and predict the time and cost")
+	cmd.Flags().BoolVar(&o.ForeignWriters, "foreign-writers", false, "Plan as for up --foreign-writers")
 	limitFlags(cmd, &o.Limits)
 	return cmd
 }
@@ -51,7 +53,7 @@ func planText(p *migrations.Plan, err error) string {
 	fmt.Fprintf(&b, "%s Pending: %s.\n", standing(p.Stage, p.Step), console.Count(len(p.Steps), "step"))
 	for _, s := range p.Steps {
 		changes := s.Changes
-		if s.Kind == migrations.KindCreate && s.Number > 1 { // They lead from a step that the stage never has.
+		if s.Kind == migrations.KindCreate && s.Number > 1 { // The step's own list compares it with a step that this stage skips.
 			changes = []string{"Start the stage at this step, with empty tables. No data moves."}
 		}
 		fmt.Fprintf(&b, "\n%s\n%s", stepTitle(s.Number, s.Name, s.Kind), bullets(changes))
@@ -71,7 +73,7 @@ func planText(p *migrations.Plan, err error) string {
 			b.WriteString("  Release the application first, and then pass --released.\n")
 		}
 		if s.Kind == migrations.KindMirror {
-			b.WriteString("  It stops at ready. `cutover --writers-stopped` then holds the writes of stores while it switches.\n")
+			b.WriteString("  It stops at ready. `cutover --writers-stopped` then cuts over, and stores hold their writes meanwhile.\n")
 		}
 		if s.SettleSeconds > 0 {
 			fmt.Fprintf(&b, "  It waits %s for earlier writes to land.\n", console.Seconds(s.SettleSeconds))

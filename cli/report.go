@@ -15,13 +15,14 @@ func (a *app) report() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report",
 		Short: "Print the design for people to read",
-		Long: `Print the design: patterns and the indexes that serve them, sample items, costs,
-findings and history. Costs are those of --stage. Findings do not fail it.`,
+		Long: `Print the design: each pattern and the index that serves it, sample items, costs, findings
+and the history. Costs use the settings of --stage. It exits 0 even if there are findings.
+JSON: format, report.`,
 		Example: `  migrate report > design.html
   migrate report --format markdown --stage prod`,
 		RunE: a.console.Action(func(context.Context, []string) error { return a.runReport(report.Format(format)) }),
 	}
-	cmd.Flags().StringVar(&format, "format", string(report.HTML), "the `FORMAT`: html, markdown, or workbench for NoSQL Workbench")
+	cmd.Flags().StringVar(&format, "format", string(report.HTML), "Print this `FORMAT`: html, markdown, or workbench for NoSQL Workbench")
 	var formats []string
 	for _, f := range report.Formats() {
 		formats = append(formats, string(f))

@@ -11,8 +11,8 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations"
 )
 
-// changed leaves the result of a call that changes a stage, and passes on its error.
-func (a *app) changed(r *migrations.Result, err error, warnings ...design.Finding) error {
+// leaveResult hands the console the result of up, cutover, abort or baseline, and returns its error.
+func (a *app) leaveResult(r *migrations.Result, err error, warnings ...design.Finding) error {
 	if r != nil {
 		a.console.Leave(console.Result{
 			Data: r, Text: resultText(r, err), Findings: slices.Concat(warnings, r.Findings),
@@ -51,7 +51,7 @@ func reached(p migrations.Phase) string {
 	case migrations.PhaseReady:
 		return "verified, and ready for cutover"
 	case migrations.PhaseFollow:
-		return "mirrored, and not switched"
+		return "mirrored, and not yet cut over"
 	default:
 		return "stopped at " + string(p)
 	}

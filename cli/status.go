@@ -19,9 +19,9 @@ func (a *app) status() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show where a stage stands, and why it waits",
-		Long: `Show a stage's steps, and the phase and progress of its migration. It writes nothing.
-With --check it is a gate for a release: it exits 4 while the stage is behind the
-history, and 3 if the history is behind the declarations.`,
+		Long: `Show a stage's steps, how far its migration has come, and what it waits for. It writes
+nothing, and exits 3 if the ledger is damaged or a table or index is missing.
+JSON: the fields of migrations.Status.`,
 		Example: `  migrate status --stage local
   migrate status --stage prod --check`,
 		RunE: a.online(func(ctx context.Context, s *session) error {
@@ -30,8 +30,8 @@ history, and 3 if the history is behind the declarations.`,
 				return err
 			}
 			unfrozen := a.unfrozen(s.history)
-			if check {
-				unfrozen = binding(unfrozen)
+			for i := range unfrozen {
+				unfrozen[i].Warning = !check
 			}
 			found := slices.Concat(unfrozen, status.Findings)
 			a.console.Leave(console.Result{Data: status, Text: statusText(status), Findings: found})
@@ -41,10 +41,11 @@ history, and 3 if the history is behind the declarations.`,
 			return nil
 		}),
 	}
-	cmd.Flags().BoolVar(&check, "check", false, "fail unless the stage is at the last step, with no work left")
+	cmd.Flags().BoolVar(&check, "check", false, "Gate a release: exit 4 while the stage is behind the history, and 3 if the history is behind the declarations")
 	return cmd
 }
 
+// behind returns the error of `status --check` for a stage that still has work to do.
 func behind(s *migrations.Status) error {
 	w := &migrations.WaitingError{
 		For: migrations.AwaitUp, Step: s.Head,

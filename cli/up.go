@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keyshift-dev/keyshift/internal/console"
 	"github.com/keyshift-dev/keyshift/migrations"
 )
 
@@ -14,29 +13,53 @@ func (a *app) up() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Apply the pending steps, or resume where a run stopped",
-		Long: `Apply the pending steps while the application runs: move the data, verify it, and
-cut over. It may be stopped at any point, and run again from any machine.`,
+		Long: `Apply the pending steps while the application runs: move the data, verify it, and cut
+over. You can stop it at any point and run it again, from any machine.
+JSON: the fields of migrations.Result.`,
 		Example: `  migrate up --stage local
   migrate up --stage prod --deploy --for 50m --max-wcu 2000
   migrate up --stage prod --hold          # then: migrate cutover --stage prod
   migrate up --stage prod --foreign-writers --follow`,
 		RunE: a.online(func(ctx context.Context, s *session) error {
 			r, err := s.runner.Up(ctx, o)
-			return a.changed(r, err, a.unfrozen(s.history)...)
+			return a.leaveResult(r, err, a.unfrozen(s.history)...)
 		}, stepExists("--to", &o.To), stepExists("--released-step", &o.ReleasedStep)),
 	}
-	toFlag(cmd, &o.To)
-	forFlag(cmd, &o.For)
-	limitFlags(cmd, &o.Limits)
+	a.workFlags(cmd, &o.For, &o.Limits)
+	stepFlag(cmd, &o.To, "to", toUsage)
+	stepFlag(cmd, &o.ReleasedStep, "released-step", "Like --released, but only for the steps up to `N`")
 	flags := cmd.Flags()
-	flags.BoolVar(&o.Deploy, "deploy", false, "run cdk deploy for each pending step, or for the current one if none is pending")
-	flags.BoolVar(&o.Hold, "hold", false, "stop before cutover, with exit code 4")
-	flags.BoolVar(&o.Released, "released", false, "every running application has the release that froze these steps")
-	flags.Var(console.Checked(&o.ReleasedStep, parseStep), "released-step", "every running application has the release that froze step `N`; later steps still wait")
-	flags.BoolVar(&o.ForeignWriters, "foreign-writers", false, "something other than the store writes these tables; the ledger remembers it")
-	flags.BoolVar(&o.NoForeignWriters, "no-foreign-writers", false, "make the ledger forget --foreign-writers")
-	flags.BoolVar(&o.Follow, "follow", false, "keep a mirror fresh once it is ready, until it is switched")
-	flags.BoolVar(&o.AcceptLoss, "accept-loss", false, "go on although the side that a mirror or a contract step left has been written since, or its stream cannot tell; or let a repair delete much of a new side")
+	flags.BoolVar(&o.Deploy, "deploy", false, "Run cdk deploy for each pending step, or for the current step if none is pending")
+	flags.BoolVar(&o.Hold, "hold", false, "Stop before the cutover, and exit 4")
+	flags.BoolVar(&o.Released, "released", false, "Confirm that every running application has the release that froze these steps")
+	flags.BoolVar(&o.ForeignWriters, "foreign-writers", false, "Say that programs other than the store write these tables, so data moves through a mirror; the ledger remembers it")
+	flags.BoolVar(&o.NoForeignWriters, "no-foreign-writers", false, "Make the ledger forget --foreign-writers")
+	flags.BoolVar(&o.Follow, "follow", false, "Keep a mirror up to date once it is ready, until it is cut over or aborted")
+	flags.BoolVar(&o.AcceptLoss, "accept-loss", false, "Go on although that may lose writes made to an old layout, or delete much of a new one")
 	cmd.MarkFlagsMutuallyExclusive("foreign-writers", "no-foreign-writers")
+	return cmd
+}
+
+func (a *app) baseline() *cobra.Command {
+	var o migrations.BaselineOptions
+	cmd := &cobra.Command{
+		Use:   "baseline",
+		Short: "Adopt tables that already hold items, or rebuild a lost ledger",
+		Long: `Record a step as applied, once the live tables and every item in them fit it. Use it to
+adopt existing tables, after restoring a table from a backup, or when the ledger is lost
+or damaged. It reads every item and changes none.
+JSON: the fields of migrations.Result.`,
+		Example: `  migrate baseline --stage local --endpoint http://localhost:8000
+  migrate baseline --stage prod --deploy --max-rcu 500
+  migrate baseline --stage prod --to 3    # the ledger was lost at step 3`,
+		RunE: a.online(func(ctx context.Context, s *session) error {
+			r, err := s.runner.Baseline(ctx, o)
+			return a.leaveResult(r, err, a.unfrozen(s.history)...)
+		}, stepExists("--to", &o.To)),
+	}
+	readLimitFlag(cmd, &o.Limits)
+	stepFlag(cmd, &o.To, "to", "The tables are at step `N` (default the step that the ledger shows, or else the first)")
+	cmd.Flags().BoolVar(&o.Deploy, "deploy", false, "Run cdk deploy to create the stage's ledger")
+	cmd.Flags().BoolVar(&o.AcceptLoss, "accept-loss", false, "Adopt the step although some records exist only in another step's layout")
 	return cmd
 }

@@ -15,8 +15,9 @@ func (a *app) verify() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Check every item against the stage's design",
-		Long: `Read every item and check it against the stage's design. While a stage keeps two
-layouts, it compares them. It writes nothing, and takes no lease.`,
+		Long: `Read every item and check it against the stage's design. While the stage keeps two
+layouts, also compare them. It writes nothing, and can run beside a migration.
+JSON: the fields of migrations.Verification.`,
 		Example: `  migrate verify --stage local
   migrate verify --stage prod --max-rcu 500`,
 		RunE: a.online(func(ctx context.Context, s *session) error {
@@ -28,6 +29,7 @@ layouts, it compares them. It writes nothing, and takes no lease.`,
 		}),
 	}
 	readLimitFlag(cmd, &o.Limits)
+	a.spillFlag(cmd)
 	return cmd
 }
 

@@ -14,10 +14,10 @@ import (
 // ErrNoRegion is what [UserConfig] returns if nothing names a Region.
 var ErrNoRegion = errors.New("no Region is set")
 
-// UserConfig returns the user's AWS settings, once they have given a Region and
-// credentials. An empty region or endpoint leaves the user's own.
-func UserConfig(ctx context.Context, region, endpoint string) (aws.Config, error) {
-	c, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithBaseEndpoint(endpoint))
+// UserConfig returns the user's AWS settings, and fails if they lack a Region or
+// credentials. A region or endpoint that is not empty overrides the user's own.
+func UserConfig(ctx context.Context, region, endpoint string, options ...func(*config.LoadOptions) error) (aws.Config, error) {
+	c, err := config.LoadDefaultConfig(ctx, append(options, config.WithRegion(region), config.WithBaseEndpoint(endpoint))...)
 	if err != nil {
 		return c, fmt.Errorf("read the AWS settings: %w", err)
 	}
@@ -32,8 +32,8 @@ func UserConfig(ctx context.Context, region, endpoint string) (aws.Config, error
 
 const signIn = "sign in to AWS, and set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 
-// requestFix returns the next step after a request that was not delivered or not
-// allowed, and "" for any other error.
+// requestFix tells the user what to do about a request that could not be sent or was
+// not authorised. For any other error it returns "".
 func requestFix(err error) string {
 	if _, unsent := errors.AsType[*smithyhttp.RequestSendError](err); unsent {
 		return "check that the endpoint is running and can be reached, and that --endpoint or AWS_ENDPOINT_URL is right"

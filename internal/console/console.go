@@ -1,8 +1,8 @@
-// Package console is what Keyshift's programs share: their output, progress,
-// signals and exit codes.
+// Package console handles output, progress, signals and exit codes for the programs
+// migrate and keyshift. Read console.go first.
 //
-// A command prints nothing to stdout itself. It leaves a [Result] and returns
-// an error, and the console turns the two into text, or into one JSON document.
+// A command does not print its own result. It hands the console a [Result] and returns
+// an error, and the console prints the two as text or as one JSON document.
 package console
 
 import (
@@ -25,7 +25,7 @@ import (
 type Result struct {
 	// Data is a struct, whose fields are the top level of the JSON document.
 	Data any
-	// Text says the same to people, after the findings.
+	// Text is the same result for people to read. It is printed after the findings.
 	Text     string
 	Findings design.Findings
 	// Rejects is a file that holds all the findings about items, and Rejected
@@ -38,7 +38,7 @@ type Result struct {
 type Console struct {
 	stdout, stderr stream
 	json           bool
-	// ran tells a command's own errors from those in its command line.
+	// ran is set once a command has started. An error before that is a usage error.
 	ran bool
 
 	mu       sync.Mutex
@@ -50,7 +50,7 @@ type Console struct {
 // New returns a console on the process's stdout and stderr.
 func New() *Console { return &Console{stdout: newStream(os.Stdout), stderr: newStream(os.Stderr)} }
 
-// Action adapts a command's work to cobra.
+// Action turns a command's function into cobra's RunE.
 func (c *Console) Action(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		c.ran = true
@@ -73,7 +73,7 @@ func (c *Console) Note(format string, args ...any) {
 	c.stderr.print(fmt.Sprintf(format, args...) + "\n")
 }
 
-// Stderr returns stderr for a child process to write to, clear of any bar.
+// Stderr erases the progress bar, and returns stderr for a child process to write to.
 func (c *Console) Stderr() io.Writer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -92,7 +92,7 @@ func (c *Console) Execute(root *cobra.Command, args []string) int {
 		c.Note("%s", root.UsageString())
 		return errors.New("name a command")
 	}
-	root.PersistentFlags().BoolVar(&c.json, "json", false, "print one JSON document on stdout")
+	root.PersistentFlags().BoolVar(&c.json, "json", false, "Print the result as one JSON document on stdout")
 	refuseRepeats(root)
 
 	ctx, stop := c.untilSignal()
@@ -116,12 +116,12 @@ func (c *Console) Execute(root *cobra.Command, args []string) int {
 		f.Fix = suggestion(cmd)
 	}
 	if err != nil && ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		err = interrupted()
+		err = errInterrupted
 	}
 	return c.finish(err)
 }
 
-// suggestion is the command's first example, and the way to its help.
+// suggestion returns what to try after a usage error: the command's first example, or its help.
 func suggestion(cmd *cobra.Command) string {
 	help := "`" + cmd.CommandPath() + " --help`"
 	for line := range strings.Lines(cmd.Example) {
@@ -132,7 +132,8 @@ func suggestion(cmd *cobra.Command) string {
 	return "see " + help
 }
 
-// finish prints the result and the error, once, and returns the exit code.
+// finish prints the result and the error, and returns the exit code. A second signal
+// may call it too, so only the first call prints.
 func (c *Console) finish(err error) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -143,7 +144,10 @@ func (c *Console) finish(err error) int {
 		}
 		err = besidesFindings(err)
 	}
-	r.Findings = withRelativePlaces(r.Findings)
+	r.Findings = slices.Clone(r.Findings)
+	for i := range r.Findings {
+		r.Findings[i].Place = Relative(r.Findings[i].Place)
+	}
 	failure, exit := asFailure(err), ExitDone
 	if failure != nil {
 		exit = failure.Exit

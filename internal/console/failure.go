@@ -17,16 +17,16 @@ const (
 	ExitOutOfTime = 5 // run it again
 )
 
-// Failure is an error with an exit code of its own. Of other errors,
-// design.Findings exits 3, and the rest exit 1.
+// Failure is an error that chooses its exit code. A design.Findings error exits 3,
+// and any other error exits 1.
 type Failure struct { //nolint:errname // It is also the JSON of a wait, which is no error.
 	Exit int `json:"-"`
 	// Code is a stable word for the kind of failure.
 	Code    string `json:"code"`
 	Message string `json:"message"`
-	// Fix is what to do next, unless the message says so.
+	// Fix is what to do next. It is empty if the message already says.
 	Fix string `json:"fix"`
-	// Detail holds the raw values that the message speaks of.
+	// Detail holds the values in the message, for scripts.
 	Detail any `json:"detail,omitempty"`
 }
 
@@ -37,11 +37,14 @@ func Usage(format string, args ...any) error {
 	return &Failure{Exit: ExitUsage, Code: "usage", Message: fmt.Sprintf(format, args...)}
 }
 
-func interrupted() *Failure {
-	return &Failure{Exit: ExitOutOfTime, Code: "stopped", Message: "interrupted before the work was done", Fix: "run the same command again"}
+// Stopped returns the error for work that ended early, and that another run will finish.
+func Stopped(message, fix string) error {
+	return &Failure{Exit: ExitOutOfTime, Code: "stopped", Message: message, Fix: fix}
 }
 
-// besidesFindings returns the errors that are joined to findings, if any.
+var errInterrupted = Stopped("interrupted before the work was done", "run the same command again")
+
+// besidesFindings removes the findings from a joined error, and returns what is left.
 func besidesFindings(err error) (rest error) {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, one := range joined.Unwrap() {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Checked returns a flag whose parser refuses values that are out of range.
+// Checked returns a flag that sets value to what parse makes of its text.
 func Checked[T any](value *T, parse func(string) (T, error)) pflag.Value {
 	return checked[T]{value, parse}
 }
@@ -46,9 +46,8 @@ func NoArguments(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// refuseRepeats makes every flag of cmd and its subcommands refuse a second, different
-// value, which would otherwise replace the first in silence. A flag that holds a list
-// keeps all of its values, and is left as it is.
+// refuseRepeats makes it an error to give a flag two different values, since the second
+// would silently replace the first. Flags that hold a list are left as they are.
 func refuseRepeats(cmd *cobra.Command) {
 	for _, flags := range []*pflag.FlagSet{cmd.Flags(), cmd.PersistentFlags()} {
 		flags.VisitAll(func(f *pflag.Flag) {

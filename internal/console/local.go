@@ -10,8 +10,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/emulator/shared"
 )
 
-// Local returns settings with dummy credentials for the stage local. Without an endpoint they reach the emulator
-// whose data is under workDir, which other commands may be using too.
+// Local returns the AWS settings of the stage local, which have dummy credentials. Without an
+// endpoint they reach an emulator that keeps its data under workDir, and shares it with other commands.
 func (c *Console) Local(endpoint, workDir string) (_ aws.Config, release func(), _ error) {
 	if endpoint != "" {
 		return emulator.Config(endpoint), func() {}, nil
@@ -21,11 +21,11 @@ func (c *Console) Local(endpoint, workDir string) (_ aws.Config, release func(),
 	if err != nil {
 		return aws.Config{}, nil, err
 	}
-	// Every acknowledged write is on disk already, and the end of the process lets go of the folder too.
+	// A failure to close loses nothing: every acknowledged write is already on disk.
 	return emulator.InProcess(folder.Service()), func() { _ = folder.Close() }, nil
 }
 
-// NoteOldData tells the user of the folder in which an earlier release kept the stage's data, if there is one.
+// NoteOldData tells the user how to recover the local data that an earlier release kept in dir, if dir exists.
 func (c *Console) NoteOldData(dir string) {
 	if _, err := os.Stat(dir); err == nil {
 		c.Note(oldData, dir)

@@ -54,13 +54,7 @@ func (c *Console) Progress(p Progress) {
 	c.progress.drawn = width
 }
 
-// Bar shows p on a terminal only, for a wait that is not worth a line in a log.
-func (c *Console) Bar(p Progress) {
-	if c.stderr.live {
-		c.Progress(p)
-	}
-}
-
+// due reports whether it is time to show p. live says that stderr is a terminal.
 func (last progress) due(p Progress, now time.Time, live bool) bool {
 	switch since := now.Sub(last.at); {
 	case p.Task != last.Task:
@@ -81,7 +75,7 @@ func (c *Console) eraseBar() {
 	}
 }
 
-// fitted returns the line within a width. The bar shrinks before any word is cut.
+// fitted returns the line for a terminal of this width. It shrinks the bar before it cuts any text.
 func (p Progress) fitted(width int) string {
 	spare := width - utf8.RuneCountInString(p.line(0)) - 1
 	line := []rune(harmless(p.line(min(barCells, spare))))
@@ -97,7 +91,7 @@ func (p Progress) String() string { return p.line(0) }
 func (p Progress) line(cells int) string {
 	var parts []string
 	if p.Total > 0 && (p.Done > 0 || cells > 0) {
-		// The total is an estimate, so only the end of the task says 100%.
+		// The total is only an estimate, so never claim 100%.
 		share := min(0.99, float64(p.Done)/float64(p.Total))
 		bar := ""
 		if cells >= barCells/4 {

@@ -8,13 +8,12 @@ import (
 	"time"
 )
 
-// echoTime is how long after a signal another is taken for the same one.
-// Wrappers such as `go tool` and `timeout` pass on a signal that the whole
-// process group has already had.
+// A signal within echoTime of the first counts as the same one. Wrappers such as
+// `go tool` and `timeout` forward a signal that the process has already received.
 const echoTime = 200 * time.Millisecond
 
-// untilSignal returns a context that the first SIGINT or SIGTERM ends. The
-// second ends the process.
+// untilSignal returns a context that is cancelled by the first SIGINT or SIGTERM.
+// A second signal ends the process.
 func (c *Console) untilSignal() (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
@@ -27,7 +26,7 @@ func (c *Console) untilSignal() (ctx context.Context, stop func()) {
 				cancel()
 				c.Note("Stopping cleanly. Interrupt again to stop at once.")
 			} else if time.Since(first) > echoTime {
-				os.Exit(c.finish(interrupted()))
+				os.Exit(c.finish(errInterrupted))
 			}
 		}
 	}()

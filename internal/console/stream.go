@@ -23,8 +23,8 @@ const (
 	Yellow Style = "1;33"
 )
 
-// stream is stdout or stderr. All that it prints is made harmless first, since
-// a pipeline's log ends up on a terminal too.
+// stream is stdout or stderr. It escapes control characters even when it is not a
+// terminal, because people read a pipeline's log on one.
 type stream struct {
 	file *os.File
 	// live says that a line can be redrawn, and color that it can be styled.
@@ -35,7 +35,7 @@ type stream struct {
 
 func newStream(file *os.File) stream {
 	live := term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-	// Of Windows's consoles, only Windows Terminal takes escape codes unasked.
+	// On Windows, only Windows Terminal understands escape codes by default.
 	escapes := runtime.GOOS != "windows" || os.Getenv("WT_SESSION") != ""
 	return stream{file: file, live: live, color: live && escapes && os.Getenv("NO_COLOR") == ""}
 }
@@ -62,8 +62,8 @@ func (s *stream) width() int {
 	return 80
 }
 
-// harmless spells out the characters that could steer a terminal or reorder
-// what it shows, as JSON would. It keeps newlines and tabs.
+// harmless escapes, as JSON would, the characters that could control a terminal or
+// reorder what it shows. It keeps newlines and tabs.
 func harmless(text string) string {
 	var b strings.Builder
 	for _, r := range text {
@@ -76,5 +76,5 @@ func harmless(text string) string {
 	return b.String()
 }
 
-// oneLine keeps users' data from passing for a line of the program's own.
+// oneLine escapes newlines, so that users' data cannot look like a line that the program printed.
 func oneLine(text string) string { return strings.ReplaceAll(text, "\n", `\n`) }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,8 +16,8 @@ import (
 // maxListed is how many findings the text lists when a rejects file has them all.
 const maxListed = 1000
 
-// Say prints part of a result at once, for a command that tells a story as it
-// runs. Under --json it prints nothing.
+// Say prints part of a result at once, for a command that reports as it goes.
+// With --json it prints nothing.
 func (c *Console) Say(style Style, format string, args ...any) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -34,7 +33,7 @@ func (c *Console) printText(r Result) error {
 		listed = listed[:min(len(listed), maxListed)]
 	}
 	for i, f := range listed {
-		// A run of findings with one fix gives it once, after the last.
+		// Consecutive findings with the same fix print it once, after the last of them.
 		last := i+1 == len(listed) || listed[i+1].Fix != f.Fix
 		c.printFinding(f, last)
 	}
@@ -66,14 +65,6 @@ func (c *Console) printFinding(f design.Finding, withFix bool) {
 	}
 }
 
-func withRelativePlaces(found design.Findings) design.Findings {
-	found = slices.Clone(found)
-	for i := range found {
-		found[i].Place = Relative(found[i].Place)
-	}
-	return found
-}
-
 // Relative shortens a path under the working directory, and keeps any other.
 func Relative(path string) string {
 	if !filepath.IsAbs(path) {
@@ -96,7 +87,7 @@ func Count[N int | int64](n N, noun string) string {
 	return Number(n) + " " + noun
 }
 
-// Number returns n rounded, with its thousands set apart.
+// Number returns n rounded, with commas between the thousands.
 func Number[N int | int64 | float64](n N) string {
 	return humanize.Comma(int64(math.Round(float64(n))))
 }
