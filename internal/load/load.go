@@ -182,7 +182,7 @@ func (l *loader) admit(item itemfile.Record, fault error) (*entry, error) {
 	if key == nil {
 		return e, nil // The write will say what is wrong with it.
 	}
-	if err := l.Transforms.CheckRecord(e.entity.routed, e.record); err != nil {
+	if err := codec.CheckRecord(l.Transforms, e.entity.routed, e.record); err != nil {
 		return l.reject(e, err)
 	}
 	earlier, err := l.seen.add(key, e.record, r.shape, e.place)
