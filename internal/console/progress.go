@@ -54,6 +54,13 @@ func (c *Console) Progress(p Progress) {
 	c.progress.drawn = width
 }
 
+// Bar shows p on a terminal only, for a wait that is not worth a line in a log.
+func (c *Console) Bar(p Progress) {
+	if c.stderr.live {
+		c.Progress(p)
+	}
+}
+
 // due reports whether it is time to show p. live says that stderr is a terminal.
 func (last progress) due(p Progress, now time.Time, live bool) bool {
 	switch since := now.Sub(last.at); {
