@@ -9,13 +9,12 @@ import (
 // no two owners have that value.
 type Sentinel struct {
 	Entity string `json:"entity"`
-	// From maps a field of the sentinel to the owner's field that it copies.
-	From map[string]string `json:"from"`
-	// Values holds the constant fields of the sentinel.
-	Values map[string]Value `json:"values,omitempty"`
+	// Fields has a template for each field of the sentinel. Its parts are literals and
+	// fields of the owner.
+	Fields []Template `json:"fields"`
 }
 
-// sentinel checks that the owner's fields and the constants make a whole key.
+// sentinel checks that the templates make a whole key from the owner's fields.
 func (v *validator) sentinel(owner *Entity, s Sentinel) {
 	at, e := subject{entity: owner.ID}, v.design.Entity(s.Entity)
 	if e == nil || e.Sentinels != nil {
@@ -23,15 +22,14 @@ func (v *validator) sentinel(owner *Entity, s Sentinel) {
 		return
 	}
 	var given []string
-	for name, from := range s.From {
-		v.declared(owner, from)
-		given = append(given, e.Current(name))
+	for _, t := range s.Fields {
+		if len(t.Parts) == 0 || slices.ContainsFunc(t.Parts, func(p Part) bool { return p.Shards != 0 }) {
+			v.fault(at, fmt.Sprintf("needs a template of literals and fields for %q of its sentinel %s", t.Attribute, e.ID))
+		}
+		given = append(given, e.Current(t.Attribute))
 	}
-	for name := range s.Values {
-		given = append(given, e.Current(name))
-	}
-	slices.Sort(given)
 	v.declared(e, given...)
+	v.declared(owner, (&Path{Partition: s.Fields}).Fields()...)
 	if slices.ContainsFunc(e.Layout.Key, func(name string) bool { return !slices.Contains(given, name) }) {
 		v.fault(at, fmt.Sprintf("gives its sentinel %s the fields %q, and its key needs %q", e.ID, given, e.Layout.Key))
 	}

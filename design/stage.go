@@ -36,10 +36,34 @@ type Stage struct {
 	Capacity Capacity
 	// Prices overrides the prices in estimates of cost.
 	Prices Prices
+	// Deploy is for a stage whose tables come from `migrate template`, and not from the CDK.
+	Deploy Deploy
 
 	// Timing overrides the waits of a migration.
 	Timing Timing
 }
+
+// Deploy says which tool makes a stage's tables, and what the templates for it hold besides
+// the design and the capacity.
+type Deploy struct {
+	// Tool is empty for the CDK. With another, `up` prints that tool's commands.
+	Tool Tool
+	// KeyARN is the KMS key that encrypts the tables and the ledger, in place of the one that AWS owns.
+	KeyARN string
+	// Tags go on the tables and the ledger.
+	Tags map[string]string
+	// AlarmTopicARN is an SNS topic. With one, each table and GSI gets alarms on its throttles.
+	AlarmTopicARN string
+}
+
+// Tool is a program that makes tables from what `migrate template` prints.
+type Tool string
+
+// The tools. Terraform stands for OpenTofu too, and CloudFormation for SAM.
+const (
+	Terraform      Tool = "terraform"
+	CloudFormation Tool = "cloudformation"
+)
 
 // Setting is something that a live table has besides its design.
 type Setting string

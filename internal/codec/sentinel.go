@@ -1,0 +1,33 @@
+package codec
+
+import (
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/keyshift-dev/keyshift/design"
+)
+
+// SentinelOf returns the sentinel's record for a record of its owner. It returns nil if
+// the owner has no value for one of the fields: it is absent, NULL, empty or of another type.
+func SentinelOf(s design.Sentinel, owner *design.Entity, record design.Item) design.Item {
+	sentinel := make(design.Item, len(s.Fields))
+	for _, t := range s.Fields {
+		text := ""
+		for _, p := range t.Parts {
+			if text += p.Literal; p.Field == "" {
+				continue
+			}
+			f := owner.Field(p.Field)
+			part, ok := PartText(p, f.Type, record[f.Name])
+			if !ok || part == "" {
+				return nil
+			}
+			if text += part; len(t.Parts) == 1 && p.Encoding == design.Raw {
+				sentinel[t.Attribute] = record[f.Name]
+			}
+		}
+		if sentinel[t.Attribute] == nil {
+			sentinel[t.Attribute] = &types.AttributeValueMemberS{Value: text}
+		}
+	}
+	return sentinel
+}
