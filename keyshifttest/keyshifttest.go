@@ -1,5 +1,7 @@
-// Package keyshifttest holds one-line tests for a project's model. Each takes
-// the folder of its history, and fails the test with what is wrong and its fix.
+// Package keyshifttest holds one-line tests for a project's model. Each takes the
+// folder of its history, and fails the test with what is wrong and how to fix it.
+//
+// keyshifttest.go has the tests of a design, and migration.go the test of a step.
 package keyshifttest
 
 import (
@@ -8,6 +10,9 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/decl"
+	"github.com/keyshift-dev/keyshift/internal/testkit"
 )
 
 // HistoryIsCurrent fails the test on anything that `check` refuses: a history
@@ -29,7 +34,7 @@ func HistoryIsCurrent(t testing.TB, model *ap.Model, history fs.FS, stages ...de
 func PatternsAreServed(t testing.TB, model *ap.Model, history fs.FS) {
 	t.Helper()
 	d := head(t, history)
-	for _, p := range model.Under(d).Patterns() {
+	for _, p := range decl.Of(model, d).Patterns {
 		if plan := serve(t, d, p); plan != nil && p.OneRequest {
 			limit(t, p, plan, 1)
 		}
@@ -41,32 +46,49 @@ func PatternsAreServed(t testing.TB, model *ap.Model, history fs.FS) {
 func TakesAtMost(t testing.TB, pattern ap.Pattern, history fs.FS, requests int) {
 	t.Helper()
 	d := head(t, history)
-	for _, p := range pattern.Model().Under(d).Patterns() {
-		if p.ID != pattern.ID() {
+	p := decl.Of(pattern.Model(), d).Pattern(pattern.ID())
+	if plan := serve(t, d, p); plan != nil {
+		limit(t, p, plan, requests)
+	}
+}
+
+// AnswersAreRight runs every pattern on the emulator, under the history's last
+// step, and fails the test unless it returns the right records in the right order.
+//
+// It writes generated records with awkward keys as a store would, and reads them
+// back in small pages, in both directions and within ranges. The answers must
+// equal those found by looking at every record. The records are the same on
+// each run. To use another endpoint, set KEYSHIFT_TEST_ENDPOINT to its URL.
+func AnswersAreRight(t testing.TB, model *ap.Model, history fs.FS) {
+	t.Helper()
+	d := head(t, history)
+	trial := testkit.NewTrial(t, model, d)
+	for _, p := range decl.Of(model, d).Patterns {
+		if serve(t, d, p) == nil {
 			continue
 		}
-		if plan := serve(t, d, p); plan != nil {
-			limit(t, p, plan, requests)
+		if err := trial.Try(t.Context(), p.Query); err != nil {
+			t.Errorf("%s: pattern %s: %v", p.Place, p.ID, err)
 		}
 	}
 }
 
-func limit(t testing.TB, p *ap.PatternInfo, plan *design.Plan, most int) {
+func limit(t testing.TB, p *decl.Pattern, plan *design.Plan, most int) {
 	t.Helper()
 	if n := plan.Requests(); n > most {
 		t.Errorf("%s: pattern %s takes %d requests, and may take %d: declare it with OneRequest or fewer shards, and run `new NAME`", p.Place, p.ID, n, most)
 	}
 }
 
-// serve returns the pattern's plan. It is nil for a feed, which needs none, and
-// after failing the test.
-func serve(t testing.TB, d *design.Design, p *ap.PatternInfo) *design.Plan {
+// serve returns the pattern's plan, or fails the test and returns nil. It also returns
+// nil for a feed, which needs no plan.
+func serve(t testing.TB, d *design.Design, p *decl.Pattern) *design.Plan {
 	t.Helper()
 	if err := p.Faults.Err(); err != nil {
 		t.Errorf("%v", err)
 		return nil
 	}
-	if p.Kind == ap.KindFeed {
+	if p.Kind == decl.Feed {
 		if e := d.Entity(p.Query.Members[0].Entity); e == nil || d.Table(e.Layout.Table).NoStream {
 			t.Errorf("%s: feed %s has no stream to read in the history's last step: run `new NAME`", p.Place, p.ID)
 		}
@@ -95,5 +117,5 @@ func head(t testing.TB, history fs.FS) *design.Design {
 	if len(h) == 0 {
 		t.Fatalf("the history has no steps: pass the folder that holds %s, or run `new NAME`", design.HeadFile)
 	}
-	return h.Applied(len(h))
+	return codec.Applied(h, len(h))
 }

@@ -11,7 +11,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/historyfs"
+	"github.com/keyshift-dev/keyshift/internal/testkit"
 	"github.com/keyshift-dev/keyshift/keyshifttest"
 )
 
@@ -92,11 +92,7 @@ func freeze(t *testing.T, m *ap.Model, edits ...func(*design.Design)) fstest.Map
 
 func filesOf(t *testing.T, h design.History) fstest.MapFS {
 	t.Helper()
-	history, err := historyfs.Of(h)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return history
+	return testkit.Must(testkit.Folder(h))(t)
 }
 
 func TestAnUnfrozenPatternFailsEveryTest(t *testing.T) {

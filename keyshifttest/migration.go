@@ -16,6 +16,7 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
+	"github.com/keyshift-dev/keyshift/internal/testkit"
 	"github.com/keyshift-dev/keyshift/migrations"
 	"github.com/keyshift-dev/keyshift/store"
 )
@@ -35,7 +36,7 @@ func MigrationKeepsWrites(t testing.TB, model *ap.Model, history fs.FS, step int
 	}
 	d := &drill{step: h.Step(step), config: migrations.Config{
 		History: h, Transforms: model.Transforms(), AWS: emulatortest.Config(t), WorkDir: t.TempDir(),
-		Stage: design.Stage{Name: design.LocalName, Prefix: emulatortest.Name(t) + "-"},
+		Stage: testkit.LocalStage(t),
 	}}
 	d.proxy = emulatortest.Proxy(t, faults.Options{})
 	if err := d.prepare(t.Context(), t, records); err != nil {
@@ -63,7 +64,7 @@ type drill struct {
 type act struct {
 	name string
 	do   func(context.Context) error
-	// whole says that it leaves nothing half done, so that the stage must verify.
+	// whole says that it leaves nothing half done, so the stage must verify afterwards.
 	whole bool
 }
 

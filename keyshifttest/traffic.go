@@ -11,6 +11,7 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/values"
 	"github.com/keyshift-dev/keyshift/store"
 )
@@ -30,7 +31,7 @@ type Traffic struct {
 func Records[T, K any](entity *ap.Entity[T, K], records ...T) Traffic {
 	return Traffic{entity.Model(), func(db *store.DB, random *rand.Rand, comesOrGoes func(string) bool) writer {
 		return &typedWriter[T, K]{
-			info: entity.Info(), store: store.Of(db, entity).Consistent(), pool: records, random: random, transforms: entity.Model().Transforms(),
+			info: decl.Of(entity.Model(), nil).Entity(entity.ID()), store: store.Of(db, entity).Consistent(), pool: records, random: random, transforms: entity.Model().Transforms(),
 			optional: comesOrGoes(entity.ID()), want: map[string]design.Item{},
 		}
 	}}
@@ -44,7 +45,7 @@ type writer interface {
 }
 
 type typedWriter[T, K any] struct {
-	info   *ap.EntityInfo
+	info   *decl.Entity
 	store  store.Records[T, K]
 	pool   []T
 	random *rand.Rand
@@ -101,10 +102,7 @@ func (w *typedWriter[T, K]) save(ctx context.Context, record T) error {
 
 // identify returns the key that the store gives a record, also as text.
 func (w *typedWriter[T, K]) identify(record T) (name string, key K, err error) {
-	e := &design.Entity{Fills: slices.Clone(w.info.Fills)}
-	for _, f := range w.info.Fields {
-		e.Fields = append(e.Fields, f.Field)
-	}
+	e := &design.Entity{Fields: w.info.Fields, Fills: slices.Clone(w.info.Fills)}
 	e.OrderFills()
 	item, err := values.Encode(&record)
 	if err == nil {
@@ -126,7 +124,7 @@ func changed[T any](record T, changes design.Item) (T, error) {
 	return values.Decode[T](item)
 }
 
-func nameOf(info *ap.EntityInfo, item design.Item) string {
+func nameOf(info *decl.Entity, item design.Item) string {
 	key := design.Item{}
 	for _, field := range info.Key {
 		key[field] = item[field]
@@ -167,7 +165,7 @@ func (w *typedWriter[T, K]) check(ctx context.Context) error {
 
 // differs returns a field that is not as it was written, and that no fill sets.
 func (w *typedWriter[T, K]) differs(got, want design.Item) string {
-	for _, f := range w.info.Fields {
+	for _, f := range w.info.GoFields {
 		filled := slices.ContainsFunc(w.info.Fills, func(fill design.Fill) bool {
 			return fill.Kind != design.Converted && slices.Contains(fill.Outputs, f.Name)
 		})

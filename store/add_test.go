@@ -66,7 +66,7 @@ func TestAddKeepsEachFieldWithinItsGoType(t *testing.T) {
 			t.Parallel()
 			m, ctx := gaugesModel(c.indexed), t.Context()
 			r := newRig(t, derive(t, m.Model))
-			all := store.Of(r.Open(m.Model, c.options...), m.entity).Consistent()
+			all := store.Of(r.openDirect(m.Model, c.options...), m.entity).Consistent()
 			rapid.Check(t, func(rt *rapid.T) {
 				ok(t, all.Put(ctx, Gauges{ID: "g"}))
 				field, want := rapid.SampledFrom([]string{"small", "stock", "maybe", "wide", "widest", "stars"}).Draw(rt, "field"), new(big.Int)

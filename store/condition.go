@@ -19,7 +19,9 @@ import (
 // for a filter. Fields go by their stored names. A comparison with a field or a
 // record that is absent does not hold. Times compare as instants.
 //
-// The zero Condition always holds.
+// An unknown field or a value of the wrong type gives [ErrInvalid], before any request.
+// DynamoDB evaluates a condition of up to 40 terms where it can, and the store otherwise,
+// with the same result. The zero Condition always holds.
 type Condition struct {
 	resolve func(*entity) (engine.Condition, error)
 }
@@ -76,7 +78,7 @@ func compare[V any](operator engine.Operator, field string, v V) Condition {
 			value = value.Elem()
 		}
 		encoding := values.Loose(value.Type())
-		if f := e.info.Field(field); f != nil {
+		if f := e.info.GoField(field); f != nil {
 			encoding = f.Encoding.Holding(value.Type())
 			if operator == engine.Contains {
 				encoding = f.Encoding.Member(value.Type())
@@ -91,13 +93,13 @@ func compare[V any](operator engine.Operator, field string, v V) Condition {
 		if c.Value, exact, err = encoding.Operand(value); err != nil {
 			return c, fmt.Errorf("%w: a condition's value cannot be stored: %w", ErrInvalid, err)
 		}
-		if f := e.info.Field(field); f != nil && !codec.Absent(c.Value) && !canHold(f.Encoding, operator, ddb.TypeOf(c.Value)) {
+		if f := e.info.GoField(field); f != nil && !codec.Absent(c.Value) && !canHold(f.Encoding, operator, ddb.TypeOf(c.Value)) {
 			return c, fmt.Errorf("%w: no value of %q, which is a %s, can meet that condition on a %s", ErrInvalid, field, f.Go.Type, value.Type())
 		}
 		switch {
 		case codec.Absent(c.Value) && operator == engine.Equal: // A nil is stored as nothing, or as NULL.
 			return And(IfExists(), Not(Has(field))).of(e)
-		case operator == engine.Equal && (encoding.OmitsZero() || encoding.NullsZero()) && value.IsZero() && e.info.Field(field).Go.Type.Kind() != reflect.Pointer:
+		case operator == engine.Equal && (encoding.OmitsZero() || encoding.NullsZero()) && value.IsZero() && e.info.GoField(field).Go.Type.Kind() != reflect.Pointer:
 			return Or(And(IfExists(), Not(Has(field))), fixed(c)).of(e)
 		case c.Value == nil:
 			c.Value = &types.AttributeValueMemberNULL{Value: true}
@@ -114,9 +116,9 @@ func compare[V any](operator engine.Operator, field string, v V) Condition {
 	}}
 }
 
-// canHold reports whether some value of a field could meet a comparison with a value of
-// this stored type. Otherwise its Not would let every write through. The engine checks the
-// comparisons of scalars.
+// canHold reports whether any value of a field could meet a comparison with a value of the
+// given stored type. If none could, the Not of the comparison would let every write through.
+// The engine makes the same check for scalars.
 func canHold(f *values.Field, operator engine.Operator, given string) bool {
 	if operator == engine.Contains {
 		member, ok := f.Contained()
@@ -132,7 +134,7 @@ func canHold(f *values.Field, operator engine.Operator, given string) bool {
 func Matches[T any](test func(T) bool) Condition {
 	return Condition{func(e *entity) (engine.Condition, error) {
 		t := reflect.TypeFor[T]()
-		foreign := func(f values.Field) bool { return e.info.Field(f.Name) == nil }
+		foreign := func(f values.Field) bool { return e.info.GoField(f.Name) == nil }
 		if t.Kind() != reflect.Struct || slices.ContainsFunc(e.info.Encoding(t).Fields(), foreign) {
 			return engine.Condition{}, fmt.Errorf("%w: Matches takes a %s, which is no struct of the fields of %s", ErrInvalid, t, e.ID())
 		}

@@ -3,16 +3,13 @@ package store
 import (
 	"fmt"
 	"reflect"
-	"strconv"
 
-	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
-// given is a record or a key that was encoded when the caller gave it, before any
-// store was known, so that the caller may go on changing it.
+// given is a record or a key, encoded at once so that the caller may go on changing its value.
 type given struct {
 	value reflect.Value
 	item  design.Item
@@ -25,8 +22,8 @@ func give[V any](v *V) given {
 	return g
 }
 
-// attributes returns what was given as the entity stores it. That differs from how it
-// was encoded only if the stage's design keeps some field native: see [ap.Model.Under].
+// attributes returns what was given as the entity stores it. The value is encoded again
+// only if the stage's design stores some field in another way: see [decl.Of].
 func (e *entity) attributes(g given) (design.Item, error) {
 	t := g.value.Type()
 	usual := values.Of(t)
@@ -70,20 +67,31 @@ func decoded[T any](e *entity, record design.Item) (v T, err error) {
 // read is decode with an error that names the record.
 func (e *entity) read(target reflect.Value, record design.Item) error {
 	if err := e.decode(target, record); err != nil {
-		return e.Fail("read", record, err)
+		return e.fail("read", record, err)
 	}
 	return nil
 }
 
-// shower returns the function that spells a key field in an error. Bytes that print
-// themselves, as a UUID does, appear as the application's own logs have them.
-func shower(info *ap.EntityInfo) func(string, design.Value) string {
-	return func(field string, v design.Value) string {
-		if f := info.Field(field); f != nil && v.Type == design.Binary {
-			if text, ok := f.Encoding.Print(v.AttributeValue()); ok {
-				return strconv.Quote(text)
-			}
-		}
-		return v.String()
+// revised applies a function of a struct to a record, and changes only the
+// attributes that the function did.
+func revised[T any](e *entity, record design.Item, change func(*T) error) (design.Item, error) {
+	encoding := e.info.Encoding(reflect.TypeFor[T]())
+	// A marshaler may share the memory of its value, so each encoding has a decoding of its own.
+	was, err := decoded[T](e, record)
+	if err != nil {
+		return nil, err
 	}
+	before, err := encoding.Before(reflect.ValueOf(&was).Elem())
+	if err != nil {
+		return nil, unstorable(reflect.TypeFor[T](), err)
+	}
+	v, err := decoded[T](e, record)
+	if err == nil {
+		err = change(&v)
+	}
+	if err != nil {
+		return nil, err
+	}
+	after, err := e.encode(reflect.ValueOf(&v).Elem())
+	return encoding.Merge(record, before, after), err
 }

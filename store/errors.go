@@ -2,7 +2,14 @@ package store
 
 import (
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 )
@@ -23,7 +30,7 @@ var (
 	// break an asserted uniqueness, or move a record onto another.
 	ErrTaken = engine.ErrTaken
 	// ErrInvalid says that the input was refused. Where one field is at fault,
-	// errors.As finds a *codec.ItemError that names it.
+	// errors.As finds a *design.ItemError that names it.
 	ErrInvalid = engine.ErrInvalid
 	// ErrTooLarge is the [ErrInvalid] of a key, an item or a transaction that is
 	// over one of DynamoDB's limits.
@@ -60,11 +67,104 @@ var (
 	ErrMayRepeat = engine.ErrMayRepeat
 )
 
-// OpError is the failure of an operation on one record. It has the fields Op
-// (such as "put"), Entity, Key (by stored names) and Err.
-type OpError = engine.OpError
+// OpError is the failure of an operation on one record. It holds the record's key,
+// and no other data.
+type OpError struct {
+	// Op is what was being done, such as "get" or "put".
+	Op     string
+	Entity string
+	// Key holds the key's fields, by their stored names.
+	Key map[string]design.Value
+	// Err is the cause. In a [TransactionError], it is nil for the operations not at fault.
+	Err error
 
-// TransactionError is the failure of a transaction. Ops lists an [OpError] for
-// each operation, in the caller's order. Failed is the index of the one at
-// fault, or -1, and Err is the cause.
-type TransactionError = engine.TransactionError
+	info *decl.Entity
+}
+
+// fail returns the error of an operation on the record with this key.
+func (e *entity) fail(op string, key design.Item, cause error) *OpError {
+	return &OpError{Op: op, Entity: e.ID(), Key: design.NewItemKey("", e.Key(key)).Key, Err: cause, info: e.info}
+}
+
+// failed returns the error of a write.
+func (db *DB) failed(w engine.Write, cause error) *OpError {
+	return db.entities[w.Entity.ID()].fail(string(w.Kind), db.engine.Key(w), cause)
+}
+
+func (e *OpError) Error() string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(e.Key)) {
+		pairs = append(pairs, name+"="+e.show(name))
+	}
+	key := e.Entity + "{" + strings.Join(pairs, " ") + "}"
+	const longest = 300 // so that an oversized key cannot flood a log
+	if len(key) > longest {
+		key = strings.ToValidUTF8(key[:longest], "") + "...}"
+	}
+	if e.Err == nil {
+		return e.Op + " " + key
+	}
+	return e.Op + " " + key + ": " + e.Err.Error()
+}
+
+// show spells a key field. Bytes that print themselves, as a UUID does, appear as the
+// application's own logs have them.
+func (e *OpError) show(field string) string {
+	v := e.Key[field]
+	if e.info != nil && v.Type == design.Binary && e.info.GoField(field) != nil {
+		if text, ok := e.info.GoField(field).Encoding.Print(v.AttributeValue()); ok {
+			return strconv.Quote(text)
+		}
+	}
+	return v.String()
+}
+
+// Unwrap returns the cause.
+func (e *OpError) Unwrap() error { return e.Err }
+
+// TransactionError is the failure of a transaction. Nothing was written, unless
+// it is [ErrUnknownOutcome].
+type TransactionError struct {
+	// Ops lists every operation, in the caller's order.
+	Ops []OpError
+	// Failed is the index of the operation at fault, or -1 if no single one is.
+	Failed int
+	// Err is the cause.
+	Err error
+}
+
+func (e *TransactionError) Error() string {
+	cause := e.Err.Error()
+	if e.Failed >= 0 {
+		cause = fmt.Sprintf("operation %d, %s", e.Failed+1, &e.Ops[e.Failed])
+	}
+	if len(e.Ops) > engine.MaxTransactionItems {
+		return "transaction failed: " + cause
+	}
+	names := make([]string, len(e.Ops))
+	for i, op := range e.Ops {
+		op.Err = nil
+		names[i] = op.Error()
+	}
+	return fmt.Sprintf("transaction failed: %s (operations: %s)", cause, strings.Join(names, "; "))
+}
+
+// Unwrap returns the cause.
+func (e *TransactionError) Unwrap() error { return e.Err }
+
+// BatchError says which writes of a batch failed. All others were done. Of those
+// that failed, only one with [ErrUnknownOutcome] may have taken effect.
+type BatchError struct {
+	// Errs has an [*OpError] or nil for each write, in the caller's order.
+	Errs []error
+}
+
+func (e *BatchError) Error() string {
+	failed := e.Unwrap()
+	return fmt.Sprintf("%d of %d writes failed, the first with: %v", len(failed), len(e.Errs), failed[0])
+}
+
+// Unwrap returns the failures.
+func (e *BatchError) Unwrap() []error {
+	return slices.DeleteFunc(slices.Clone(e.Errs), func(err error) bool { return err == nil })
+}

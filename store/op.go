@@ -31,7 +31,7 @@ func newOp[V any](e declaration, kind engine.Kind, v *V, conditions []Condition)
 	return Op{entity: e, write: engine.Write{Kind: kind}, given: give(v), condition: And(conditions...)}
 }
 
-// readable says whether a record fits the entity's struct.
+// readable refuses a record that does not fit the entity's struct.
 func (e *entity) readable(record design.Item) error {
 	return e.decode(reflect.New(e.info.Type).Elem(), record)
 }
@@ -140,8 +140,8 @@ func (db *DB) finish(op Op, result design.Item) error {
 	return op.done(db.entities[op.entity.ID()], result)
 }
 
-// refresh sets the fields of a saved struct that were stored as something other
-// than what was sent, and leaves the rest, unexported ones included.
+// refresh updates a saved struct with the fields that the store changed, such as its version.
+// It leaves the other fields alone, unexported ones included.
 func (e *entity) refresh(saved given, stored design.Item) error {
 	sent, err := e.attributes(saved)
 	if err != nil {

@@ -329,7 +329,7 @@ func TestWriteUnderWayAsAFreezeBeginsIsAcknowledged(t *testing.T) {
 			return store.Of(db, sports.events).Put(ctx, Event{"A", "B", 1, "x", 0}, store.IfAbsent())
 		})
 		<-gate.Arrived()
-		r.reroute(func(route *ledger.Route) { route.Frozen = true })
+		r.Reroute(func(route *ledger.Route) { route.Frozen = true })
 		ok(t, db.Refresh(ctx))
 		gate.Release()
 		ok(t, create())

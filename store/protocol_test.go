@@ -271,7 +271,7 @@ func TestCursorsAcrossACutover(t *testing.T) {
 func mirror(t *testing.T) (r *rig, p phases, switchOver func()) {
 	p = move(t)
 	r = newRig(t, p.prepare)
-	r.reroute(func(route *ledger.Route) { route.Mirror = true })
+	r.Reroute(func(route *ledger.Route) { route.Mirror = true })
 	return r, p, func() { r.Serve(codec.Release(p.cutover, "event")) }
 }
 
@@ -279,7 +279,7 @@ func TestMirrorSendsOnlyQueriesToTheNewTable(t *testing.T) {
 	emulatortest.Simulate(t, func(t *testing.T) {
 		r, p, _ := mirror(t)
 		ctx, written, mirrored := t.Context(), Event{"A", "B", 1, "x", 0}, Event{"C", "B", 2, "x", 0}
-		r.reroute(func(route *ledger.Route) { route.Queries = must(r.ledger().PutDesign(ctx, p.cutover))(t) })
+		r.Reroute(func(route *ledger.Route) { route.Queries = must(r.Ledger().PutDesign(ctx, p.cutover))(t) })
 		db := r.open(sports.Model)
 		r.putRaw(newTable, awayCopy(mirrored))
 		ok(t, store.Of(db, sports.events).Put(ctx, written))
@@ -291,7 +291,7 @@ func TestMirrorSendsOnlyQueriesToTheNewTable(t *testing.T) {
 func TestFrozenRouteHoldsWrites(t *testing.T) {
 	emulatortest.Simulate(t, func(t *testing.T) {
 		r, _, switchOver := mirror(t)
-		r.reroute(func(route *ledger.Route) { route.Frozen, route.Lease = true, shortLease })
+		r.Reroute(func(route *ledger.Route) { route.Frozen, route.Lease = true, shortLease })
 		db, event := r.open(sports.Model), Event{"A", "B", 1, "x", 0}
 		brief, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 		defer cancel()

@@ -7,17 +7,17 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 
-	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
 // rangesOf returns the range of each number field of a plain Go type, so that
 // DynamoDB can check the sum of an Add. It leaves out types that decode
 // themselves: only decoding a sum shows whether they accept it.
-func rangesOf(info *ap.EntityInfo) map[string]engine.Range {
+func rangesOf(info *decl.Entity) map[string]engine.Range {
 	ranges := map[string]engine.Range{}
-	for _, f := range info.Fields {
+	for _, f := range info.GoFields {
 		t := f.Go.Type
 		for t.Kind() == reflect.Pointer {
 			t = t.Elem()

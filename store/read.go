@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
@@ -65,11 +66,18 @@ func (db *DB) read(ctx context.Context, isolation engine.Isolation, reads []Read
 			return err
 		}
 		if r.key, err = e.attributes(r.given); err != nil {
-			return e.Fail("get", nil, err)
+			return e.fail("get", nil, err)
 		}
 		refs[i] = engine.Ref{Entity: e.Entity, Key: r.key}
 	}
 	found, err := db.engine.Get(ctx, isolation, refs...)
+	if i, cause := engine.Blamed(err); cause != nil {
+		if i < 0 && len(refs) != 1 {
+			return fmt.Errorf("get %d records: %w", len(refs), cause)
+		}
+		ref := refs[max(i, 0)]
+		return db.entities[ref.Entity.ID()].fail("get", ref.Key, cause)
+	}
 	for i := 0; err == nil && i < len(reads); i++ {
 		err = reads[i].answer(db.entities[refs[i].Entity.ID()], found[i])
 	}

@@ -7,14 +7,17 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
-// Records is the records of one entity, of type T with keys of type K.
+// Records is the records of one entity, of type T with keys of type K. A record past
+// its expiry is absent for every call, even before DynamoDB deletes it.
 //
-// A write changes all of a record's copies and index keys together, and happens
-// only if all of its conditions hold. A write that conflicts with another is
-// retried. One that has a condition, a version or a function takes effect exactly
-// once even if a reply is lost, because it is sent as a transaction. A write
-// that succeeds cannot land again: where the store is not sure of that, the error
-// is [ErrUnknownOutcome].
+// A write changes all of a record's copies and index keys together, and only if all of
+// its conditions hold. It is retried if it conflicts with another.
+//
+// An unconditional put or delete of a record with no copies is one plain request. Any
+// other write is a transaction, at twice the write units, and so takes effect exactly once
+// even if a reply is lost. It follows a consistent read if the record has copies or is
+// being moved, or if DynamoDB cannot evaluate its condition. A write that succeeds cannot
+// land again: where the store is not sure of that, the error is [ErrUnknownOutcome].
 type Records[T, K any] struct {
 	db        *DB
 	entity    *ap.Entity[T, K]
@@ -39,7 +42,7 @@ func (r Records[T, K]) Get(ctx context.Context, key K) (T, error) {
 	if err := r.db.read(ctx, r.isolation, []Reader{read}); err != nil || read.Found {
 		return read.Record, err
 	}
-	return read.Record, r.db.entities[r.entity.ID()].Fail("get", read.key, ErrNotFound)
+	return read.Record, r.db.entities[r.entity.ID()].fail("get", read.key, ErrNotFound)
 }
 
 // GetAll returns the records with any number of keys, in the same order, and
@@ -97,9 +100,9 @@ func (r Records[T, K]) Upsert(ctx context.Context, key K, change func(*T) error,
 // reads nothing, unless the field is part of a key or the record has copies. To
 // learn the sum, or to create the record, use [Records.Upsert].
 //
-// A sum that the field's Go type cannot hold is refused with [ErrInvalid]. While
-// Adds to one record conflict they go as plain updates, which do not, and one
-// that then gets no answer gives [ErrUnknownOutcome].
+// A sum that the field's Go type cannot hold gives [ErrInvalid]. For ten seconds after
+// an Add meets a transaction conflict, that record's Adds go as plain updates, which do
+// not conflict. One of those that gets no answer gives [ErrUnknownOutcome].
 func (r Records[T, K]) Add(ctx context.Context, key K, field string, amount int64, conditions ...Condition) error {
 	return r.db.write(ctx, Add(r.entity, key, field, amount, conditions...))
 }
@@ -141,7 +144,7 @@ func (db *DB) write(ctx context.Context, op Op) error {
 	}
 	result, err := db.engine.Write(ctx, w)
 	if err != nil {
-		return err
+		return db.failed(w, err)
 	}
 	return db.finish(op, result)
 }

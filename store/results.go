@@ -6,8 +6,8 @@ import (
 	"reflect"
 	"slices"
 
-	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
@@ -16,8 +16,8 @@ import (
 type Results[T any] struct {
 	db     *DB
 	search engine.Search
-	entity *entity   // the first, if there are several
-	slots  []ap.Slot // of a union
+	entity *entity     // the first, if there are several
+	slots  []decl.Slot // of a union
 	err    error
 }
 
@@ -32,6 +32,9 @@ type Page[T any] struct {
 // Page returns up to size results from a cursor, or from the start if the cursor
 // is empty. Only an empty Next says that there are no more: a page is short if
 // eight requests to one partition do not fill it, as under a strict filter.
+//
+// A cursor is URL-safe, and neither encrypted nor signed: it shows the keys where the
+// page ended. One from another stage, pattern, partition, range or direction gives [ErrCursor].
 //
 // A size of 0 returns what one request to each partition gives, up to 1 MB each.
 func (r Results[T]) Page(ctx context.Context, size int, cursor string) (Page[T], error) {
@@ -116,8 +119,8 @@ func (r Results[T]) next(ctx context.Context, reader *engine.Reader, size int) (
 }
 
 // place puts a record into its entity's field of a union or a collection.
-func (db *DB) place(whole reflect.Value, slots []ap.Slot, record design.Record) error {
-	slot := slots[slices.IndexFunc(slots, func(s ap.Slot) bool { return s.Entity == record.Entity })]
+func (db *DB) place(whole reflect.Value, slots []decl.Slot, record design.Record) error {
+	slot := slots[slices.IndexFunc(slots, func(s decl.Slot) bool { return s.Entity == record.Entity })]
 	target := whole.FieldByIndex(slot.Field.Index)
 	if target.Kind() == reflect.Slice {
 		target.Set(reflect.Append(target, reflect.Zero(target.Type().Elem())))

@@ -22,7 +22,7 @@ func (r *rig) loseReply(meanwhile func()) {
 func TestLostReplyIsNoConflict(t *testing.T) {
 	emulatortest.Simulate(t, func(t *testing.T) {
 		r, ctx := newRig(t, derive(t, notebook)), t.Context()
-		all, other := store.Of(r.open(notebook), notes), store.Of(r.Open(notebook), notes)
+		all, other := store.Of(r.open(notebook), notes), store.Of(r.openDirect(notebook), notes)
 		// Another client's write follows each, so the record cannot tell the tale.
 		interfere := func() {
 			if err := other.Add(ctx, ID{"n"}, "views", 100); err != nil {

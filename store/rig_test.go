@@ -22,23 +22,22 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
+	"github.com/keyshift-dev/keyshift/internal/testkit"
 	"github.com/keyshift-dev/keyshift/store"
-	"github.com/keyshift-dev/keyshift/store/storetest"
 )
 
 // rig is a stage whose stores go through the fault proxy, and whose route is set
 // by hand. A store keeps its route until it is refreshed, unless a test shortens
 // the lease.
 type rig struct {
-	*storetest.Stage
+	*testkit.Stage
 	t     *testing.T
 	proxy *faults.Proxy
-	model string
 }
 
 func newRig(t *testing.T, d *design.Design) *rig {
 	t.Helper()
-	r := &rig{Stage: storetest.Deploy(t, d), t: t, model: d.Model}
+	r := &rig{Stage: testkit.Deploy(t, d), t: t}
 	r.proxy = emulatortest.Proxy(t, faults.Options{Seed: 1, Record: true})
 	r.lease(time.Hour)
 	return r
@@ -73,6 +72,12 @@ func (r *rig) open(m *ap.Model, options ...store.Option) *store.DB {
 	return must(store.Open(r.t.Context(), r.client(), m, r.Stage.Stage, options...))(r.t)
 }
 
+// openDirect returns a store that does not go through the proxy.
+func (r *rig) openDirect(m *ap.Model, options ...store.Option) *store.DB {
+	r.t.Helper()
+	return must(store.Open(r.t.Context(), r.Client, m, r.Stage.Stage, options...))(r.t)
+}
+
 // serve routes the stage to a design, and has these stores follow.
 func (r *rig) serve(d *design.Design, followers ...*store.DB) {
 	r.t.Helper()
@@ -82,20 +87,9 @@ func (r *rig) serve(d *design.Design, followers ...*store.DB) {
 	}
 }
 
-func (r *rig) ledger() *ledger.Ledger {
-	return &ledger.Ledger{Client: r.Client, Table: r.LedgerName(r.model)}
-}
-
-func (r *rig) reroute(change func(*ledger.Route)) {
-	r.t.Helper()
-	route := must(r.ledger().Route(r.t.Context()))(r.t)
-	change(&route)
-	must(r.ledger().SetRoute(r.t.Context(), route))(r.t)
-}
-
 func (r *rig) lease(d time.Duration) {
 	r.Timing.RouteLease = d
-	r.reroute(func(route *ledger.Route) { route.Lease = d })
+	r.Reroute(func(route *ledger.Route) { route.Lease = d })
 }
 
 // requests returns the operations on data tables that f sends.
@@ -104,7 +98,7 @@ func (r *rig) requests(f func()) []string {
 	f()
 	var ops []string
 	for _, request := range r.proxy.Log() {
-		if !slices.Contains(request.Tables, r.LedgerName(r.model)) {
+		if !slices.Contains(request.Tables, r.LedgerName(r.Model)) {
 			ops = append(ops, request.Op)
 		}
 	}
@@ -116,19 +110,10 @@ type row = map[string]any
 
 func (r *rig) putRaw(table string, item row) {
 	r.t.Helper()
-	in := &dynamodb.PutItemInput{TableName: new(r.Prefix + table), Item: must(attributevalue.MarshalMap(item))(r.t)}
-	must(r.Client.PutItem(r.t.Context(), in))(r.t)
+	testkit.Put(r.t, r.Client, r.Prefix+table, must(attributevalue.MarshalMap(item))(r.t))
 }
 
-func (r *rig) items(table string) []design.Item {
-	r.t.Helper()
-	var all []design.Item
-	pages := dynamodb.NewScanPaginator(r.Client, &dynamodb.ScanInput{TableName: new(r.Prefix + table), ConsistentRead: new(true)})
-	for pages.HasMorePages() {
-		all = append(all, must(pages.NextPage(r.t.Context()))(r.t).Items...)
-	}
-	return all
-}
+func (r *rig) items(table string) []design.Item { return testkit.Items(r.t, r.Client, r.Prefix+table) }
 
 // dump returns a table's items, sorted, as text of these attributes or of all.
 func (r *rig) dump(table string, attributes ...string) []string {
@@ -161,23 +146,11 @@ func show(v types.AttributeValue) string {
 	return fmt.Sprint(plain)
 }
 
-// must returns a function that gives v, or fails the test with err.
-func must[T any](v T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		ok(t, err)
-		return v
-	}
-}
+var ok = testkit.OK
+
+func must[T any](v T, err error) func(testing.TB) T { return testkit.Must(v, err) }
 
 func failure[T any](_ T, err error) error { return err }
-
-func ok(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // is checks an error's cause, and that its message has these words.
 func is(t *testing.T, err, want error, words ...string) {

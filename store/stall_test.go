@@ -31,7 +31,7 @@ func TestStalledReadOfTheRouteBlocksNoCall(t *testing.T) {
 		r, ctx := newRig(t, derive(t, scores)), t.Context()
 		r.lease(shortLease)
 		db := r.open(scores)
-		gate := r.stall(faults.Match{Table: r.LedgerName(r.model)})
+		gate := r.stall(faults.Match{Table: r.LedgerName(r.Model)})
 		stalled := background(func() error { return db.Refresh(ctx) })
 		<-gate.Arrived()
 		time.Sleep(shortLease)
@@ -54,7 +54,7 @@ func TestSlowLedgerIsStillRead(t *testing.T) {
 		r := newRig(t, derive(t, scores))
 		db := r.open(scores)
 		const slow = 1100 * time.Millisecond // longer than the first timeout
-		r.proxy.On(faults.Match{Table: r.LedgerName(r.model)}, faults.Delay(slow, slow))
+		r.proxy.On(faults.Match{Table: r.LedgerName(r.Model)}, faults.Delay(slow, slow))
 		ok(t, db.Refresh(t.Context()))
 	})
 }

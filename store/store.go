@@ -8,6 +8,9 @@
 // The keys and indexes come from the stage's ledger, not from the program, so a
 // running program follows a migration with no redeploy. Fields are named as they
 // are stored, by their dynamodbav tags.
+//
+// In the source, start with records.go. The package encodes and decodes Go values,
+// and leaves keys, requests and migrations to an untyped engine.
 package store
 
 import (
@@ -20,6 +23,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 )
@@ -35,39 +39,41 @@ type DB struct {
 
 type entity struct {
 	*engine.Entity
-	info   *ap.EntityInfo
+	info   *decl.Entity
 	scan   *engine.Pattern
 	ranges map[string]engine.Range
 }
 
 type pattern struct {
-	info        *ap.PatternInfo
+	info        *decl.Pattern
 	members     []*entity
 	query, scan *engine.Pattern
 }
 
 // Option is an option of [Open].
-type Option func(*engine.Options)
+type Option func(*settings)
+
+type settings struct{ engine.Options }
 
 // Clock replaces time.Now for timestamps and for expiry.
-func Clock(now func() time.Time) Option { return func(o *engine.Options) { o.Now = now } }
+func Clock(now func() time.Time) Option { return func(o *settings) { o.Now = now } }
 
-// Patience sets how long an operation goes on retrying conflicts, cancelled
-// transactions and unprocessed items before it gives [ErrBusy]: a minute.
-func Patience(d time.Duration) Option { return func(o *engine.Options) { o.Patience = d } }
+// Patience sets how long an operation retries conflicts, cancelled transactions and
+// unprocessed items before it gives [ErrBusy]. The default is a minute.
+func Patience(d time.Duration) Option { return func(o *settings) { o.Patience = d } }
 
-// Workers sets how many requests one batch or merged query has in flight: 8.
-func Workers(n int) Option { return func(o *engine.Options) { o.Workers = max(n, 1) } }
+// Workers sets how many requests one batch or merged query has in flight. The default is 8.
+func Workers(n int) Option { return func(o *settings) { o.Workers = max(n, 1) } }
 
 // TransactAll sends every write as a transaction, even unconditional puts and
 // deletes, at twice their write units. The store can then find out what became of
 // a request that got no answer, and never gives [ErrMayRepeat].
-func TransactAll() Option { return func(o *engine.Options) { o.Tokens = engine.TokensAlways } }
+func TransactAll() Option { return func(o *settings) { o.Tokens = engine.TokensAlways } }
 
 // PlainWrites sends conditional writes, updates and Adds of one item as plain
 // requests, at half the write units of the default and with no conflicts between
 // them. One that gets no answer is not sent again, and gives [ErrUnknownOutcome].
-func PlainWrites() Option { return func(o *engine.Options) { o.Tokens = engine.TokensNever } }
+func PlainWrites() Option { return func(o *settings) { o.Tokens = engine.TokensNever } }
 
 // Open reads the stage's route from its ledger, and returns a store that follows
 // it. Finish declaring the model first. If a declaration is at fault, the error
@@ -77,27 +83,27 @@ func Open(ctx context.Context, client *dynamodb.Client, model *ap.Model, stage d
 		return nil, fmt.Errorf("open %s: %w: the stage has no name", model.Name(), ErrInvalid)
 	}
 	db := &DB{model: model, entities: map[string]*entity{}, patterns: map[string]*pattern{}}
-	o := engine.Options{Fills: model.Transforms()}
+	o := settings{engine.Options{Fills: model.Transforms()}}
 	for _, option := range options {
 		option(&o)
 	}
 	// The stage's design says how the fields that it has frozen are stored.
 	var frozen *design.Design
-	engine, err := engine.Open(ctx, client, model.Name(), stage, o)
+	var err error
+	db.engine, err = engine.Open(ctx, client, model.Name(), stage, o.Options)
 	if err == nil {
 		var view *ledger.View
-		if view, err = engine.View(ctx); err == nil {
+		if view, err = db.engine.View(ctx); err == nil {
 			frozen = view.Codec.Design
 		}
 	}
-	// With no design to read the model under, its own faults come first.
-	if faults := db.declare(model.Under(frozen)); faults != nil && (err == nil || errors.Is(err, ErrNoDesign)) {
+	// If the stage has no design yet, a fault in the model is the more useful error.
+	if faults := db.declare(decl.Of(model, frozen)); faults != nil && (err == nil || errors.Is(err, ErrNoDesign)) {
 		return nil, faults
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open %s in stage %s: %w", model.Name(), stage.Name, err)
 	}
-	db.engine = engine
 	return db, nil
 }
 
@@ -108,21 +114,17 @@ func (db *DB) Refresh(ctx context.Context) error {
 	return err
 }
 
-func (db *DB) declare(model *ap.Model) error {
+func (db *DB) declare(model *decl.Model) error {
 	var faults design.Findings
-	for _, info := range model.Entities() {
+	for _, info := range model.Entities {
 		declared := &design.Entity{
-			ID: info.ID, Layout: design.Layout{Key: info.Key},
+			ID: info.ID, Fields: info.Fields, Layout: design.Layout{Key: info.Key},
 			Version: info.Version, Created: info.Created, Updated: info.Updated, Expiry: info.Expiry, Fills: info.Fills,
 		}
-		for _, f := range info.Fields {
-			declared.Fields = append(declared.Fields, f.Field)
-		}
 		e := engine.Declare(declared)
-		e.Show = shower(info)
 		db.entities[info.ID], faults = &entity{e, info, engine.NewScan(e), rangesOf(info)}, append(faults, info.Faults...)
 	}
-	for _, info := range model.Patterns() {
+	for _, info := range model.Patterns {
 		if faults = append(faults, info.Faults...); faults.Err() == nil && len(info.Query.Members) > 0 {
 			db.patterns[info.ID] = db.newPattern(info)
 		}
@@ -130,7 +132,7 @@ func (db *DB) declare(model *ap.Model) error {
 	return faults.Err()
 }
 
-func (db *DB) newPattern(info *ap.PatternInfo) *pattern {
+func (db *DB) newPattern(info *decl.Pattern) *pattern {
 	p := &pattern{info: info}
 	var entities []*engine.Entity
 	for _, m := range info.Query.Members {
@@ -153,11 +155,3 @@ func registered[T any](db *DB, all map[string]*T, d declaration) (*T, error) {
 	}
 	return nil, fmt.Errorf("%w: %s was not part of the model %s when this store was opened", ErrInvalid, d.ID(), db.model.Name())
 }
-
-// Meter adds up the capacity units that DynamoDB reports. Its Units method
-// returns the read and the write units so far.
-type Meter = engine.Meter
-
-// WithMeter returns a context whose operations ask DynamoDB for the capacity
-// that they consume, and a meter that adds it up.
-func WithMeter(ctx context.Context) (context.Context, *Meter) { return engine.WithMeter(ctx) }

@@ -11,14 +11,26 @@ import (
 
 // Transact does all of the writes or none. A failure is a [*TransactionError].
 //
-// DynamoDB allows 100 items and 4 MB. Each copy of a record counts, and so does
-// each key that it leaves; while an entity is being moved, so do both sides.
+// DynamoDB allows 100 items and 4 MB, and more gives [ErrTooLarge]. Each copy of a record
+// counts, and so does each key that it leaves. During a migration both sides count, so a
+// transaction that fitted before may not fit then. [TransactInPages] allows for that.
 func (db *DB) Transact(ctx context.Context, ops ...Op) error {
 	writes, err := db.resolveAll(ops)
 	if err != nil {
 		return err
 	}
 	results, err := db.engine.Transact(ctx, writes)
+	if err != nil {
+		failure := new(TransactionError)
+		failure.Failed, failure.Err = engine.Blamed(err)
+		for _, w := range writes {
+			failure.Ops = append(failure.Ops, *db.failed(w, nil))
+		}
+		if failure.Failed >= 0 {
+			failure.Ops[failure.Failed].Err = failure.Err
+		}
+		return failure
+	}
 	for i := 0; err == nil && i < len(ops); i++ {
 		err = db.finish(ops[i], results[i])
 	}
@@ -49,29 +61,14 @@ func (db *DB) WriteBatch(ctx context.Context, ops ...Op) error {
 	for i, op := range ops {
 		if failures[i] == nil {
 			failures[i] = db.finish(op, results[i])
+		} else {
+			failures[i] = db.failed(writes[i], failures[i])
 		}
 	}
 	if slices.ContainsFunc(failures, func(err error) bool { return err != nil }) {
 		return &BatchError{failures}
 	}
 	return nil
-}
-
-// BatchError says which writes of a batch failed. All others were done. Of those
-// that failed, only one with [ErrUnknownOutcome] may have taken effect.
-type BatchError struct {
-	// Errs has an [*OpError] or nil for each write, in the caller's order.
-	Errs []error
-}
-
-func (e *BatchError) Error() string {
-	failed := e.Unwrap()
-	return fmt.Sprintf("%d of %d writes failed, the first with: %v", len(failed), len(e.Errs), failed[0])
-}
-
-// Unwrap returns the failures.
-func (e *BatchError) Unwrap() []error {
-	return slices.DeleteFunc(slices.Clone(e.Errs), func(err error) bool { return err == nil })
 }
 
 // Paging says how [TransactInPages] writes a list. Its functions only describe
@@ -81,7 +78,7 @@ type Paging[E any] struct {
 	Element func(E) []Op
 	// Page, if not nil, returns further writes for the transaction of a page.
 	Page func(page []E) []Op
-	// MaxItems is the most items in a transaction, copies included: 100.
+	// MaxItems is the most items in a transaction, copies included. The default is 100.
 	MaxItems int
 }
 

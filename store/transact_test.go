@@ -72,7 +72,7 @@ func TestWorkersLimitTheRequestsOfABatch(t *testing.T) {
 func TestBatchReadOverSixteenMegabytes(t *testing.T) {
 	emulatortest.Simulate(t, func(t *testing.T) {
 		r, ctx := newRig(t, derive(t, people)), t.Context()
-		db := r.Open(people)
+		db := r.openDirect(people)
 		var ops []store.Op
 		var keys []ID
 		for i := range 50 {

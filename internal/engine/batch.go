@@ -51,7 +51,7 @@ func (e *Engine) WriteAll(ctx context.Context, writes []Write) (results []design
 		})
 		alone := slices.DeleteFunc(round, func(w *batchedWrite) bool { return w.done })
 		_ = each(ctx, e.options.Workers, alone, func(ctx context.Context, w *batchedWrite) error {
-			w.err = (&transaction{engine: e, changes: []*change{&w.change}}).run(ctx)
+			w.err = (&transaction{engine: e, given: []*change{&w.change}}).run(ctx)
 			return nil
 		})
 	}
@@ -83,19 +83,20 @@ func (e *Engine) writeChunk(ctx context.Context, chunk []*batchedWrite) {
 	}
 }
 
-// batchable returns the writes that are yet to be done and need no condition.
+// batchable returns the writes that are not done yet, and that BatchWriteItem can take
+// because they need no condition.
 func (a *attempt) batchable(chunk []*batchedWrite) (writes []*batchedWrite) {
 	if a.view.Frozen || a.options.Tokens == TokensAlways {
 		return nil
 	}
-	taken := make(map[slotID]bool, len(chunk))
+	taken := make(map[address]bool, len(chunk))
 	for _, w := range chunk {
 		// A write that begin refuses gets its error when it is sent by itself.
-		if w.done || w.Err != nil || !w.repeatable() || w.begin(a) != nil || !w.blind {
+		if w.done || w.Err != nil || !w.repeatable() || w.begin(a) != nil || !w.readFree {
 			continue
 		}
-		w.action = w.blindAction(a)
-		if id := slotOf(w.action.table, w.action.key); w.action.condition.Text() == nil && !taken[id] {
+		w.action = w.readFreeAction(a)
+		if id := addressIn(w.action.table, w.action.key); w.action.condition.Text() == nil && !taken[id] {
 			writes, taken[id] = append(writes, w), true
 		}
 	}
@@ -125,9 +126,9 @@ func (a *attempt) batchWrite(ctx context.Context, writes []*batchedWrite) (left 
 	if err != nil {
 		return writes, err
 	}
-	a.meter.add(0, totalUnits(out.ConsumedCapacity))
+	eachTable(out.ConsumedCapacity, a.meter.wrote)
 	unprocessed := unprocessedOf(writes, out.UnprocessedItems, tables)
-	stands, err := a.stands(ctx)
+	stands, err := a.stillCounts(ctx)
 	for _, w := range writes {
 		switch {
 		case slices.Contains(unprocessed, w):
@@ -144,8 +145,8 @@ func (a *attempt) batchWrite(ctx context.Context, writes []*batchedWrite) (left 
 	return left, err
 }
 
-// stoppedMidway reports whether a batch failed for a reason that DynamoDB meets only
-// as it writes, so that the batch's other writes may have been done.
+// stoppedMidway reports whether a batch failed for a reason that DynamoDB finds only while
+// it writes. Some of the batch's other writes may then have been done.
 func stoppedMidway(err error) bool {
 	_, full := errors.AsType[*types.ItemCollectionSizeLimitExceededException](err)
 	return full || ddb.Classify(err) == ddb.Conflict
@@ -156,9 +157,9 @@ func unprocessedOf(writes []*batchedWrite, requests map[string][]types.WriteRequ
 	if len(requests) == 0 {
 		return nil
 	}
-	byKey := make(map[slotID]*batchedWrite, len(writes))
+	byKey := make(map[address]*batchedWrite, len(writes))
 	for _, w := range writes {
-		byKey[slotOf(w.action.table, w.action.key)] = w
+		byKey[addressIn(w.action.table, w.action.key)] = w
 	}
 	for name, list := range requests {
 		for _, r := range list {
@@ -168,7 +169,7 @@ func unprocessedOf(writes []*batchedWrite, requests map[string][]types.WriteRequ
 			} else if r.DeleteRequest != nil {
 				item = r.DeleteRequest.Key
 			}
-			left = append(left, byKey[slotOf(tables[name], item)])
+			left = append(left, byKey[addressIn(tables[name], item)])
 		}
 	}
 	if !slices.Contains(left, nil) {

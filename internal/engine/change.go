@@ -4,55 +4,64 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math/big"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
-	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
 // change is a write, and what one attempt makes of it.
 type change struct {
 	Write
 	index int
-	// mustRead says that sending the write without a read did not work.
+	// mustRead keeps the write from skipping the read, as when that was tried and its condition failed.
 	mustRead bool
+	// optional says that the transaction goes on without the write if that fails by itself.
+	optional bool
 	effect
 }
 
-// effect holds records under the design's names.
+// effect is what one attempt found and decided. Its records have the design's field names.
 type effect struct {
 	*lookup
-	// blind says that the write goes without a read.
-	blind bool
+	// readFree says that the write is sent without reading the record first.
+	readFree bool
+	// fetched says that the read is done.
+	fetched bool
 	// writes is false if the record stays as it is.
 	writes bool
-	// old is the stored record, even an expired one, and now is its successor.
+	// old is the stored record, even an expired one, and now is the record that replaces it.
 	old, now design.Item
-	lapsed   bool           // old has expired
+	expired  bool           // old has expired
 	items    []codec.Placed // of now
 	result   design.Item    // for the caller
+	skipped  error          // why an optional write is left out
 }
 
-func (w *Write) check() error {
-	if w.Err != nil {
-		return w.Err
+// report returns the result of a change that was done by itself, and ended in err.
+func (c *change) report(err error) (design.Item, error) {
+	if _, cause := Blamed(err); cause != nil {
+		return nil, cause
 	}
-	if w.Kind == Add {
-		if f := w.Entity.declared.Field(w.Field); f == nil || f.Name != w.Field || f.Type != design.Number {
-			return fmt.Errorf("%w: %q is no stored name of a number field of %s", ErrInvalid, w.Field, w.Entity.ID())
-		}
-	}
-	return w.If.check(w.Entity)
+	return c.result, nil
 }
 
-// begin does all that needs no read.
+// fail returns the error, if any, that the change's failure means for its transaction.
+func (c *change) fail(err error) error {
+	// A design that does not serve the entity is no fault of one record.
+	if c.optional && c.lookup != nil {
+		c.skipped = err
+		return nil
+	}
+	return blame(c.index, err)
+}
+
+// begin starts an attempt: it finds the record's key and, for a put, makes its items.
 func (c *change) begin(a *attempt) error {
+	c.effect = effect{}
 	b, err := c.Entity.bind(a.view.Codec)
 	if err != nil {
 		return err
@@ -63,34 +72,33 @@ func (c *change) begin(a *attempt) error {
 	if c.Kind == Add && b.Computes(b.name(c.Field)) {
 		return fmt.Errorf("%w: %q is computed, so add to the field that it is made from", ErrInvalid, c.Field)
 	}
-	c.effect = effect{}
 	c.lookup = &lookup{binding: b, want: b.routed(c.Item)}
-	c.blind, c.writes = !c.mustRead && c.canGoBlind(), c.Kind != Check
-	if !c.blind || !c.puts() {
+	c.readFree, c.writes = !c.mustRead && c.canSkipRead(), c.Kind != Check
+	if !c.readFree || !c.puts() {
 		err = c.locate()
 	}
 	if err == nil && c.puts() {
-		err = c.become(a, c.want, nil)
+		err = c.setRecord(a, c.want, nil)
 	}
-	if err == nil && c.blind && c.puts() {
+	if err == nil && c.readFree && c.puts() {
 		c.at = c.items[0]
 	}
 	return err
 }
 
-// apply works out the effect from what was read.
+// apply tests the write's condition on the record that was read, and works out the new record.
 func (c *change) apply(a *attempt) (err error) {
 	if c.old, err = a.record(c.lookup); err != nil {
 		return err
 	}
-	// A record that its fill turns down must still be open to correction.
+	// A fill that fails on the stored record is ignored, so that the write can correct it.
 	if c.old != nil {
 		if filled, _, err := a.options.Fills.Fill(c.lookup.Entity, c.old); err == nil {
 			c.old = filled
 		}
 	}
 	live := c.old
-	if c.lapsed = a.expired(c.binding, live); c.lapsed {
+	if c.expired = a.expired(c.binding, live); c.expired {
 		live = nil
 	}
 	seen := c.own(maps.Clone(live))
@@ -104,7 +112,7 @@ func (c *change) apply(a *attempt) (err error) {
 		if c.checksVersion() && !ddb.Equal(c.givenVersion(), versionOf(live[c.version])) {
 			return ErrStaleVersion
 		}
-		return c.become(a, c.want, live)
+		return c.setRecord(a, c.want, live)
 	case Update, Add:
 		return c.revise(a, live, seen)
 	case Take:
@@ -118,6 +126,7 @@ func (c *change) apply(a *attempt) (err error) {
 	return nil
 }
 
+// revise applies an Update or an Add. seen is live under the program's names.
 func (c *change) revise(a *attempt, live, seen design.Item) (err error) {
 	var next design.Item
 	switch {
@@ -132,15 +141,19 @@ func (c *change) revise(a *attempt, live, seen design.Item) (err error) {
 	if err != nil {
 		return err
 	}
-	if live != nil && ddb.EqualItems(seen, next) {
+	switch {
+	case next == nil:
+		c.writes = c.old != nil
+	case live != nil && ddb.EqualItems(seen, next):
 		c.writes, c.result = false, seen
-		return nil
+	default:
+		err = c.setRecord(a, c.routed(next), live)
 	}
-	return c.become(a, c.routed(next), live)
+	return err
 }
 
-// become makes a record the successor of live.
-func (c *change) become(a *attempt, record, live design.Item) error {
+// setRecord stamps, fills and encodes the record that replaces live, which may be nil.
+func (c *change) setRecord(a *attempt, record, live design.Item) error {
 	if c.Kind != Restore && cmp.Or(c.version, c.created, c.updated) != "" {
 		record = maps.Clone(record)
 		if err := c.stamp(a, record, live); err != nil {
@@ -172,8 +185,8 @@ func (c *change) become(a *attempt, record, live design.Item) error {
 	return c.checkReadable(live)
 }
 
-// checkAge refuses a record that would be missing from a key because of
-// something that the program does not know.
+// checkAge gives [ErrTooOld] for a record that an index or a copy would leave out, because
+// its key needs a field or a function that the program does not have.
 func (c *change) checkAge(record, live design.Item, unlinked []design.Fill) error {
 	for _, fill := range unlinked {
 		for _, output := range fill.Outputs {
@@ -191,79 +204,4 @@ func (c *change) checkAge(record, live design.Item, unlinked []design.Fill) erro
 		}
 	}
 	return nil
-}
-
-func (c *change) checksVersion() bool { return c.Kind == Put && c.program.declared.Version != "" }
-
-func (c *change) givenVersion() types.AttributeValue {
-	return versionOf(c.Item[c.program.declared.Version])
-}
-
-// stamp sets the version and the timestamps.
-func (c *change) stamp(a *attempt, record, live design.Item) (err error) {
-	if c.version != "" {
-		from := live[c.version]
-		if c.checksVersion() {
-			from = record[c.version]
-		}
-		record[c.version], err = plus(from, 1)
-	}
-	now := a.options.Now()
-	if c.created != "" && c.unset(c.created, record[c.created]) {
-		if record[c.created] = live[c.created]; c.unset(c.created, record[c.created]) {
-			record[c.created] = c.timestamp(c.created, now)
-		}
-	}
-	if c.updated != "" {
-		record[c.updated] = c.timestamp(c.updated, now)
-	}
-	return err
-}
-
-// field returns a field as the design or else the program declares it.
-func (c *change) field(name string) *design.Field {
-	return cmp.Or(c.lookup.Field(name), c.program.declared.Field(name), new(design.Field))
-}
-
-// timestamp returns a time as the field spells it.
-func (c *change) timestamp(name string, at time.Time) types.AttributeValue {
-	f := c.field(name)
-	format := f.Format
-	if !format.OfTime() && f.Type != design.Number {
-		// A key must be spelled as the struct spells it, or a get would miss it.
-		if at = at.UTC().Truncate(time.Millisecond); f.Type != design.Time || !slices.Contains(c.key, name) {
-			format = values.Millis
-		}
-	}
-	v, _ := format.Spell(at, f.Type == design.Number) // Only a year past 9999 fails.
-	return v
-}
-
-// unset reports whether v is what the zero value of a timestamp is stored as.
-func (c *change) unset(name string, v types.AttributeValue) bool {
-	value, _ := design.ValueOf(v)
-	at, err := c.field(name).Format.Parse(v)
-	return value.Text == "" || value.Text == "0" || err == nil && at.IsZero()
-}
-
-func versionOf(v types.AttributeValue) types.AttributeValue {
-	if codec.Absent(v) {
-		return number(0)
-	}
-	return v
-}
-
-func number(n int64) types.AttributeValue {
-	return &types.AttributeValueMemberN{Value: fmt.Sprint(n)}
-}
-
-// plus adds exactly, and takes an absent value for zero.
-func plus(v types.AttributeValue, amount int64) (types.AttributeValue, error) {
-	if n, ok := versionOf(v).(*types.AttributeValueMemberN); ok {
-		if sum, ok := new(big.Rat).SetString(n.Value); ok {
-			places, _ := sum.Add(sum, big.NewRat(amount, 1)).FloatPrec()
-			return &types.AttributeValueMemberN{Value: sum.FloatString(places)}, nil
-		}
-	}
-	return nil, fmt.Errorf("%w: its counter or version is not a number", ErrBadItem)
 }

@@ -19,6 +19,7 @@ import (
 // only checks its condition.
 type action struct {
 	table     *design.Table
+	physical  string      // if not empty, the name of a table that is not in the design
 	key       design.Item // may be the whole item, if that is put
 	put       design.Item
 	update    expr.Expr
@@ -26,9 +27,9 @@ type action struct {
 	condition expr.Expr
 	builder   expr.Builder
 
-	// One of these is where the action came from.
-	blind *change
-	slot  *slot
+	// One of these says where the action came from, unless it is an [Extra].
+	readFree *change
+	claim    *keyClaim
 }
 
 func (act *action) writes() bool { return act.put != nil || act.remove || act.update.Text() != nil }
@@ -39,30 +40,31 @@ type conditionsError struct{ found map[*action]design.Item }
 
 func (*conditionsError) Error() string { return "a condition failed" }
 
-// learn records what the failure showed. It returns a reason to start again if
-// the reads no longer stand, or were never made.
-func (e *conditionsError) learn(seen map[slotID]design.Item) error {
+// learn adds the items that the conditions failed on to seen. It returns nil if a new plan
+// can be made from the same reads, and otherwise a reason to start the attempt again.
+func (e *conditionsError) learn(seen map[address]design.Item) error {
 	var again error
 	for act, item := range e.found {
 		switch {
-		case act.blind != nil:
-			act.blind.mustRead = true
+		case act.physical != "":
+			return ErrExtraFailed
+		case act.readFree != nil:
+			act.readFree.mustRead = true
 			if again == nil {
 				again = errAgain
 			}
-		case act.slot.readers != nil || act.slot.sources != nil:
+		case act.claim.readers != nil || act.claim.sources != nil:
 			again = errBusy
 		default:
-			seen[act.slot.id] = item
+			seen[act.claim.address] = item
 		}
 	}
 	return again
 }
 
-// commit sends the actions, and returns nil only if they took effect on the side
-// that counts.
+// commit sends the actions. It returns nil only if they took effect, on a side that stores still read.
 func (t *transaction) commit(ctx context.Context, a *attempt, actions []*action) (err error) {
-	if len(actions) == 1 && actions[0].writes() && t.goesPlain(a) {
+	if len(actions) == 1 && actions[0].writes() && t.describe == nil && t.goesPlain(a) {
 		err = t.commitPlain(ctx, a, actions[0])
 	} else {
 		err = a.commitOnce(ctx, actions)
@@ -73,7 +75,7 @@ func (t *transaction) commit(ctx context.Context, a *attempt, actions []*action)
 	if err != nil {
 		return err
 	}
-	switch stands, err := a.stands(ctx); {
+	switch stands, err := a.stillCounts(ctx); {
 	case err != nil:
 		return unknownOutcome(err)
 	case stands:
@@ -96,27 +98,28 @@ func (t *transaction) goesPlain(a *attempt) bool {
 
 // loneAdd reports whether the transaction is one Add that needs no read.
 func (t *transaction) loneAdd() bool {
-	return len(t.changes) == 1 && t.changes[0].Kind == Add && t.changes[0].blind
+	return len(t.changes) == 1 && t.changes[0].Kind == Add && t.changes[0].readFree
 }
 
-// stands reports whether a write that has landed is on the side that counts. A
-// mirror's switch proves the two sides equal without waiting for late requests,
-// so a write that lands after the proof is left behind. The proof begins only
-// when every lease on the route before the freeze has run out.
-func (a *attempt) stands(ctx context.Context) (bool, error) {
+// stillCounts reports whether a write that has landed is on the side that stores read.
+//
+// Only a mirror's cutover can make it false. That proves both sides equal without waiting for
+// late requests, so a write that lands after the proof is left behind. The proof begins once
+// every lease from before the freeze has run out, so a reply within the lease is safe.
+func (a *attempt) stillCounts(ctx context.Context) (bool, error) {
 	if !a.view.Mirror {
 		return true, nil
 	}
 	inTime := a.view.Leased()
 	view, err := a.follower.View(ctx)
 	if err == nil && view.Frozen && !inTime {
-		view, err = a.thawed(ctx)
+		view, err = a.awaitUnfrozen(ctx)
 	}
 	return err == nil && view.Design == a.view.Design && view.Switches == a.view.Switches, err
 }
 
-// commitPlain sends a request that has no token, so that nothing can stop an
-// unanswered attempt from landing later.
+// commitPlain sends a PutItem, UpdateItem or DeleteItem. Those have no token, so nothing can
+// stop an unanswered attempt from landing later.
 func (t *transaction) commitPlain(ctx context.Context, a *attempt, act *action) error {
 	d := &delivery{attempt: a, resend: t.repeatable()}
 	err := a.writeItem(ctx, d, act)
@@ -147,7 +150,7 @@ func (a *attempt) commitOnce(ctx context.Context, actions []*action) error {
 	if !first.unanswered {
 		return cancellation(err, actions)
 	}
-	received, failure := a.spend(ctx, token, actions[0])
+	received, failure := a.spendToken(ctx, token, actions[0])
 	if first.tokenExpired() {
 		return unknownOutcome(errTokenExpired)
 	}
@@ -165,11 +168,11 @@ func (a *attempt) commitOnce(ctx context.Context, actions []*action) error {
 	return unknownOutcome(err)
 }
 
-// spend uses a token up on a transaction that writes nothing, so that an
-// unanswered request with that token can no longer land. It reports whether one
-// had got there first. It is safe under any route, and so needs no fence.
-func (a *attempt) spend(ctx context.Context, token string, at *action) (received bool, err error) {
-	probe := &action{table: at.table, key: at.table.Key(at.key)}
+// spendToken uses a token for a transaction that writes nothing, so that an unanswered
+// request with the same token can no longer land. It reports whether that request had arrived
+// first. It is safe under any route, so it does not check the lease.
+func (a *attempt) spendToken(ctx context.Context, token string, at *action) (received bool, err error) {
+	probe := &action{table: at.table, physical: at.physical, key: at.table.Key(at.key)}
 	probe.condition = anything(&probe.builder, at.table)
 	err = a.transactPatiently(ctx, token, []*action{probe})
 	if _, used := errors.AsType[*types.IdempotentParameterMismatchException](err); used {
@@ -194,15 +197,15 @@ func (a *attempt) transactPatiently(ctx context.Context, token string, actions [
 // errConflict is the errBusy of a write that met a transaction on one of its items.
 var errConflict = fmt.Errorf("%w: a transaction conflict", errBusy)
 
-// errRefused stands for a cancellation that is [ddb.Invalid].
+// errRefused is a cancellation that the item itself caused: see [ddb.Invalid].
 var errRefused = errors.New("DynamoDB refused the write")
 
 // Refused reports whether DynamoDB turned a write down for a reason that lies in
 // its item, and that a retry would repeat.
 func Refused(err error) bool { return errors.Is(err, errRefused) || ddb.Invalid(err) }
 
-// cancellation turns DynamoDB's reasons for cancelling a transaction into an
-// error that cannot show a caller the items in them.
+// cancellation translates DynamoDB's reasons for cancelling a transaction. The SDK's error
+// holds stored items, so it is never passed on to the caller.
 func cancellation(err error, actions []*action) error {
 	class := ddb.Classify(err)
 	cancelled, ok := errors.AsType[*types.TransactionCanceledException](err)
@@ -231,22 +234,18 @@ func cancellation(err error, actions []*action) error {
 	return failed
 }
 
-// refusal is the error for a reason that a retry would meet again.
+// refusal returns the error for a cancellation that a retry would meet again.
 func (act *action) refusal(r types.CancellationReason) error {
 	kind := errors.New("DynamoDB cancelled the write")
 	if ddb.ClassifyReason(r) == ddb.InvalidItem {
 		kind = errRefused
 	}
 	err := fmt.Errorf("%w: %s: %s", kind, aws.ToString(r.Code), aws.ToString(r.Message))
-	if c := act.cause(); c != nil {
-		return blame(c.index, err)
+	switch {
+	case act.readFree != nil:
+		return blame(act.readFree.index, err)
+	case act.claim != nil && act.claim.incoming != nil:
+		return blame(act.claim.incoming.index, err)
 	}
 	return err
-}
-
-func (act *action) cause() *change {
-	if act.slot != nil && act.slot.wanter != nil {
-		return act.slot.wanter.change
-	}
-	return act.blind
 }

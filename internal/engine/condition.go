@@ -43,7 +43,8 @@ type Condition struct {
 	Operator Operator
 	Field    string
 	Value    types.AttributeValue
-	// Instants says that the Value of a Contains is a time, which an element in any zone may equal.
+	// Instants says that the Value of a Contains is a time, which matches an element that
+	// is the same instant in any zone.
 	Instants bool
 	// Parts are the operands of And and Or, or the one of Not.
 	Parts []Condition
@@ -151,17 +152,8 @@ func contains(whole, part types.AttributeValue) bool {
 	case *types.AttributeValueMemberB:
 		b, ok := part.(*types.AttributeValueMemberB)
 		return ok && bytes.Contains(whole.Value, b.Value)
-	case *types.AttributeValueMemberL:
-		return slices.ContainsFunc(whole.Value, func(v types.AttributeValue) bool { return ddb.Equal(v, part) })
-	case *types.AttributeValueMemberSS:
-		s, ok := part.(*types.AttributeValueMemberS)
-		return ok && slices.Contains(whole.Value, s.Value)
-	case *types.AttributeValueMemberNS:
-		return slices.ContainsFunc(whole.Value, func(n string) bool { return ddb.Equal(&types.AttributeValueMemberN{Value: n}, part) })
-	case *types.AttributeValueMemberBS:
-		return slices.ContainsFunc(whole.Value, func(b []byte) bool { return ddb.Equal(&types.AttributeValueMemberB{Value: b}, part) })
 	}
-	return false
+	return slices.ContainsFunc(values.Members(whole), func(v types.AttributeValue) bool { return ddb.Equal(v, part) })
 }
 
 // maxTerms keeps a condition, with the store's own tests, within DynamoDB's 4 KB
@@ -176,8 +168,8 @@ func (c Condition) terms() int {
 	return n
 }
 
-// sendable reports whether DynamoDB would come to the same answer as holds from
-// an item of the form, without naming any of the barred attributes.
+// sendable reports whether the condition can be left to DynamoDB: on an item of the form
+// it gives the same answer as holds, and it names none of the barred attributes.
 func (c Condition) sendable(b *binding, f *codec.Form, barred []design.Attribute) bool {
 	switch c.Operator {
 	case Always, Func:

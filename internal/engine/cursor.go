@@ -30,7 +30,7 @@ var errDamagedCursor = fmt.Errorf("%w: it is damaged, or from another pattern, p
 // place is how far a search has got.
 type place struct {
 	paths     []pathID
-	positions []position // of each stream
+	positions []position // of each partition
 }
 
 type position struct {

@@ -11,15 +11,15 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
-// doubt is what the earlier attempts at a write have left open.
+// doubt says whether an earlier attempt at a write may have taken effect. Higher is worse.
 type doubt int
 
 const (
 	noDoubt doubt = iota
 	// mayHaveLanded says that an attempt is over, and may have taken effect.
 	mayHaveLanded
-	// leftBehind says that an attempt took effect on a side that a mirror's switch has left. The
-	// switch may have carried it over, and then a repeat can undo another client's later write.
+	// leftBehind says that an attempt landed on the side that a mirror's cutover has left. The
+	// runner may have copied it, and a repeat could then undo another client's later write.
 	leftBehind
 	// mayYetLand says that an attempt got no answer, and that nothing can stop it.
 	mayYetLand
@@ -67,7 +67,6 @@ func (d *delivery) tokenExpired() bool {
 }
 
 func (d *delivery) option(o *dynamodb.Options) {
-	d.attempt.lean(o)
 	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error { return stack.Finalize.Add(d, middleware.After) })
 }
 

@@ -1,9 +1,14 @@
-// Package engine reads and writes a model's records under the design that the
-// stage's route names. It is the untyped engine of the store, and holds all that
-// a store must do to keep a migration safe.
+// Package engine reads and writes records under the design that a stage's route
+// names. It is the untyped half of the store, and does everything that a writer must
+// do to keep a migration safe. Records go in and come out under the field names of
+// the program's own [Entity], whatever the routed design calls them.
 //
-// Records go in and come out under the field names of the program's own
-// [Entity], whatever the routed design calls them.
+// Read engine.go first: every operation runs in [Engine.run], under one route. Then:
+//
+//   - a get is in get.go and lookup.go;
+//   - a query or scan goes from pattern.go through reader.go to partition.go;
+//   - a write goes from write.go through transaction.go, change.go (the new record),
+//     plan.go and claim.go (the action at each key) to commit.go (sending it once).
 package engine
 
 import (
@@ -15,10 +20,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	smithytime "github.com/aws/smithy-go/time"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/jitter"
-	"github.com/keyshift-dev/keyshift/internal/lean"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 )
 
@@ -28,7 +33,7 @@ type Tokens int
 
 // The choices of [Tokens].
 const (
-	// TokensWhereNeeded spares the puts and deletes that may safely be repeated.
+	// TokensWhereNeeded sends a plain request for a put or delete that is safe to repeat.
 	TokensWhereNeeded Tokens = iota
 	TokensAlways
 	TokensNever
@@ -36,14 +41,14 @@ const (
 
 // Options adjust an [Engine]. The zero value is the default.
 type Options struct {
-	// Fills are the fill functions that the program links.
+	// Fills are the Go functions that the program links.
 	Fills  design.Transforms
 	Tokens Tokens
-	// Now gives the time for timestamps and expiry, and never for the lease.
+	// Now gives the time for timestamps and expiry. The route's lease never uses it.
 	Now func() time.Time
-	// Patience is how long an operation goes on retrying conflicts: a minute.
+	// Patience is how long an operation retries conflicts. The default is a minute.
 	Patience time.Duration
-	// Workers is how many requests one operation may have in flight: 8.
+	// Workers is how many requests one operation may have in flight. The default is 8.
 	Workers int
 }
 
@@ -52,7 +57,6 @@ type Options struct {
 type Engine struct {
 	client   *dynamodb.Client
 	hot      hotRecords
-	lean     func(*dynamodb.Options)
 	stage    design.Stage
 	follower *ledger.Follower
 	options  Options
@@ -66,7 +70,7 @@ func Open(ctx context.Context, client *dynamodb.Client, model string, stage desi
 	}
 	o.Patience, o.Workers = cmp.Or(o.Patience, time.Minute), cmp.Or(o.Workers, 8)
 	l := &ledger.Ledger{Client: client, Table: stage.LedgerName(model)}
-	e := &Engine{client: client, lean: lean.Option(client.Options()), stage: stage, follower: l.FollowAsStore(), options: o}
+	e := &Engine{client: client, stage: stage, follower: l.FollowAsStore(), options: o}
 	if _, err := e.follower.View(ctx); err != nil {
 		return nil, err
 	}
@@ -84,23 +88,18 @@ type attempt struct {
 	*Engine
 	view  *ledger.View
 	fence *ledger.Fence
-	meter *Meter
-}
-
-// option goes with each of the attempt's requests.
-func (a *attempt) option(o *dynamodb.Options) {
-	a.lean(o)
-	a.fence.Option(o)
+	meter Meter
 }
 
 var (
-	// errAgain starts an operation again at once.
+	// errAgain makes [Engine.run] start the operation again at once.
 	errAgain = errors.New("the operation must start again")
-	// errBusy starts it again after a pause: it lost a race, or was throttled.
+	// errBusy makes it start again after a pause, because the operation lost a race or was throttled.
 	errBusy = errors.New("the operation met another")
 )
 
-// run calls try until it ends in something other than a reason to start again.
+// run calls try under the current route, and again for as long as it fails for a
+// reason that a new attempt may not meet.
 func (e *Engine) run(ctx context.Context, try func(*attempt) error) error {
 	pause := backoff{patience: e.options.Patience}
 	for {
@@ -131,8 +130,8 @@ func (e *Engine) run(ctx context.Context, try func(*attempt) error) error {
 	}
 }
 
-// outdated reports whether a fresh read finds other directions than the
-// attempt's, which may explain a refusal.
+// outdated reads the route again, and reports whether it has changed since the attempt
+// began. A refusal may then be wrong, since a lease lets a store lag behind the runner.
 func (a *attempt) outdated(ctx context.Context) bool {
 	view, err := a.follower.Refresh(ctx)
 	return err == nil && view.Directions != a.view.Directions
@@ -155,4 +154,17 @@ func (b *backoff) wait(ctx context.Context) error {
 	}
 	b.ceiling = min(max(2*b.ceiling, 8*time.Millisecond), 500*time.Millisecond)
 	return smithytime.SleepWithContext(ctx, jitter.N(b.ceiling))
+}
+
+// each calls f for every element, some at once, and stops at the first error.
+func each[T any](ctx context.Context, workers int, list []T, f func(context.Context, T) error) error {
+	if len(list) == 1 {
+		return f(ctx, list[0])
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	for _, element := range list {
+		group.Go(func() error { return f(ctx, element) })
+	}
+	return group.Wait()
 }

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/aws/smithy-go"
 
@@ -33,7 +30,7 @@ var (
 	ErrMayRepeat       error = mayRepeatError{}
 )
 
-// mayRepeatError is an ErrUnknownOutcome of which more is known than that one's text says.
+// mayRepeatError is an ErrUnknownOutcome with a message of its own, since more is known.
 type mayRepeatError struct{}
 
 func (mayRepeatError) Error() string {
@@ -42,83 +39,7 @@ func (mayRepeatError) Error() string {
 
 func (mayRepeatError) Unwrap() error { return ErrUnknownOutcome }
 
-// OpError is the failure of an operation on one record. It holds the record's
-// key, and no other data.
-type OpError struct {
-	// Op is what was being done, such as "get" or "put".
-	Op     string
-	Entity string
-	// Key holds the key's fields, by their stored names.
-	Key map[string]design.Value
-	// Err is the cause. In a [TransactionError], it is nil for those not at fault.
-	Err error
-
-	// show, if not nil, spells a key field's value as the application prints it.
-	show func(field string, v design.Value) string
-}
-
-func (e *OpError) key() string {
-	if e.show == nil {
-		return design.ItemKey{Table: e.Entity, Key: e.Key}.String()
-	}
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(e.Key)) {
-		pairs = append(pairs, name+"="+e.show(name, e.Key[name]))
-	}
-	return e.Entity + "{" + strings.Join(pairs, " ") + "}"
-}
-
-func (e *OpError) Error() string {
-	text := e.Op + " " + shorten(e.key())
-	if e.Err == nil {
-		return text
-	}
-	return text + ": " + e.Err.Error()
-}
-
-// Unwrap returns the cause.
-func (e *OpError) Unwrap() error { return e.Err }
-
-// shorten keeps an oversized key from flooding a log.
-func shorten(text string) string {
-	const most = 300
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "...}"
-}
-
-// TransactionError is the failure of a transaction. Nothing was written, unless
-// it is [ErrUnknownOutcome].
-type TransactionError struct {
-	// Ops lists every operation, in the caller's order.
-	Ops []OpError
-	// Failed is the index of the operation at fault, or -1 if no one is.
-	Failed int
-	// Err is the cause.
-	Err error
-}
-
-func (e *TransactionError) Error() string {
-	names := make([]string, len(e.Ops))
-	for i, op := range e.Ops {
-		op.Err = nil
-		names[i] = op.Error()
-	}
-	cause := e.Err.Error()
-	if e.Failed >= 0 {
-		cause = fmt.Sprintf("operation %d, %s", e.Failed+1, &e.Ops[e.Failed])
-	}
-	if len(names) > MaxTransactionItems {
-		return "transaction failed: " + cause
-	}
-	return fmt.Sprintf("transaction failed: %s (operations: %s)", cause, strings.Join(names, "; "))
-}
-
-// Unwrap returns the cause.
-func (e *TransactionError) Unwrap() error { return e.Err }
-
-// blamedError lays an error on one operation of several.
+// blamedError says which of several reads or writes failed.
 type blamedError struct {
 	index int
 	error
@@ -133,19 +54,17 @@ func blame(index int, err error) error {
 	return &blamedError{index, err}
 }
 
-// blamed undoes blame. The index is -1 for any other error.
-func blamed(err error) (int, error) {
-	if b, ok := err.(*blamedError); ok { //nolint:errorlint // A wrapper says more than the blame does.
+// Blamed returns the index of the read or write that made [Engine.Get] or [Engine.Transact]
+// fail, and the cause. The index is -1 if no single one is at fault.
+func Blamed(err error) (int, error) {
+	if b, ok := err.(*blamedError); ok { //nolint:errorlint // An error that wraps it, such as an unknown outcome, concerns them all.
 		return b.index, b.error
 	}
 	return -1, err
 }
 
-// invalid classifies the codec's refusal of what a caller gave.
+// invalid wraps the codec's refusal of a caller's record in the matching error of this package.
 func invalid(err error) error {
-	if err == nil {
-		return nil
-	}
 	item, ok := errors.AsType[*codec.ItemError](err)
 	switch {
 	case !ok:
@@ -163,9 +82,9 @@ func (e *Engine) aboutItem(kind error, t *design.Table, item design.Item, cause 
 	return fmt.Errorf("%w: %s: %w", kind, design.NewItemKey(e.stage.TableName(t), t.Key(item)), cause)
 }
 
-// unknownOutcome keeps an error of the SDK or of the context as a cause, and only
-// the text of any other. The store's own errors promise that nothing was written,
-// and a caller that found ErrBusy here would do the write twice.
+// unknownOutcome returns an [ErrUnknownOutcome]. It wraps an error of the SDK or the
+// context, but only quotes any other: the engine's own errors promise that nothing was
+// written, so a caller that found ErrBusy inside would do the write twice.
 func unknownOutcome(cause error) error {
 	_, fromSDK := errors.AsType[*smithy.OperationError](cause)
 	switch {
@@ -176,3 +95,10 @@ func unknownOutcome(cause error) error {
 	}
 	return fmt.Errorf("%w: %s", ErrUnknownOutcome, cause.Error())
 }
+
+// OpError is never returned.
+//
+// Deprecated: the engine returns causes, and the store names the operation.
+type OpError struct{ Err error }
+
+func (e *OpError) Error() string { return e.Err.Error() }

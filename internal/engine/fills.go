@@ -37,7 +37,7 @@ func (b *binding) bindFills() {
 	b.Entity = &ahead
 }
 
-// awaits reports whether the design is from before the step of one of the program's fills.
+// awaits reports whether the stage has yet to apply the step that adds this fill of the program's.
 func (b *binding) awaits(f design.Fill) bool {
 	var outputs []string
 	for _, name := range f.Outputs {
@@ -53,8 +53,8 @@ func (b *binding) awaits(f design.Fill) bool {
 	return len(outputs) == 1 && b.Field(outputs[0]) == nil
 }
 
-// outgrown refuses a program that has a field whose values have moved to another,
-// since it would read each as absent.
+// outgrown refuses a program that still declares a field which a contract step has replaced
+// with a converted one. The program would read every value of it as absent.
 func (b *binding) outgrown() error {
 	for _, name := range b.Replaced {
 		if slices.Contains(b.known, name) && !b.filled(name) {
@@ -64,8 +64,8 @@ func (b *binding) outgrown() error {
 	return nil
 }
 
-// ownSide returns the side of a conversion that the program declares, given either.
-// The store stamps that one, and the conversion makes the other from it.
+// ownSide takes the old or new field of a conversion, and returns the one that the program
+// declares. The store sets that one, and the conversion makes the other from it.
 func (b *binding) ownSide(name string) string {
 	for _, f := range b.Fills {
 		if f.Kind != design.Converted || slices.Contains(b.known, name) || !b.among(f.Written(), name) {
@@ -93,7 +93,7 @@ func (b *binding) among(list []string, name string) bool {
 	return slices.ContainsFunc(list, func(listed string) bool { return b.Current(listed) == name })
 }
 
-// keyed gives a put the key fields that are computed, since they say which record it is.
+// keyed gives a put its computed key fields, which are needed to tell which record it is.
 func (e *Engine) keyed(w Write) Write {
 	if w.Err != nil || !w.puts() || !w.Entity.computedKey {
 		return w
@@ -106,8 +106,8 @@ func (e *Engine) keyed(w Write) Write {
 	return w
 }
 
-// complete applies the fills to the successor of live. It returns the record as
-// the program sees it, and as it is stored.
+// complete applies the fills to a record that replaces live. It returns the record as the
+// program sees it, and as it is stored.
 func (c *change) complete(a *attempt, record, live design.Item) (seen, stored design.Item, err error) {
 	e, before := c.lookup.Entity, live
 	if c.puts() {
@@ -124,7 +124,7 @@ func (c *change) complete(a *attempt, record, live design.Item) (seen, stored de
 	}
 	stored = seen
 	for _, f := range c.early {
-		// Other releases know only the old side as yet, and would leave the new one stale.
+		// Until the step begins, other releases write only the old field, so a stored new one would go stale.
 		if f.Kind == design.Converted && a.options.Fills.Redundant(e, f, seen) {
 			stored = maps.Clone(stored)
 			maps.DeleteFunc(stored, func(name string, _ types.AttributeValue) bool { return c.among(f.Outputs, name) })

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -35,21 +34,19 @@ type Ref struct {
 	Key    design.Item
 }
 
-// Get returns any number of records, in the order asked, with nil for one that
-// is absent or has expired.
+// Get returns any number of records, in the order asked, with nil for one that is
+// absent or has expired. [Blamed] says which record an error is about.
 func (e *Engine) Get(ctx context.Context, isolation Isolation, refs ...Ref) ([]design.Item, error) {
 	records := make([]design.Item, len(refs))
 	err := e.run(ctx, func(a *attempt) (err error) {
-		if isolation != Eventual {
-			if err := a.confirmFrozen(ctx); err != nil {
-				return err
-			}
+		if err := a.confirmFrozen(ctx, isolation != Eventual); err != nil {
+			return err
 		}
 		lookups := make([]*lookup, len(refs))
 		for i, ref := range refs {
 			b, err := ref.Entity.bind(a.view.Codec)
 			if err == nil {
-				lookups[i] = &lookup{binding: b, want: b.routed(ref.Key), expendable: len(refs) == 1 && b.fixed}
+				lookups[i] = &lookup{binding: b, want: b.routed(ref.Key), decodeInPlace: len(refs) == 1 && b.fixed}
 				err = lookups[i].locate()
 			}
 			if err != nil {
@@ -67,15 +64,7 @@ func (e *Engine) Get(ctx context.Context, isolation Isolation, refs ...Ref) ([]d
 		}
 		return err
 	})
-	if err == nil {
-		return records, nil
-	}
-	i, err := blamed(err)
-	if i < 0 && len(refs) != 1 {
-		return nil, fmt.Errorf("get %d records: %w", len(refs), err)
-	}
-	ref := refs[max(i, 0)]
-	return nil, ref.Entity.Fail("get", ref.Key, err)
+	return records, err
 }
 
 func (a *attempt) getItem(ctx context.Context, at codec.Placed, consistent bool) (design.Item, error) {
@@ -83,28 +72,29 @@ func (a *attempt) getItem(ctx context.Context, at codec.Placed, consistent bool)
 	if consistent {
 		in.ConsistentRead = &consistent
 	}
-	out, err := a.client.GetItem(ctx, in, a.option)
+	out, err := a.client.GetItem(ctx, in, a.fence.Option)
 	if err != nil {
 		return nil, err
 	}
-	a.meter.add(units(out.ConsumedCapacity), 0)
+	a.meter.read(out.ConsumedCapacity)
 	return out.Item, nil
 }
 
 // distinct drops repeated keys, which DynamoDB refuses in one request.
 func distinct(keys []codec.Placed) []codec.Placed {
-	seen := make(map[slotID]bool, len(keys))
+	seen := make(map[address]bool, len(keys))
 	return slices.DeleteFunc(slices.Clone(keys), func(k codec.Placed) bool {
-		id := slotOf(k.Form.Table, k.Item)
+		id := addressOf(k)
 		repeated := seen[id]
 		seen[id] = true
 		return repeated
 	})
 }
 
-func (a *attempt) batchGet(ctx context.Context, keys []codec.Placed, consistent bool) (map[slotID]design.Item, error) {
+// batchGet reads any number of keys, each at its own instant.
+func (a *attempt) batchGet(ctx context.Context, keys []codec.Placed, consistent bool) (map[address]design.Item, error) {
 	var mu sync.Mutex
-	all := make(map[slotID]design.Item, len(keys))
+	all := make(map[address]design.Item, len(keys))
 	chunks := slices.Collect(slices.Chunk(distinct(keys), maxBatchKeys))
 	return all, each(ctx, a.options.Workers, chunks, func(ctx context.Context, chunk []codec.Placed) error {
 		items, err := a.getChunk(ctx, chunk, consistent)
@@ -115,22 +105,23 @@ func (a *attempt) batchGet(ctx context.Context, keys []codec.Placed, consistent 
 	})
 }
 
-func (a *attempt) getChunk(ctx context.Context, keys []codec.Placed, consistent bool) (map[slotID]design.Item, error) {
+// getChunk reads up to maxBatchKeys keys, and asks again for those that DynamoDB leaves unprocessed.
+func (a *attempt) getChunk(ctx context.Context, keys []codec.Placed, consistent bool) (map[address]design.Item, error) {
 	tables, wanted := map[string]*design.Table{}, map[string]types.KeysAndAttributes{}
 	for _, k := range keys {
 		name := a.stage.TableName(k.Form.Table)
 		tables[name], wanted[name] = k.Form.Table, types.KeysAndAttributes{Keys: append(wanted[name].Keys, k.Item), ConsistentRead: &consistent}
 	}
-	items := make(map[slotID]design.Item, len(keys))
+	items := make(map[address]design.Item, len(keys))
 	for pause := (backoff{patience: a.options.Patience}); ; {
-		out, err := a.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{RequestItems: wanted, ReturnConsumedCapacity: a.meter.ask()}, a.option)
+		out, err := a.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{RequestItems: wanted, ReturnConsumedCapacity: a.meter.ask()}, a.fence.Option)
 		if err != nil {
 			return nil, err
 		}
-		a.meter.add(totalUnits(out.ConsumedCapacity), 0)
+		eachTable(out.ConsumedCapacity, a.meter.read)
 		for name, found := range out.Responses {
 			for _, item := range found {
-				items[slotOf(tables[name], item)] = item
+				items[addressIn(tables[name], item)] = item
 			}
 		}
 		if wanted = out.UnprocessedKeys; len(wanted) == 0 {
@@ -145,15 +136,15 @@ func (a *attempt) getChunk(ctx context.Context, keys []codec.Placed, consistent 
 	}
 }
 
-// transactGet returns an entry for every key, with nil for no item.
-func (a *attempt) transactGet(ctx context.Context, keys []codec.Placed) (map[slotID]design.Item, error) {
+// transactGet reads keys at one instant. It returns an entry for each, with nil for no item.
+func (a *attempt) transactGet(ctx context.Context, keys []codec.Placed) (map[address]design.Item, error) {
 	keys = distinct(keys)
 	switch {
 	case len(keys) == 0:
 		return nil, nil
 	case len(keys) == 1:
 		item, err := a.getItem(ctx, keys[0], true)
-		return map[slotID]design.Item{slotOf(keys[0].Form.Table, keys[0].Item): item}, err
+		return map[address]design.Item{addressOf(keys[0]): item}, err
 	case len(keys) > MaxTransactionItems:
 		return nil, tooManyItems(len(keys))
 	}
@@ -161,16 +152,16 @@ func (a *attempt) transactGet(ctx context.Context, keys []codec.Placed) (map[slo
 	for _, k := range keys {
 		in.TransactItems = append(in.TransactItems, types.TransactGetItem{Get: &types.Get{TableName: a.tableName(k.Form.Table), Key: k.Item}})
 	}
-	out, err := a.client.TransactGetItems(ctx, in, a.option)
+	out, err := a.client.TransactGetItems(ctx, in, a.fence.Option)
 	if _, cancelled := errors.AsType[*types.TransactionCanceledException](err); cancelled && ddb.Classify(err).Retryable() {
 		return nil, errBusy
 	} else if err != nil {
 		return nil, err
 	}
-	a.meter.add(totalUnits(out.ConsumedCapacity), 0)
-	items := make(map[slotID]design.Item, len(keys))
+	eachTable(out.ConsumedCapacity, a.meter.read)
+	items := make(map[address]design.Item, len(keys))
 	for i, k := range keys {
-		items[slotOf(k.Form.Table, k.Item)] = out.Responses[i].Item
+		items[addressOf(k)] = out.Responses[i].Item
 	}
 	return items, nil
 }

@@ -7,10 +7,10 @@ import (
 )
 
 // hotRecords remembers the records on which an Add has lately met a conflict.
-// Transactions on one item cancel each other, and are charged all the same, while
-// plain updates do not conflict. So a hot record's Adds go as plain updates.
+// Transactions on one item cancel each other and are still charged for, while plain
+// updates do not conflict. So the store sends a hot record's Adds as plain updates.
 //
-// It has a fixed size. A record that is forgotten early meets one more conflict.
+// Its size is fixed. A record that it forgets early only meets one more conflict.
 type hotRecords [64]atomic.Pointer[hotRecord]
 
 type hotRecord struct {

@@ -16,8 +16,8 @@ type lookup struct {
 	// at is the key that answers the lookup, and item is what sits there.
 	at   codec.Placed
 	item design.Item
-	// expendable says that item is needed only to be decoded.
-	expendable bool
+	// decodeInPlace says that nothing needs item once it is decoded, which saves a copy.
+	decodeInPlace bool
 }
 
 // locate works out where to look first.
@@ -30,14 +30,17 @@ func (l *lookup) locate() error {
 	return invalid(err)
 }
 
-// indirect says that the program's key can only make the shadow's.
+// indirect reports whether the program's key finds only the side of a move that is not
+// read. The item there then gives the key of the side that is.
 func (l *lookup) indirect() bool { return l.locator != l.Forms[0] }
 
-// slotID names a key of a table.
-type slotID string
+// address identifies one primary key of one table.
+type address string
 
-func slotOf(t *design.Table, item design.Item) slotID {
-	return slotID(t.AppendKey([]byte(t.Name), item))
+func addressOf(p codec.Placed) address { return addressIn(p.Form.Table, p.Item) }
+
+func addressIn(t *design.Table, item design.Item) address {
+	return address(t.AppendKey([]byte(t.Name), item))
 }
 
 // identify returns the form of a stored item.
@@ -49,8 +52,8 @@ func (a *attempt) identify(compiled *codec.Codec, t *design.Table, item design.I
 	return form, nil
 }
 
-// stored returns the wanted record as an item at the form's key stores it. It is
-// nil if there is no item, or one of another form or another record.
+// stored decodes the item that was read at a key of the form. It returns nil if there
+// is none, or if the item belongs to another form or another record.
 func (a *attempt) stored(l *lookup, form *codec.Form, item design.Item) (design.Item, error) {
 	if item == nil {
 		return nil, nil
@@ -59,7 +62,7 @@ func (a *attempt) stored(l *lookup, form *codec.Form, item design.Item) (design.
 		return nil, err
 	}
 	record := item
-	if !l.expendable {
+	if !l.decodeInPlace {
 		record = maps.Clone(item)
 	}
 	if err := form.DecodeInPlace(record, ""); err != nil {
@@ -98,7 +101,7 @@ func (a *attempt) expired(b *binding, record design.Item) bool {
 	return b.expiry.Expiry != "" && b.expiry.Expired(record, a.options.Now())
 }
 
-// fetch does the lookups, each by itself.
+// fetch reads the item of each lookup, not necessarily at one instant.
 func (a *attempt) fetch(ctx context.Context, lookups []*lookup, consistent bool) error {
 	if len(lookups) == 1 && !lookups[0].indirect() {
 		var err error
@@ -120,13 +123,14 @@ func (a *attempt) fetch(ctx context.Context, lookups []*lookup, consistent bool)
 		return err
 	}
 	for _, l := range direct {
-		l.item = items[slotOf(l.at.Form.Table, l.at.Item)]
+		l.item = items[addressOf(l.at)]
 	}
 	return each(ctx, a.options.Workers, indirect, a.fetchTogether)
 }
 
-// fetchTogether does the lookups at one instant. For an indirect one, the shadow
-// only says where to look, so it is read again along with the key that it gave.
+// fetchTogether reads the item of each lookup at one instant. An indirect lookup takes
+// two rounds: the first learns the key to read, and the second reads both keys, in case
+// the record has moved in between.
 func (a *attempt) fetchTogether(ctx context.Context, lookups []*lookup) error {
 	var keys []codec.Placed
 	for _, l := range lookups {
@@ -140,7 +144,7 @@ func (a *attempt) fetchTogether(ctx context.Context, lookups []*lookup) error {
 		keys = keys[:len(lookups)]
 		complete := true
 		for i, l := range lookups {
-			l.at, l.item = keys[i], items[slotOf(keys[i].Form.Table, keys[i].Item)]
+			l.at, l.item = keys[i], items[addressOf(keys[i])]
 			if !l.indirect() {
 				continue
 			}
@@ -158,9 +162,9 @@ func (a *attempt) fetchTogether(ctx context.Context, lookups []*lookup) error {
 	}
 }
 
-// follow moves a lookup from the shadow to the item that is read, if the record
-// is there. It returns the key that this takes, and whether items has it.
-func (a *attempt) follow(l *lookup, items map[slotID]design.Item) ([]codec.Placed, bool, error) {
+// follow points an indirect lookup at the item that is read, if items has the record
+// there. It returns that item's key, and whether this round read it.
+func (a *attempt) follow(l *lookup, items map[address]design.Item) ([]codec.Placed, bool, error) {
 	shadow, err := a.stored(l, l.locator, l.item)
 	if shadow == nil {
 		return nil, true, err
@@ -169,7 +173,7 @@ func (a *attempt) follow(l *lookup, items map[slotID]design.Item) ([]codec.Place
 	if at.Item, err = at.Form.Key(shadow); err != nil {
 		return nil, false, a.aboutItem(ErrBadItem, l.locator.Table, l.item, err)
 	}
-	item, read := items[slotOf(at.Form.Table, at.Item)]
+	item, read := items[addressOf(at)]
 	record, err := a.stored(l, at.Form, item)
 	if record != nil {
 		l.at, l.item = at, item

@@ -16,7 +16,7 @@ type Pattern struct {
 	query    design.Query
 	entities []*Entity // of each member
 	reach    reach
-	courses  sync.Map // by *codec.Codec
+	plans    sync.Map // by *codec.Codec
 }
 
 // reach is how much a pattern reads.
@@ -45,20 +45,22 @@ func NewIndexScan(q design.Query, entities ...*Entity) *Pattern {
 	return &Pattern{query: q, entities: entities, reach: wholeIndex}
 }
 
-// course is how one design serves a pattern.
-type course struct {
+// queryPlan is how one design serves a pattern.
+type queryPlan struct {
 	legs []*leg
-	// paths names the paths that are read. It outlives changes of design that
-	// leave them alone, and so do cursors.
+	// paths identifies the table and index keys that are read. A cursor holds these, so it
+	// stays valid through any change of design that leaves them alone.
 	paths []pathID
 }
 
+// leg is a table or index that a plan reads.
 type leg struct {
-	*design.Leg
+	*codec.Leg
 	codec   *codec.Codec
 	sources []source
 }
 
+// source is one copy of one entity that a leg returns.
 type source struct {
 	*design.Source
 	form    *codec.Form
@@ -73,40 +75,40 @@ func pathOf(entity string, l *design.Layout, c *design.Copy, p *design.Path) pat
 	return pathID(sum[:])
 }
 
-// course returns the design's best way to serve the pattern.
-func (p *Pattern) course(compiled *codec.Codec) (*course, error) {
-	if c, ok := p.courses.Load(compiled); ok {
-		return c.(*course), nil
+// plan returns the design's best way to serve the pattern.
+func (p *Pattern) plan(compiled *codec.Codec) (*queryPlan, error) {
+	if c, ok := p.plans.Load(compiled); ok {
+		return c.(*queryPlan), nil
 	}
-	c, err := p.chart(compiled, compiled.Design)
+	c, err := p.planIn(compiled, compiled.Design)
 	if err == nil {
-		p.courses.Store(compiled, c)
+		p.plans.Store(compiled, c)
 	}
 	return c, err
 }
 
-// resume returns the course over these paths, or nil unless the design still
-// keeps them complete. After a cutover it does, until the contract step.
-func (p *Pattern) resume(compiled *codec.Codec, paths []pathID, consistent bool) *course {
-	if c, err := p.course(compiled); err == nil && slices.Equal(c.paths, paths) {
+// resume returns the plan that reads a cursor's paths, or nil if stores no longer write
+// them. They still do after a cutover, until the contract step.
+func (p *Pattern) resume(compiled *codec.Codec, paths []pathID, consistent bool) *queryPlan {
+	if c, err := p.plan(compiled); err == nil && slices.Equal(c.paths, paths) {
 		return c
 	}
 	d := compiled.Design.Clone()
 	for i := range d.Entities {
 		e := &d.Entities[i]
-		// The shadow may lag for a lease after stores are told to leave it.
+		// A consistent read cannot use the old side, which some stores may have stopped writing.
 		if !keepOnly(e.ID, &e.Layout, paths) && e.Shadow != nil && !e.Shadow.Pending && !consistent && keepOnly(e.ID, e.Shadow, paths) {
 			e.Layout = *e.Shadow
 		}
 	}
-	if c, err := p.chart(compiled, d); err == nil && slices.Equal(c.paths, paths) {
+	if c, err := p.planIn(compiled, d); err == nil && slices.Equal(c.paths, paths) {
 		return c
 	}
 	return nil
 }
 
-// keepOnly takes a layout's other paths out of service, and reports whether it
-// has any of these.
+// keepOnly marks all of a layout's paths but these as pending, so that no plan uses
+// them. It reports whether the layout has any of these.
 func keepOnly(entity string, l *design.Layout, paths []pathID) (found bool) {
 	for i := range l.Copies {
 		for j := range l.Copies[i].Paths {
@@ -118,8 +120,8 @@ func keepOnly(entity string, l *design.Layout, paths []pathID) (found bool) {
 	return found
 }
 
-// chart plans the pattern in d, which is the codec's design or a part of it.
-func (p *Pattern) chart(compiled *codec.Codec, d *design.Design) (*course, error) {
+// planIn plans the pattern in d, which is the codec's design or a part of it.
+func (p *Pattern) planIn(compiled *codec.Codec, d *design.Design) (*queryPlan, error) {
 	bindings := make([]*binding, len(p.entities))
 	for i, e := range p.entities {
 		var err error
@@ -131,9 +133,9 @@ func (p *Pattern) chart(compiled *codec.Codec, d *design.Design) (*course, error
 	if err != nil {
 		return nil, err
 	}
-	c := new(course)
+	c := new(queryPlan)
 	for _, served := range legs {
-		l := &leg{Leg: served, codec: compiled}
+		l := &leg{Leg: codec.CompileLeg(served), codec: compiled}
 		for _, s := range served.Sources {
 			b := bindings[slices.IndexFunc(bindings, func(b *binding) bool { return b.ID == s.Entity.ID })]
 			form := b.Forms[slices.IndexFunc(b.Forms, func(f *codec.Form) bool {

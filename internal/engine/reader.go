@@ -37,8 +37,8 @@ type Reader struct {
 	cursor string // where it starts, until that is parsed into at
 
 	at         *place // nil at the start
-	streams    []*stream
-	directions ledger.Directions // that streams were opened under
+	partitions []*partition
+	directions ledger.Directions // of the route that partitions were opened under
 }
 
 // Read returns a reader that starts at a cursor, or at the start if it is empty.
@@ -69,7 +69,7 @@ func (r *Reader) Next(ctx context.Context, limit int) ([]design.Record, error) {
 	if err == nil {
 		err = r.engine.run(ctx, func(a *attempt) (err error) {
 			if page, err = r.try(ctx, a, limit); err != nil {
-				r.streams = nil
+				r.partitions = nil
 			}
 			return err
 		})
@@ -88,6 +88,7 @@ func (r *Reader) Fail(cause error) error {
 	return fmt.Errorf("query %s: %w", r.search.Pattern.query.ID, cause)
 }
 
+// begin checks the search, and parses its cursor.
 func (r *Reader) begin(limit int) (err error) {
 	s := &r.search
 	switch {
@@ -116,14 +117,12 @@ func (r *Reader) begin(limit int) (err error) {
 }
 
 func (r *Reader) try(ctx context.Context, a *attempt, limit int) ([]design.Record, error) {
-	if r.search.Consistent {
-		if err := a.confirmFrozen(ctx); err != nil {
-			return nil, err
-		}
+	if err := a.confirmFrozen(ctx, r.search.Consistent); err != nil {
+		return nil, err
 	}
 	at := r.at
-	if r.streams == nil || r.directions != a.view.Directions {
-		c, err := r.course(a.view)
+	if r.partitions == nil || r.directions != a.view.Directions {
+		c, err := r.plan(a.view)
 		if err == nil {
 			err = r.open(c)
 		}
@@ -136,23 +135,23 @@ func (r *Reader) try(ctx context.Context, a *attempt, limit int) ([]design.Recor
 	if err != nil {
 		return nil, err
 	}
-	r.at = &place{paths: at.paths, positions: make([]position, len(r.streams))}
-	for i, s := range r.streams {
+	r.at = &place{paths: at.paths, positions: make([]position, len(r.partitions))}
+	for i, s := range r.partitions {
 		r.at.positions[i] = position{s.state, slices.Clone(s.after)}
 	}
 	return page, nil
 }
 
-// course picks the design that answers. While a mirror's reads are cut over, the
-// new one answers what it can, unless the answer must be consistent.
-func (r *Reader) course(view *ledger.View) (c *course, err error) {
+// plan returns the plan that serves the search. After `cutover --reads`, the mirror's new
+// design serves what it can, unless the answer must be consistent.
+func (r *Reader) plan(view *ledger.View) (c *queryPlan, err error) {
 	codecs := []*codec.Codec{view.QueryCodec, view.Codec}
 	if view.QueryCodec == view.Codec || r.search.Consistent || r.search.Pattern.reach == wholeTable {
 		codecs = codecs[1:]
 	}
 	for _, compiled := range codecs {
 		if r.at == nil {
-			c, err = r.search.Pattern.course(compiled)
+			c, err = r.search.Pattern.plan(compiled)
 		} else if c, err = r.search.Pattern.resume(compiled, r.at.paths, r.search.Consistent), nil; c == nil {
 			err = ErrCursorExpired
 		}
@@ -163,28 +162,29 @@ func (r *Reader) course(view *ledger.View) (c *course, err error) {
 	return c, err
 }
 
-func (r *Reader) open(c *course) error {
-	r.streams = nil
+// open makes a reader for each partition of the plan, at the cursor's position.
+func (r *Reader) open(c *queryPlan) error {
+	r.partitions = nil
 	for _, l := range c.legs {
 		shards := l.Shards
 		if r.search.Pattern.reach != onePartition {
 			shards = 1
 		}
 		for shard := range shards {
-			s, err := newStream(&r.search, l, shard)
+			s, err := newPartition(&r.search, l, shard)
 			if err != nil {
 				return err
 			}
-			r.streams = append(r.streams, s)
+			r.partitions = append(r.partitions, s)
 		}
 	}
 	if r.at == nil {
 		return nil
 	}
-	if len(r.at.positions) != len(r.streams) {
+	if len(r.at.positions) != len(r.partitions) {
 		return errDamagedCursor
 	}
-	for i, s := range r.streams {
+	for i, s := range r.partitions {
 		if !s.seek(r.at.positions[i]) {
 			return errDamagedCursor
 		}
@@ -196,50 +196,52 @@ func (r *Reader) open(c *course) error {
 // nearly everything.
 const maxRequests = 8
 
+// merge takes records from the partitions in the query's order until the page is full.
+// It fetches only when a partition with an empty buffer might hold the next record.
 func (r *Reader) merge(ctx context.Context, a *attempt, limit int) ([]design.Record, error) {
 	var page []design.Record
 	allowed := maxRequests
 	if limit == 0 {
 		allowed = 1
 	}
-	for _, s := range r.streams {
+	for _, s := range r.partitions {
 		s.requests = 0
 	}
 	for {
-		first, hungry, err := r.heads(a)
+		first, empty, err := r.heads(a)
 		switch {
 		case err != nil:
 			return nil, err
-		case limit > 0 && len(page) == limit, first == nil && hungry == nil:
+		case limit > 0 && len(page) == limit, first == nil && empty == nil:
 			return page, nil
-		case first != nil && (hungry == nil || len(r.search.Pattern.query.Order) == 0):
+		case first != nil && (empty == nil || len(r.search.Pattern.query.Order) == 0):
 			if page == nil {
 				page = make([]design.Record, 0, len(first.buffer)+1)
 			}
 			page = append(page, first.pop())
-		case slices.ContainsFunc(hungry, func(s *stream) bool { return s.requests == allowed }):
+		case slices.ContainsFunc(empty, func(s *partition) bool { return s.requests == allowed }):
 			return page, nil
 		default:
 			wanted := max(limit-len(page), 0)
-			if err := each(ctx, a.options.Workers, hungry, func(ctx context.Context, s *stream) error { return s.fetch(ctx, a, wanted) }); err != nil {
+			if err := each(ctx, a.options.Workers, empty, func(ctx context.Context, s *partition) error { return s.fetch(ctx, a, wanted) }); err != nil {
 				return nil, err
 			}
 		}
 	}
 }
 
-// heads returns the stream whose next record comes first, and the streams that
-// need a request to know theirs.
-func (r *Reader) heads(a *attempt) (first *stream, hungry []*stream, err error) {
-	for _, s := range r.streams {
+// heads returns the partition whose next record comes first, and the partitions that
+// need a request before their next record is known.
+func (r *Reader) heads(a *attempt) (first *partition, empty []*partition, err error) {
+	for _, s := range r.partitions {
 		if err := s.peek(a); err != nil {
 			return nil, nil, err
 		}
 		if s.head == nil && s.state != finished {
-			hungry = append(hungry, s)
+			empty = append(empty, s)
 		} else if s.head != nil && (first == nil || s.precedes(first)) {
 			first = s
 		}
 	}
-	return first, hungry, nil
+	return first, empty, nil
 }

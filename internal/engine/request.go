@@ -10,38 +10,34 @@ import (
 // writeItem sends an action that writes as a request of its own.
 func (a *attempt) writeItem(ctx context.Context, d *delivery, act *action) error {
 	table, condition, names, values := a.tableName(act.table), act.condition.Text(), act.builder.Names, act.builder.Values
-	var used *types.ConsumedCapacity
 	switch {
 	case act.put != nil:
 		out, err := a.client.PutItem(ctx, &dynamodb.PutItemInput{
 			TableName: table, Item: act.put, ReturnConsumedCapacity: a.meter.ask(),
 			ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
 		}, d.option)
-		if err != nil {
-			return err
+		if err == nil {
+			a.meter.wrote(out.ConsumedCapacity)
 		}
-		used = out.ConsumedCapacity
+		return err
 	case act.remove:
 		out, err := a.client.DeleteItem(ctx, &dynamodb.DeleteItemInput{
 			TableName: table, Key: act.key, ReturnConsumedCapacity: a.meter.ask(),
 			ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
 		}, d.option)
-		if err != nil {
-			return err
+		if err == nil {
+			a.meter.wrote(out.ConsumedCapacity)
 		}
-		used = out.ConsumedCapacity
-	default:
-		out, err := a.client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
-			TableName: table, Key: act.key, UpdateExpression: act.update.Text(), ReturnConsumedCapacity: a.meter.ask(),
-			ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
-		}, d.option)
-		if err != nil {
-			return err
-		}
-		used = out.ConsumedCapacity
+		return err
 	}
-	a.meter.add(0, units(used))
-	return nil
+	out, err := a.client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
+		TableName: table, Key: act.key, UpdateExpression: act.update.Text(), ReturnConsumedCapacity: a.meter.ask(),
+		ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
+	}, d.option)
+	if err == nil {
+		a.meter.wrote(out.ConsumedCapacity)
+	}
+	return err
 }
 
 func (a *attempt) transactWrite(ctx context.Context, token string, actions []*action, options ...func(*dynamodb.Options)) error {
@@ -51,15 +47,19 @@ func (a *attempt) transactWrite(ctx context.Context, token string, actions []*ac
 	}
 	out, err := a.client.TransactWriteItems(ctx, in, options...)
 	if err == nil {
-		a.meter.add(0, totalUnits(out.ConsumedCapacity))
+		eachTable(out.ConsumedCapacity, a.meter.wrote)
 	}
 	return err
 }
 
 func (a *attempt) transactItem(act *action) types.TransactWriteItem {
 	table, condition, names, values := a.tableName(act.table), act.condition.Text(), act.builder.Names, act.builder.Values
+	if act.physical != "" {
+		table = &act.physical
+	}
+	// The item at a key that was not read comes back if its condition fails, for the next plan.
 	var show types.ReturnValuesOnConditionCheckFailure
-	if act.slot != nil && act.slot.readers == nil {
+	if act.claim != nil && act.claim.readers == nil {
 		show = types.ReturnValuesOnConditionCheckFailureAllOld
 	}
 	switch {

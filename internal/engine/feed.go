@@ -26,20 +26,20 @@ type StreamRecord struct {
 	Old, New design.Item
 }
 
-// Changes returns what a stream record says about an entity. That is nothing for
-// another entity, a secondary copy, a migration's own write, or a rewrite that
-// left the declared fields as they were.
+// Changes returns what a stream record says about an entity. That is nil for another
+// entity, a secondary copy, a migration's own write, or a write that left the declared
+// fields as they were.
 //
-// A record names no writer. It is judged by the design that was in force when it
-// was made: the runner writes only items that stores do not read under that design,
-// and attributes that change no field.
+// A stream record does not say who wrote it, so it is decoded under the design that was
+// in force when it was made. Under that design the runner writes only items that stores
+// do not read, and attributes that change no field.
 func (e *Engine) Changes(ctx context.Context, entity *Entity, r StreamRecord) (change *Change, err error) {
 	err = e.run(ctx, func(a *attempt) (err error) {
 		f := &feed{attempt: a, entity: entity, record: r, second: r.At.Unix()}
 		if r.At.IsZero() {
 			f.second = math.MaxInt64
 		}
-		// A switch may come at any moment of a freeze, and a recent record may follow it.
+		// A frozen route can change within its lease, and a recent record may be from after that.
 		if a.view.Frozen && (r.At.IsZero() || time.Since(r.At) < a.view.Lease+time.Minute) {
 			if a.view, err = a.follower.Refresh(ctx); err != nil {
 				return err
@@ -55,7 +55,7 @@ func (e *Engine) Changes(ctx context.Context, entity *Entity, r StreamRecord) (c
 	return change, nil
 }
 
-// feed judges one stream record.
+// feed decodes one stream record.
 type feed struct {
 	*attempt
 	entity  *Entity
@@ -69,8 +69,9 @@ var errNoSuchTable = fmt.Errorf("%w: name the physical table that the stream is 
 func (f *feed) change(ctx context.Context) (*Change, error) {
 	i := f.periods.At(f.second)
 	c, err := f.under(ctx, i)
-	// In a period's first second, a record may be the runner's last write of the
-	// period before, which the later design takes for a change or does not know.
+	// Records are dated to the second. One from the second in which the design changed
+	// may be the runner's last write under the earlier design, which the later design
+	// would report as a change, or fail to recognise.
 	for ; i > 0 && f.periods[i].Since == f.second; i-- {
 		unknown := errors.Is(err, ErrUnknownItem) || errors.Is(err, errNoSuchTable)
 		if !unknown && (err != nil || f.entity.same(c.Old, c.New)) {
@@ -127,7 +128,8 @@ func (f *feed) hasTable(compiled *codec.Codec) bool {
 	return slices.ContainsFunc(compiled.Design.Tables, func(t design.Table) bool { return f.stage.TableName(&t) == f.record.Table })
 }
 
-// reporter returns the form that speaks for the entity in the record's table, or nil.
+// reporter returns the form whose stream records count as the entity's changes in this
+// table, or nil.
 func (f *feed) reporter(ctx context.Context, b *binding) (*codec.Form, error) {
 	var sides []*codec.Form
 	for _, form := range b.Forms {
@@ -144,14 +146,14 @@ func (f *feed) reporter(ctx context.Context, b *binding) (*codec.Form, error) {
 	return nil, nil
 }
 
-// sharedReporter chooses between the two sides of a move within one table, where
-// each write leaves a record for both. All consumers must choose alike, whenever
-// they last read the route, so it takes the side that was read two leases earlier.
+// sharedReporter chooses between the two sides of a move within one table, where each
+// write leaves a stream record for both. All consumers must choose the same side, whenever
+// they last read the route, so it takes the side that stores read two leases earlier.
 func (f *feed) sharedReporter(ctx context.Context, b *binding, sides []*codec.Form) (*codec.Form, error) {
 	then := f.second - 1 - 2*int64(math.Ceil(f.view.Lease.Seconds()))
-	// The records of one transaction may be dated a second apart. Both sides speak in
-	// the second of a handover, since a repeated change is better than a lost one.
-	// A stage with a lease this short is for tests, and has neither.
+	// The records of one transaction may be dated a second apart. So both sides count in the
+	// second in which the choice changes: a repeated change is better than a lost one.
+	// A stage with a lease of a few seconds is for tests, and gets no such overlap.
 	overlap := int64(0)
 	if f.view.Lease > 5*time.Second {
 		overlap = 1

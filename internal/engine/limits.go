@@ -5,6 +5,12 @@ import (
 	"fmt"
 )
 
+// DynamoDB's limits on one transaction.
+const (
+	MaxTransactionItems = 100
+	maxTransactionSize  = 4 << 20
+)
+
 var errTooWide = fmt.Errorf("%w: the transaction", ErrTooLarge)
 
 func checkLimits(items, size int) error {
@@ -35,3 +41,6 @@ func (t *transaction) explainWidth(err error) error {
 	}
 	return err
 }
+
+// maxExpression is DynamoDB's limit on an expression, in bytes.
+const maxExpression = 4096

@@ -1,4 +1,4 @@
-package keyshifttest
+package testkit
 
 import (
 	"bytes"
@@ -11,16 +11,16 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // oracle answers queries by looking at every record. It knows the declarations,
 // and nothing of keys, indexes or plans.
 type oracle struct {
-	entities map[string]*ap.EntityInfo
+	entities map[string]*decl.Entity
 	records  map[string]record // by name
 }
 
@@ -47,13 +47,6 @@ func show(values []types.AttributeValue) string {
 	return "(" + strings.Join(texts, ", ") + ")"
 }
 
-func fieldsOf(m design.Member, name string) []string {
-	if fields := m.Fields[name]; fields != nil {
-		return fields
-	}
-	return []string{name}
-}
-
 func member(q design.Query, entity string) (design.Member, bool) {
 	i := slices.IndexFunc(q.Members, func(m design.Member) bool { return m.Entity == entity })
 	if i < 0 {
@@ -62,13 +55,13 @@ func member(q design.Query, entity string) (design.Member, bool) {
 	return q.Members[i], true
 }
 
-// values returns the record's value for each name of a query. Of an any-of's
-// fields it takes the nth, counting round. It is nil if one is missing.
+// values returns the record's value for each name of a query, or nil if one is missing.
+// For an any-of it takes field n, modulo their number.
 func (r record) values(q design.Query, names []string, n int) []types.AttributeValue {
 	m, _ := member(q, r.entity)
 	values := make([]types.AttributeValue, len(names))
 	for i, name := range names {
-		fields := fieldsOf(m, name)
+		fields := decl.FieldsOf(m, name)
 		if values[i] = r.item[fields[n%len(fields)]]; values[i] == nil {
 			return nil
 		}
@@ -94,7 +87,7 @@ func (o *oracle) answer(q design.Query, params []types.AttributeValue, within co
 	all := slices.DeleteFunc(o.eligible(q), func(r record) bool {
 		m, _ := member(q, r.entity)
 		for i, name := range q.Equal {
-			if !slices.ContainsFunc(fieldsOf(m, name), func(field string) bool { return ddb.Equal(r.item[field], params[i]) }) {
+			if !slices.ContainsFunc(decl.FieldsOf(m, name), func(field string) bool { return ddb.Equal(r.item[field], params[i]) }) {
 				return true
 			}
 		}
@@ -126,12 +119,12 @@ func (o *oracle) compare(q design.Query, r record, with []types.AttributeValue) 
 
 func (o *oracle) orderType(q design.Query, i int) design.Type {
 	m := q.Members[0]
-	fields := o.entities[m.Entity].Fields
-	return fields[slices.IndexFunc(fields, func(f design.StructField) bool { return f.Name == fieldsOf(m, q.Order[i])[0] })].Type
+	fields := o.entities[m.Entity].GoFields
+	return fields[slices.IndexFunc(fields, func(f design.StructField) bool { return f.Name == decl.FieldsOf(m, q.Order[i])[0] })].Type
 }
 
-// compareValues orders two generated values by what they mean. The design
-// package orders them by their key encoding, which is what is under test.
+// compareValues orders two generated values by what they mean. It must not use the
+// codec's order, which is what is under test.
 func compareValues(t design.Type, a, b types.AttributeValue) int {
 	x, _ := design.ValueOf(a)
 	y, _ := design.ValueOf(b)
@@ -185,7 +178,7 @@ func (o *oracle) judge(q design.Query, got, want []record, descending bool) erro
 // differs returns a field that the query needs, and that came back changed. A
 // time that is stored only in a key keeps its instant, but not its zone.
 func (o *oracle) differs(q design.Query, got, written record) string {
-	for _, f := range o.entities[got.entity].Fields {
+	for _, f := range o.entities[got.entity].GoFields {
 		a, b := got.item[f.Name], written.item[f.Name]
 		same := ddb.Equal(a, b) || f.Type == design.Time && a != nil && b != nil && compareValues(f.Type, a, b) == 0
 		if !same && (q.Attributes == nil || slices.Contains(q.Attributes, f.Name)) {

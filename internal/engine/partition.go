@@ -16,20 +16,20 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 )
 
-// stream reads one partition of one leg, or one segment of a scan.
-type stream struct {
+// partition reads the results of one Query's key condition, or one segment of a scan.
+type partition struct {
 	*leg
 	search    *Search
 	condition codec.KeyCondition
-	// free lists the key attributes that the condition does not fix. A position
-	// holds only these, so no cursor can lead to another partition.
+	// free lists the key attributes that the condition leaves open. A position holds only
+	// these, so a forged cursor cannot lead to another partition.
 	free []design.Attribute
 	// position is just past the last item that was returned or dropped.
 	position
 
 	buffer   []design.Item
 	last     design.Item // the key that the buffer ends at; nil if nothing follows
-	buffered bool        // the position has yet to reach last
+	buffered bool        // a request was made, and the position has yet to reach last
 	requests int         // for this page
 
 	head       design.Item // the next record, under the design's names
@@ -37,8 +37,8 @@ type stream struct {
 	headKey    []types.AttributeValue
 }
 
-func newStream(search *Search, l *leg, shard int) (*stream, error) {
-	s := &stream{leg: l, search: search}
+func newPartition(search *Search, l *leg, shard int) (*partition, error) {
+	s := &partition{leg: l, search: search}
 	if search.Pattern.reach == onePartition {
 		var err error
 		if s.condition, err = l.KeyCondition(search.Params, search.Range, uint64(shard)); err != nil {
@@ -59,8 +59,8 @@ func newStream(search *Search, l *leg, shard int) (*stream, error) {
 	return s, nil
 }
 
-// seek moves to a cursor's position, and reports whether that is one of its own.
-func (s *stream) seek(p position) bool {
+// seek moves to a cursor's position, and reports whether that fits the partition's keys.
+func (s *partition) seek(p position) bool {
 	if s.state != finished {
 		s.position = position{p.state, slices.Clone(p.after)}
 	}
@@ -70,15 +70,15 @@ func (s *stream) seek(p position) bool {
 	})
 }
 
-func (s *stream) keyOf(dst []types.AttributeValue, item design.Item) []types.AttributeValue {
+func (s *partition) keyOf(dst []types.AttributeValue, item design.Item) []types.AttributeValue {
 	for _, a := range s.free {
 		dst = append(dst, item[a.Name])
 	}
 	return dst
 }
 
-// peek finds the next record in the buffer, if head is not that already.
-func (s *stream) peek(a *attempt) (err error) {
+// peek sets head to the next record in the buffer, unless it is set already.
+func (s *partition) peek(a *attempt) (err error) {
 	for s.head == nil && len(s.buffer) > 0 {
 		item := s.buffer[0]
 		s.buffer, s.headKey = s.buffer[1:], s.keyOf(s.headKey[:0], item)
@@ -98,17 +98,17 @@ func (s *stream) peek(a *attempt) (err error) {
 	return nil
 }
 
-func (s *stream) advance() { s.state, s.after, s.headKey = begun, s.headKey, s.after }
+func (s *partition) advance() { s.state, s.after, s.headKey = begun, s.headKey, s.after }
 
-func (s *stream) pop() design.Record {
+func (s *partition) pop() design.Record {
 	b, record := s.headSource.binding, s.head
 	s.head = nil
 	s.advance()
 	return design.Record{Entity: b.ID, Item: b.own(record)}
 }
 
-// precedes reports whether the stream's head comes strictly before the other's.
-func (s *stream) precedes(other *stream) bool {
+// precedes reports whether the partition's next record comes strictly before the other's.
+func (s *partition) precedes(other *partition) bool {
 	for i, f := range s.headSource.Order {
 		if order := codec.Compare(f.Type, s.head[f.Name], other.head[other.headSource.Order[i].Name]); order != 0 {
 			return order < 0 != s.search.Descending
@@ -118,11 +118,11 @@ func (s *stream) precedes(other *stream) bool {
 }
 
 // accept turns an item into its record, or into nil if it is no part of the answer.
-func (s *stream) accept(a *attempt, item design.Item) (design.Item, *source, error) {
+func (s *partition) accept(a *attempt, item design.Item) (design.Item, *source, error) {
 	whole := s.Index.Projection == design.ProjectAll
 	form, err := a.identify(s.codec, s.Table, item)
 	if err != nil && (whole || s.Others == nil) {
-		return nil, nil, err // The marks of others need not be projected.
+		return nil, nil, err // An index with a projection may lack what identifies other entities' items.
 	}
 	first := slices.IndexFunc(s.sources, func(from source) bool { return from.form == form })
 	if first < 0 {
@@ -138,7 +138,7 @@ func (s *stream) accept(a *attempt, item design.Item) (design.Item, *source, err
 	}
 	for i := first; i < len(s.sources) && !a.expired(b, item); i++ {
 		from := &s.sources[i]
-		if from.form != form || s.search.Pattern.reach == onePartition && !from.Accepts(item, s.search.Params, s.search.Range) {
+		if from.form != form || s.search.Pattern.reach == onePartition && !codec.Accepts(from.Source, item, s.search.Params, s.search.Range) {
 			continue
 		}
 		if kept, err := s.keeps(b, item); !kept || err != nil {
@@ -149,7 +149,7 @@ func (s *stream) accept(a *attempt, item design.Item) (design.Item, *source, err
 	return nil, nil, nil
 }
 
-func (s *stream) keeps(b *binding, record design.Item) (bool, error) {
+func (s *partition) keeps(b *binding, record design.Item) (bool, error) {
 	if s.search.Filter.Operator == Always {
 		return true, nil
 	}
@@ -157,7 +157,7 @@ func (s *stream) keeps(b *binding, record design.Item) (bool, error) {
 }
 
 // startKey returns the whole key that has these free attributes.
-func (s *stream) startKey(free []types.AttributeValue) design.Item {
+func (s *partition) startKey(free []types.AttributeValue) design.Item {
 	key := make(design.Item, len(s.condition.Equal)+len(free))
 	maps.Copy(key, s.condition.Equal)
 	for i, a := range s.free {
@@ -166,9 +166,9 @@ func (s *stream) startKey(free []types.AttributeValue) design.Item {
 	return key
 }
 
-// limit returns how many items to ask for, to get so many records and to learn
-// whether more follow. It grows as requests fall short.
-func (s *stream) limit(wanted int) *int32 {
+// limit returns a request's Limit: enough for the records wanted, and one more to learn
+// whether any follow. It grows with each request that falls short.
+func (s *partition) limit(wanted int) *int32 {
 	if wanted == 0 {
 		return nil
 	}
@@ -180,7 +180,7 @@ func (s *stream) limit(wanted int) *int32 {
 }
 
 // fetch fills the empty buffer.
-func (s *stream) fetch(ctx context.Context, a *attempt, wanted int) error {
+func (s *partition) fetch(ctx context.Context, a *attempt, wanted int) error {
 	var x expr.Builder
 	in := &dynamodb.QueryInput{TableName: a.tableName(s.Table), Limit: s.limit(wanted), ReturnConsumedCapacity: a.meter.ask()}
 	if s.Index.Name != "" {
@@ -202,16 +202,16 @@ func (s *stream) fetch(ctx context.Context, a *attempt, wanted int) error {
 	}
 	in.KeyConditionExpression = s.keyExpression(&x).Text()
 	in.ExpressionAttributeNames, in.ExpressionAttributeValues = x.Names, x.Values
-	out, err := a.client.Query(ctx, in, a.option)
+	out, err := a.client.Query(ctx, in, a.fence.Option)
 	if err != nil {
 		return err
 	}
-	a.meter.add(units(out.ConsumedCapacity), 0)
+	a.meter.read(out.ConsumedCapacity)
 	s.buffer, s.last = out.Items, out.LastEvaluatedKey
 	return nil
 }
 
-func (s *stream) scan(ctx context.Context, a *attempt, q *dynamodb.QueryInput, x *expr.Builder) error {
+func (s *partition) scan(ctx context.Context, a *attempt, q *dynamodb.QueryInput, x *expr.Builder) error {
 	in := &dynamodb.ScanInput{
 		TableName: q.TableName, IndexName: q.IndexName, Limit: q.Limit, ConsistentRead: q.ConsistentRead,
 		ExclusiveStartKey: q.ExclusiveStartKey, ReturnConsumedCapacity: q.ReturnConsumedCapacity,
@@ -220,18 +220,18 @@ func (s *stream) scan(ctx context.Context, a *attempt, q *dynamodb.QueryInput, x
 	if s.search.Segments > 0 {
 		in.Segment, in.TotalSegments = new(int32(s.search.Segment)), new(int32(s.search.Segments))
 	}
-	out, err := a.client.Scan(ctx, in, a.option)
+	out, err := a.client.Scan(ctx, in, a.fence.Option)
 	if err != nil {
 		return err
 	}
-	a.meter.add(units(out.ConsumedCapacity), 0)
+	a.meter.read(out.ConsumedCapacity)
 	s.buffer, s.last = out.Items, out.LastEvaluatedKey
 	return nil
 }
 
-// filter returns the search's filter if DynamoDB can apply it, which saves
-// bytes but no capacity. The stream applies it in any case.
-func (s *stream) filter(x *expr.Builder) expr.Expr {
+// filter returns the search's filter as an expression, if DynamoDB can apply it. That
+// saves bytes but no capacity, and accept applies the filter in any case.
+func (s *partition) filter(x *expr.Builder) expr.Expr {
 	c, from := s.search.Filter, s.sources[0]
 	if c.Operator == Always || s.Index.Projection != design.ProjectAll || !c.sendable(from.binding, from.form, s.Index.Keys()) {
 		return expr.Expr{}
@@ -239,7 +239,7 @@ func (s *stream) filter(x *expr.Builder) expr.Expr {
 	return c.expression(x, from.binding, from.form)
 }
 
-func (s *stream) keyExpression(x *expr.Builder) expr.Expr {
+func (s *partition) keyExpression(x *expr.Builder) expr.Expr {
 	c := &s.condition
 	tests := make([]expr.Expr, 0, len(c.Equal)+1)
 	for _, a := range s.Index.Keys() {

@@ -5,22 +5,24 @@ import (
 	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
-	"github.com/keyshift-dev/keyshift/internal/slots"
 )
 
-// canGoBlind reports whether a condition can stand in for the read. With copies
-// it cannot: only the stored record says which of them to remove.
-func (c *change) canGoBlind() bool {
-	if !c.fixed || c.If.Operator != Always && !c.If.sendable(c.binding, c.Forms[0], nil) {
+// canSkipRead reports whether a condition can stand in for reading the record. It cannot
+// for a record with copies, since only the stored record says which of them to remove.
+func (c *change) canSkipRead() bool {
+	if !c.fixed || c.related != nil || c.If.Operator != Always && !c.If.sendable(c.binding, c.Forms[0], nil) {
 		return false
 	}
+	// A plain field is one attribute, which DynamoDB can test and change.
 	plain := func(name string) bool {
 		return name == "" || !slices.Contains(c.Layout.KeyOnly, name) && !c.filled(name) &&
 			(c.lookup.Field(name) == nil || c.lookup.Field(name).Alias == "")
 	}
-	// A backfill leaves an item whose inputs change to the store that changed them.
+	// Nothing is derived from an inert field. Whoever changes any other must write what is
+	// derived from it too, because a backfill skips an item that changes under it.
 	inert := func(name string) bool {
 		return plain(name) && !slices.Contains(c.pathFields, name) && !c.feedsFill(name)
 	}
@@ -38,11 +40,11 @@ func (c *change) canGoBlind() bool {
 	}
 }
 
-// blindAction returns the request of a write that goes without a read. Its
-// condition may fail where the write is allowed, and then a read decides.
-func (c *change) blindAction(a *attempt) *action {
+// readFreeAction returns the action of a write that skips the read. Its condition is
+// stricter than the write's own, so if it fails, the next attempt reads the record and decides.
+func (c *change) readFreeAction(a *attempt) *action {
 	form := c.Forms[0]
-	act := &action{table: form.Table, key: c.at.Item, blind: c}
+	act := &action{table: form.Table, key: c.at.Item, readFree: c}
 	x := &act.builder
 	tests := append(make([]expr.Expr, 0, 4), c.guard(a, x))
 	if c.If.Operator != Always {
@@ -68,13 +70,12 @@ func (c *change) blindAction(a *attempt) *action {
 	return act
 }
 
-// guard tests that the key is empty, or holds a record that the write may take
-// at its face: not another form's item, and not an expired one.
+// guard tests that the key is empty, or holds a record of this entity that has not expired.
 func (c *change) guard(a *attempt, x *expr.Builder) expr.Expr {
 	form := c.Forms[0]
 	var tests []expr.Expr
 	if form.Shared {
-		tests = append(tests, slots.Owned(x, form.Table, form.Identity()))
+		tests = append(tests, codec.Owned(x, form.Table, form.Identity()))
 	}
 	if name := c.expiry.Expiry; name != "" && (!c.repeatable() || c.created != "") {
 		now := a.options.Now()
@@ -86,8 +87,8 @@ func (c *change) guard(a *attempt, x *expr.Builder) expr.Expr {
 	return expr.Or(x.Absent(form.Table.Partition.Name), expr.And(tests...))
 }
 
-// stampsHold tests that the version and the creation time that a Put was given
-// without a read are those that a read would have led to.
+// stampsHold tests the stored version. If the put sets a creation time, it also tests
+// that none is stored, which a put would have to keep.
 func (c *change) stampsHold(x *expr.Builder) []expr.Expr {
 	var tests []expr.Expr
 	if c.checksVersion() {
@@ -103,6 +104,7 @@ func (c *change) stampsHold(x *expr.Builder) []expr.Expr {
 	return tests
 }
 
+// addition returns the update expression of an Add.
 func (c *change) addition(a *attempt, x *expr.Builder) expr.Expr {
 	sums := []string{x.Name(c.name(c.Field)) + " " + x.Value(number(c.Amount))}
 	if c.version != "" {

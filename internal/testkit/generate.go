@@ -1,4 +1,4 @@
-package keyshifttest
+package testkit
 
 import (
 	"encoding/base64"
@@ -10,12 +10,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
-// common is how many values at the start of each list below take most of the
-// records of a field that queries select by, so that partitions fill.
+// common is how many awkward values most records share in a field that queries select
+// by, so that each partition gets several records.
 const common = 3
 
 // awkward returns values of a field that break careless keys: one that begins
@@ -66,25 +66,25 @@ func numbers(t reflect.Type) []string {
 
 // generator makes the records of one entity from its declaration alone.
 type generator struct {
-	entity *ap.EntityInfo
+	entity *decl.Entity
 	// selected lists the fields that queries select by, and wanted holds the
 	// values that conditions name.
 	selected []string
 	wanted   map[string][]types.AttributeValue
 	random   *rand.Rand
-	// crowded is set once a key was found taken, as by an entity with keys of the same shape.
+	// crowded is set once a key turns out to be another entity's. Keys then get more varied values.
 	crowded bool
 }
 
-func newGenerator(model *ap.Model, e *ap.EntityInfo) *generator {
+func newGenerator(model *decl.Model, e *decl.Entity) *generator {
 	g := &generator{entity: e, wanted: map[string][]types.AttributeValue{}, random: rand.New(rand.NewPCG(1, 2))}
-	for _, p := range model.Patterns() {
+	for _, p := range model.Patterns {
 		for _, m := range p.Query.Members {
 			if m.Entity != e.ID {
 				continue
 			}
 			for _, name := range p.Query.Equal {
-				g.selected = append(g.selected, fieldsOf(m, name)...)
+				g.selected = append(g.selected, decl.FieldsOf(m, name)...)
 			}
 			for _, c := range m.When {
 				if v := c.Equals.AttributeValue(); v != nil {
@@ -98,7 +98,7 @@ func newGenerator(model *ap.Model, e *ap.EntityInfo) *generator {
 
 func (g *generator) record() design.Item {
 	record := design.Item{}
-	for _, f := range g.entity.Fields {
+	for _, f := range g.entity.GoFields {
 		filled := slices.ContainsFunc(g.entity.Fills, func(fill design.Fill) bool { return slices.Contains(fill.Outputs, f.Name) })
 		if !f.Optional || filled || slices.Contains(g.entity.Key, f.Name) || g.random.IntN(5) > 0 {
 			record[f.Name] = g.value(f)

@@ -1,10 +1,9 @@
-package keyshifttest
+package testkit
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"testing"
 
@@ -13,11 +12,11 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/engine"
-	"github.com/keyshift-dev/keyshift/store/storetest"
 )
 
-// How much [AnswersAreRight] tries.
+// How much a [Trial] tries.
 const (
 	recordsPerEntity = 40
 	rounds           = 25 // of records, where pinned keys refuse most of them
@@ -25,44 +24,19 @@ const (
 	pageSize         = 5
 )
 
-// AnswersAreRight runs every pattern on the emulator, under the history's last
-// step, and fails the test unless it returns the right records in the right order.
-//
-// It writes generated records with awkward keys as a store would, and reads them
-// back in small pages, in both directions and within ranges. The answers must
-// equal those found by looking at every record. The records are the same on
-// each run. See [storetest] for how to use another endpoint.
-func AnswersAreRight(t testing.TB, model *ap.Model, history fs.FS) {
-	t.Helper()
-	d := head(t, history)
-	model = model.Under(d)
-	r := newTrial(t, model, d)
-	for _, e := range model.Entities() {
-		if err := r.fill(t.Context(), newGenerator(model, e)); err != nil {
-			t.Fatalf("%s: entity %s: %v", e.Place, e.ID, err)
-		}
-	}
-	for _, p := range model.Patterns() {
-		if serve(t, d, p) == nil {
-			continue
-		}
-		if err := r.try(t.Context(), p.Query); err != nil {
-			t.Errorf("%s: pattern %s: %v", p.Place, p.ID, err)
-		}
-	}
-}
-
-// trial keeps a stage and an oracle with the same records.
-type trial struct {
+// Trial checks a design's answers to queries against an oracle that has the same records.
+type Trial struct {
 	oracle
 	engine *engine.Engine
 	stored map[string]*engine.Entity
 }
 
-func newTrial(t testing.TB, model *ap.Model, d *design.Design) *trial {
+// NewTrial deploys the design, and fills it with generated records of every entity.
+func NewTrial(t testing.TB, declared *ap.Model, d *design.Design) *Trial {
 	t.Helper()
-	r := &trial{oracle: oracle{map[string]*ap.EntityInfo{}, map[string]record{}}, stored: map[string]*engine.Entity{}}
-	for _, e := range model.Entities() {
+	model := decl.Of(declared, d)
+	r := &Trial{oracle: oracle{map[string]*decl.Entity{}, map[string]record{}}, stored: map[string]*engine.Entity{}}
+	for _, e := range model.Entities {
 		if err := e.Faults.Err(); err != nil {
 			t.Fatalf("%v", err)
 		}
@@ -71,17 +45,32 @@ func newTrial(t testing.TB, model *ap.Model, d *design.Design) *trial {
 		}
 		r.entities[e.ID], r.stored[e.ID] = e, engine.Declare(d.Entity(e.ID))
 	}
-	stage := storetest.Deploy(t, d)
+	stage := Deploy(t, d)
 	var err error
-	if r.engine, err = engine.Open(t.Context(), stage.Client, d.Model, stage.Stage, engine.Options{Fills: model.Transforms()}); err != nil {
+	if r.engine, err = engine.Open(t.Context(), stage.Client, d.Model, stage.Stage, engine.Options{Fills: declared.Transforms()}); err != nil {
 		t.Fatalf("%v", err)
+	}
+	for _, e := range model.Entities {
+		if sentinel(d, e.ID) {
+			continue
+		}
+		if err := r.fill(t.Context(), newGenerator(model, e)); err != nil {
+			t.Fatalf("%s: entity %s: %v", e.Place, e.ID, err)
+		}
 	}
 	return r
 }
 
-// fill writes an entity's records, some over others with their key. A design may
-// refuse a record, as when a pinned template cannot hold a value, but not all.
-func (r *trial) fill(ctx context.Context, g *generator) error {
+// sentinel reports whether the store writes the entity's records on behalf of another's.
+func sentinel(d *design.Design, id string) bool {
+	return slices.ContainsFunc(d.Entities, func(e design.Entity) bool {
+		return slices.ContainsFunc(e.Sentinels, func(s design.Sentinel) bool { return s.Entity == id })
+	})
+}
+
+// fill writes an entity's records, some of which replace earlier ones. The design may refuse
+// some, as when a pinned template cannot hold a value, but must accept at least one.
+func (r *Trial) fill(ctx context.Context, g *generator) error {
 	id, written := g.entity.ID, 0
 	var refusal error
 	for round := 0; round < rounds && written < recordsPerEntity; round++ {
@@ -107,8 +96,8 @@ func (r *trial) fill(ctx context.Context, g *generator) error {
 	return nil
 }
 
-// try returns the first wrong answer that it gets from a query.
-func (r *trial) try(ctx context.Context, q design.Query) error {
+// Try calls a query with several parameters and ranges, and returns the first wrong answer.
+func (r *Trial) Try(ctx context.Context, q design.Query) error {
 	var entities []*engine.Entity
 	for _, m := range q.Members {
 		entities = append(entities, r.stored[m.Entity])
@@ -137,8 +126,8 @@ func (r *trial) try(ctx context.Context, q design.Query) error {
 	return nil
 }
 
-// parameters returns those of the calls that have the most results.
-func (r *trial) parameters(q design.Query) [][]types.AttributeValue {
+// parameters returns the query's parameters that select the most records.
+func (r *Trial) parameters(q design.Query) [][]types.AttributeValue {
 	var calls [][]types.AttributeValue
 	results := map[string]int{}
 	for i, one := range r.eligible(q) {
@@ -155,7 +144,7 @@ func (r *trial) parameters(q design.Query) [][]types.AttributeValue {
 }
 
 // ranges returns ranges whose bounds fall on records of an answer.
-func (r *trial) ranges(q design.Query, answer []record) []codec.Range {
+func (r *Trial) ranges(q design.Query, answer []record) []codec.Range {
 	if len(q.Order) == 0 {
 		return []codec.Range{{}}
 	}
@@ -168,7 +157,7 @@ func (r *trial) ranges(q design.Query, answer []record) []codec.Range {
 }
 
 // read follows cursors to the end of a search.
-func (r *trial) read(ctx context.Context, s engine.Search) ([]record, error) {
+func (r *Trial) read(ctx context.Context, s engine.Search) ([]record, error) {
 	var all []record
 	for cursor := ""; len(all) <= len(r.records); {
 		reader := r.engine.Read(s, cursor)

@@ -9,15 +9,15 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
-	"github.com/keyshift-dev/keyshift/internal/slots"
 )
 
-// relied returns the attributes that must be as read for the change to stand,
-// and whether they are all that it depends on.
-func (c *change) relied() ([]string, bool) {
+// mustMatch returns the attributes that must still be as they were read when the write
+// lands. It also reports whether those are all that the write depends on.
+func (c *change) mustMatch() ([]string, bool) {
 	form := c.at.Form
-	if c.If.Operator == Always && (c.puts() || c.Kind == Delete) {
-		names := slots.KeyInputs(form)
+	if c.If.Operator == Always && c.related == nil && (c.puts() || c.Kind == Delete) {
+		// The write replaces the record, so it depends only on where the copies are, and on its stamps.
+		names := codec.KeyInputs(form)
 		for _, name := range append([]string{c.version, c.created, c.expiry.Expiry}, c.key...) {
 			if name = c.attribute(name); name != "" && !slices.Contains(names, name) {
 				names = append(names, name)
@@ -39,14 +39,14 @@ func (c *change) relied() ([]string, bool) {
 	return c.compared(form, c.item, decisive)
 }
 
-// compared returns the attributes that tell whether an item of the form has
-// changed: those that it has, and those that it could be given. If one condition
-// cannot hold them all, it returns those that matter most, and false.
+// compared returns the attributes that show whether an item has changed: those that it
+// has, and those that it could gain. If one condition cannot hold them all, it returns as
+// many as fit, with the version, the keys' inputs and first ahead of the rest, and false.
 func (b *binding) compared(form *codec.Form, item design.Item, first []string) ([]string, bool) {
 	if item == nil {
 		return nil, true
 	}
-	all := slices.Concat([]string{b.attribute(b.version)}, slots.KeyInputs(form), form.Attributes(b.pathFields), first, form.Derived(), b.known)
+	all := slices.Concat([]string{b.attribute(b.version)}, codec.KeyInputs(form), form.Attributes(b.pathFields), first, form.Derived(), b.known)
 	for _, f := range b.Fields {
 		all = append(all, f.Name)
 	}
@@ -71,10 +71,10 @@ func (b *binding) compared(form *codec.Form, item design.Item, first []string) (
 	return names, true
 }
 
-// checkWhole refuses to write an updated record out whole if another client
-// could have changed it unnoticed.
+// checkWhole refuses to put an updated record whole if the condition cannot cover all of
+// it, since the put could then undo another client's change.
 func (c *change) checkWhole() error {
-	if _, complete := c.relied(); complete || c.puts() || c.version != "" {
+	if _, complete := c.mustMatch(); complete || c.puts() || c.version != "" {
 		return nil
 	}
 	return fmt.Errorf("%w: the update moves or rewrites an item with more attributes than one condition can compare: give %s a version field", ErrTooLarge, c.ID)

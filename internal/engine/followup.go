@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/keyshift-dev/keyshift/design"
+)
+
+// A follow-up is a write that the design adds to the caller's transaction, on a record of
+// another entity. It is a change like any other, so it keeps that record's copies too.
+
+// bindRelated finds the entities that the follow-ups of the entity's writes are on.
+func (b *binding) bindRelated() {
+	var ids []string
+	for _, s := range b.Sentinels {
+		ids = append(ids, s.Entity)
+	}
+	for _, id := range ids {
+		if b.related == nil {
+			b.related = map[string]*Entity{}
+		}
+		b.related[id] = Declare(b.codec.Entity(id).Entity)
+		b.related[id].internal = true
+	}
+}
+
+// width returns how many items a write stores, if no key changes.
+func (b *binding) width() int {
+	n := len(b.Forms)
+	for _, s := range b.Sentinels {
+		n += len(b.codec.Entity(s.Entity).Forms)
+	}
+	return n
+}
+
+// followUp returns an update of a related record. Its errors are blamed on c.
+func (c *change) followUp(entity string, key design.Item, update func(design.Item) (design.Item, error)) *change {
+	return &change{Write: Write{Entity: c.related[entity], Kind: Update, Item: key, Change: update}, index: c.index}
+}
+
+// followUps returns the changes that these need, with their effects worked out.
+func (a *attempt) followUps(ctx context.Context, changes []*change) ([]*change, error) {
+	var more []*change
+	for _, c := range changes {
+		if !c.writes {
+			continue
+		}
+		if c.Sentinels != nil {
+			return nil, blame(c.index, fmt.Errorf("%w, which keeps values of %s unique: deploy a later release", ErrTooOld, c.ID))
+		}
+	}
+	return more, a.resolve(ctx, more)
+}
