@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +18,9 @@ func demoCommand(c *console.Console) *cobra.Command {
 		Short: "Migrate a table while an application writes to it, without reaching AWS",
 		Long: `Move a table of sports events to new keys while an application writes to it, and check
 that no write is lost. It runs on Keyshift's emulator, in memory.
-With --endpoint it makes tables of its own there, and deletes them.`,
+With --endpoint it makes tables of its own there, and deletes them.
+JSON: events, requests_before, requests_after, writes_acknowledged, writes_failed, writes_lost,
+slowest_write_seconds, seconds.`,
 		Example: `  keyshift demo
   keyshift demo --endpoint http://localhost:8000`,
 		Args: console.NoArguments, ValidArgsFunction: cobra.NoFileCompletions,
@@ -29,6 +32,6 @@ With --endpoint it makes tables of its own there, and deletes them.`,
 		}),
 	}
 	cmd.Flags().Var(console.URL(&endpoint), "endpoint", "use the DynamoDB emulator at this `URL`")
-	cmd.Flags().IntVar(&events, "events", 600, "start with `N` events in the table")
+	cmd.Flags().IntVar(&events, "events", 600, fmt.Sprintf("start with `N` events in the table, from %d to %d", demo.MinEvents, demo.MaxEvents))
 	return cmd
 }

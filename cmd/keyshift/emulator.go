@@ -21,7 +21,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/emulator/shared"
 )
 
-// maxPartitions keeps a slip of the finger from taking all memory, since each partition has a shard and a meter.
+// maxPartitions keeps a mistyped number from taking all memory, since each partition has its own stream
+// shard and capacity.
 const maxPartitions = 10_000
 
 type emulatorFlags struct {
@@ -38,7 +39,8 @@ func emulatorCommand(c *console.Console) *cobra.Command {
 		Use:   "emulator",
 		Short: "Serve DynamoDB and its streams on this machine, for any SDK and the AWS CLI",
 		Long: `Serve DynamoDB and DynamoDB Streams on 127.0.0.1 until interrupted. It takes any credentials and
-any Region, and all of them see the same tables. Without --data they are gone when it stops.`,
+any Region, and all of them see the same tables. Without --data they are gone when it stops.
+JSON: endpoint.`,
 		Example: `  keyshift emulator --port 8000
   keyshift emulator --data .keyshift/emulator   # the tables of the stage local
   keyshift emulator --seed 7 --faults conflict=0.05,lost-reply=0.01`,

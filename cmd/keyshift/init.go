@@ -22,7 +22,8 @@ func initCommand(c *console.Console) *cobra.Command {
 tests and a release workflow. It overwrites nothing.
 
 Keyshift is not published, so the project gets a copy of its source: the one that came
-with this program, or that of a git URL. With --replace DIR it points at that clone.`,
+with this program, or that of a git URL. With --replace DIR it points at that clone.
+JSON: dir, module, model, keyshift, files.`,
 		Example: `  keyshift init orders --module example.com/orders
   keyshift init orders --module example.com/orders --replace ../keyshift
   keyshift init events --module example.com/events --table EVENT   # adopts a live table`,

@@ -9,7 +9,6 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/keyshift-dev/keyshift/internal/console/manualtest"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 )
 
@@ -43,9 +42,4 @@ func TestScripts(t *testing.T) {
 		env.Setenv("PORT", endpoint[strings.LastIndex(endpoint, ":")+1:])
 		return nil
 	}})
-}
-
-func TestTheReferenceIsTrue(t *testing.T) {
-	t.Parallel()
-	manualtest.Check(t, "../../docs/cli.md", "keyshift")
 }

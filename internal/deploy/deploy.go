@@ -1,5 +1,5 @@
-// Package deploy runs the CDK CLI on a stage's stack, and holds the names that
-// the stack and its deployer must agree on. It does not link the CDK.
+// Package deploy runs `cdk deploy` on a stage's stack (deploy.go). It also holds the names that the
+// constructs, the migrate command and the Lambda workers must agree on. It does not link the CDK.
 package deploy
 
 import (
@@ -25,11 +25,11 @@ const (
 	StepContext = "step"
 	// StepParameter is the stack's parameter whose only allowed value is its step.
 	StepParameter = "KeyshiftStep"
-	// GuardOutput starts the name of each output that repeats such a parameter: the
-	// step, and the physical name of each table.
+	// GuardOutput begins the name of each stack output that says what is deployed: the step, and the
+	// physical name of each table.
 	GuardOutput = "Deployed"
-	// UnitsOutput starts the name of each output that holds, as a [Live] with only Asked,
-	// the autoscaled units that the template gives a table and its GSIs.
+	// UnitsOutput begins the name of each stack output that holds the autoscaled units that the template
+	// gives a table and its GSIs. The value is a [Live] as JSON, with only Asked set.
 	UnitsOutput = "Provisioned"
 	// LiveContext is the CDK context key that holds a [Live] as JSON.
 	LiveContext = "live"
@@ -40,9 +40,9 @@ var (
 	plainWord      = regexp.MustCompile(`^[\w./:=@-]+$`)
 )
 
-// StackName returns the name and construct ID of the stack that holds a model's
-// tables in a stage. Where CloudFormation forbids a character, a hash keeps
-// apart the names that differ only there.
+// StackName returns the name and construct ID of the stack that holds a model's tables in a stage. If it
+// must replace a character that CloudFormation forbids, it adds a hash, so that two names never become
+// one.
 func StackName(model, stage string) string {
 	name := "keyshift-" + model + "-" + stage
 	if legal := notInStackName.ReplaceAllString(name, "-"); legal != name {
@@ -52,7 +52,8 @@ func StackName(model, stage string) string {
 	return name
 }
 
-// Live is the capacity that a deploy must not go below, by [design.Resource.String].
+// Live is the capacity that a deploy must not lower, for each table and GSI. Its keys are from
+// [design.Resource.String].
 type Live map[string]LiveCapacity
 
 // LiveCapacity is what one table or GSI has now: the units that autoscaling has given it,
@@ -60,7 +61,7 @@ type Live map[string]LiveCapacity
 type LiveCapacity struct {
 	Units design.Throughput `json:"units,omitzero"`
 	Warm  design.Throughput `json:"warm,omitzero"`
-	// Asked is the units in the template that is deployed, if the stack says.
+	// Asked is the units in the deployed template, if the stack has an output for them.
 	Asked design.Throughput `json:"asked,omitzero"`
 }
 

@@ -7,19 +7,19 @@ import (
 
 // What the constructs, the CLI and the Lambda function agree on.
 const (
-	// MaxWorkers is the concurrency of the state machine's map.
+	// MaxWorkers is the most Lambda workers that the state machine runs at once.
 	MaxWorkers = 64
 	// SpillTag is the state machine's tag that holds the s3:// URL of its spill files.
 	SpillTag = "keyshift:spill"
-	// StageVariable gives the function its stage.
+	// StageVariable is the environment variable that names the function's stage.
 	StageVariable = "KEYSHIFT_STAGE"
-	// SpillVariable gives the function the URL of its spill files.
+	// SpillVariable is the environment variable that holds the URL of its spill files.
 	SpillVariable = "KEYSHIFT_SPILL"
 	// FollowVariable is set in a function that follows a mirror.
 	FollowVariable = "KEYSHIFT_FOLLOW"
-	// RefusedError is the type of the function's error that is not retried.
+	// RefusedError is the error type with which the function tells the state machine not to retry.
 	RefusedError = "Keyshift.Refused"
-	// LagNamespace is the namespace of a mirror's lag.
+	// LagNamespace is the CloudWatch namespace of a mirror's lag.
 	LagNamespace = "Keyshift"
 	// LagMetric is the name of that metric.
 	LagMetric = "MirrorLag"

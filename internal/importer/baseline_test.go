@@ -14,14 +14,15 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
-	"github.com/keyshift-dev/keyshift/internal/historyfs"
 	"github.com/keyshift-dev/keyshift/internal/importer"
+	"github.com/keyshift-dev/keyshift/internal/importer/live"
 	"github.com/keyshift-dev/keyshift/internal/importer/testdata/courses"
 	"github.com/keyshift-dev/keyshift/internal/importer/testdata/forum"
 	"github.com/keyshift-dev/keyshift/internal/importer/testdata/library"
 	"github.com/keyshift-dev/keyshift/internal/importer/testdata/lists"
 	"github.com/keyshift-dev/keyshift/internal/importer/testdata/odd"
 	"github.com/keyshift-dev/keyshift/internal/schema"
+	"github.com/keyshift-dev/keyshift/internal/testkit"
 	"github.com/keyshift-dev/keyshift/keyshifttest"
 	"github.com/keyshift-dev/keyshift/migrations"
 	"github.com/keyshift-dev/keyshift/report"
@@ -116,11 +117,7 @@ func TestImportedPatternsAnswerRightly(t *testing.T) {
 	for name, model := range imported {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			folder, err := historyfs.Of(freeze(t, name))
-			if err != nil {
-				t.Fatal(err)
-			}
-			keyshifttest.AnswersAreRight(t, model, folder)
+			keyshifttest.AnswersAreRight(t, model, testkit.Must(testkit.Folder(freeze(t, name)))(t))
 		})
 	}
 }
@@ -162,7 +159,7 @@ func TestALiveTableGivesWhatItsModelDoes(t *testing.T) {
 	d := &freeze(t, "forum").Head().Design
 	name := populate(t, "forum", d).TableName(d.Table("Forum"))
 	for most, want := range map[int]int{3: 3, 100: 7} {
-		source, err := importer.Describe(t.Context(), emulatortest.Client(t), most, name)
+		source, err := live.Describe(t.Context(), emulatortest.Client(t), most, name)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -14,20 +14,20 @@ import (
 
 // entity is the declaration that is inferred for one kind of item.
 type entity struct {
-	*sorter
+	*classifier
 	*kind
-	// label is what the source calls it, and peers are the entities of its table.
+	// label is the name that its ID and Go type are made from. peers are all entities of its table.
 	label string
 	peers []*entity
 
-	// samples are the kind's, with the values of the fields that live in keys.
+	// samples are copies of the kind's, to which inference adds the fields that exist only inside keys.
 	samples   []sample
 	fields    []*field
 	templates map[string][]design.Part
 	marks     map[string]design.Value
 	has       []string
 	sparse    map[string][]design.Condition
-	// strays are the samples that are taken to be at fault, by key.
+	// strays holds the keys of the few samples that are missing from an index, probably by mistake.
 	strays map[string]bool
 	todo   []string
 }
@@ -42,34 +42,31 @@ func (e *entity) electro() bool {
 	return len(e.kind.samples) > 0 && allHave(e.kind.samples, electroMarks[0])
 }
 
-// infer makes the boldest declaration that the samples bear out. Each attempt
-// takes more key attributes as plain fields, and the last takes them all so.
+// infer finds a template for as many key attributes as it can. While the result would change a sample, it
+// tries again with more of them as plain fields.
 func (e *entity) infer(peers []*entity) {
 	e.peers = peers
-	plain := map[string]bool{}
+	var plain []design.Attribute
 	for {
 		doubted := e.attempt(plain)
 		if doubted == nil && e.survives() {
 			return
 		}
-		before := len(plain)
-		for _, tier := range [][]design.Attribute{doubted, e.KeyAttributes()[len(e.Primary().Keys()):], e.KeyAttributes()} {
-			for _, a := range tier {
-				plain[a.Name] = true
-			}
-			if len(plain) > before {
-				break
-			}
-		}
-		if len(plain) == before {
+		// Give up the doubted keys first, then every index's, and the table's own last.
+		tiers := [][]design.Attribute{doubted, e.KeyAttributes()[len(e.Primary().Keys()):], e.KeyAttributes()}
+		i := slices.IndexFunc(tiers, func(tier []design.Attribute) bool {
+			return !every(tier, func(a design.Attribute) bool { return slices.Contains(plain, a) })
+		})
+		if i < 0 {
 			return
 		}
+		plain = appendNew(plain, tiers[i]...)
 	}
 }
 
-// attempt infers everything, and returns any key attributes whose templates leave
-// unexplained which samples are in an index.
-func (e *entity) attempt(plain map[string]bool) (doubted []design.Attribute) {
+// attempt infers the entity afresh, with the given key attributes as plain fields. If it cannot explain
+// why some samples are missing from an index, it returns that index's key attributes.
+func (e *entity) attempt(plain []design.Attribute) (doubted []design.Attribute) {
 	e.samples, e.fields, e.todo = nil, nil, slices.Clone(e.kind.todo)
 	e.templates, e.marks, e.sparse, e.strays = map[string][]design.Part{}, map[string]design.Value{}, map[string][]design.Condition{}, map[string]bool{}
 	for _, s := range e.kind.samples {
@@ -79,11 +76,11 @@ func (e *entity) attempt(plain map[string]bool) (doubted []design.Attribute) {
 	// Attributes that are named for their values come first, since the others may be made of them.
 	keys := where(e.KeyAttributes(), func(a design.Attribute) bool { return !overloaded.MatchString(a.Name) })
 	for _, a := range append(keys, where(e.KeyAttributes(), func(a design.Attribute) bool { return overloaded.MatchString(a.Name) })...) {
-		e.addKey(a, plain[a.Name])
+		e.addKey(a, slices.Contains(plain, a))
 	}
 	for i := range e.Indexes {
 		if x := &e.Indexes[i]; !e.explainIndex(x) {
-			return where(x.Keys(), func(a design.Attribute) bool { return !slices.Contains(e.Primary().Keys(), a) })
+			return where(x.Keys(), func(a design.Attribute) bool { return !e.isPrimary(a.Name) })
 		}
 	}
 	var opaque []string
@@ -100,7 +97,7 @@ func (e *entity) attempt(plain map[string]bool) (doubted []design.Attribute) {
 func (e *entity) addAttributes() {
 	names := attributesOf(e.samples)
 	if len(e.peers) == 1 {
-		names = append(names, slices.Collect(maps.Keys(e.declared))...)
+		names = append(names, slices.Collect(maps.Keys(e.Types))...)
 	}
 	if len(e.samples) == 0 {
 		for _, x := range e.Indexes {
@@ -108,7 +105,7 @@ func (e *entity) addAttributes() {
 		}
 	}
 	if e.Expiry != "" && !slices.Contains(e.attributes, e.Expiry) {
-		names, e.declared[e.Expiry] = append(names, e.Expiry), "N"
+		names, e.Types[e.Expiry] = append(names, e.Expiry), "N"
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		if e.isKey(name) {
@@ -121,21 +118,22 @@ func (e *entity) addAttributes() {
 			}
 		}
 		if taggable(name) {
-			e.fields = append(e.fields, newField(name, e.declared[name], e.samples))
+			e.fields = append(e.fields, newField(name, e.Types[name], e.samples))
 		} else {
 			e.todo = append(e.todo, fmt.Sprintf("no struct tag can name the attribute %q. It is kept, but has no field.", name))
 		}
 	}
 }
 
-// addKey declares a key attribute, by a template or as a field, if the entity has it.
+// addKey declares a key attribute that the entity has: by a template if one fits, and otherwise as a
+// field.
 func (e *entity) addKey(a design.Attribute, plain bool) {
 	having := where(e.samples, func(s sample) bool { return s.has(a.Name) })
 	if len(having) == 0 && len(e.samples) > 0 || !plain && len(having) > 0 && e.addTemplate(a, having) {
 		return
 	}
 	f := newField(a.Name, string(a.Type), e.samples)
-	f.Optional = f.Optional && !slices.Contains(e.Primary().Keys(), a)
+	f.Optional = f.Optional && !e.isPrimary(a.Name)
 	if !taggable(a.Name) {
 		f.Name, f.keyOnly = e.unusedName(slug(a.Name, "_", "key"), nil), true
 		e.templates[a.Name] = []design.Part{{Field: f.Name}}
@@ -148,13 +146,10 @@ func (e *entity) addKey(a design.Attribute, plain bool) {
 }
 
 func (e *entity) field(name string) *field {
-	if i := slices.IndexFunc(e.fields, func(f *field) bool { return f.Name == name }); i >= 0 {
-		return e.fields[i]
-	}
-	return nil
+	return first(e.fields, func(f *field) bool { return f.Name == name })
 }
 
-// path returns the entity's path in an index, if it has every key attribute.
+// path returns how the entity is keyed in an index, and whether it has every key attribute of it.
 func (e *entity) path(x *design.Index) (design.Path, bool) {
 	var templates []design.Template
 	for _, a := range x.Keys() {
@@ -181,7 +176,7 @@ func (e *entity) paths() []design.Path {
 	return all
 }
 
-// frozen returns what the declaration will be frozen as.
+// frozen returns the entity as `migrate new` will freeze its declaration.
 func (e *entity) frozen(id string) design.Entity {
 	paths := e.paths()
 	out := design.Entity{ID: id, Layout: design.Layout{
@@ -198,7 +193,7 @@ func (e *entity) frozen(id string) design.Entity {
 // survives reports whether decoding and encoding leave each sample as it is.
 func (e *entity) survives() bool {
 	const id = "entity"
-	compiled, err := codec.Compile(&design.Design{Tables: []design.Table{e.Table}, Entities: []design.Entity{e.frozen(id)}})
+	compiled, err := codec.Compile(e.designWith(e.frozen(id)))
 	if err != nil {
 		return false
 	}
@@ -213,6 +208,6 @@ func (e *entity) survives() bool {
 		maps.DeleteFunc(want, func(name string, _ types.AttributeValue) bool {
 			return again[name] == nil && form.Leftover(s.item, name)
 		})
-		return err == nil && (ddb.EqualItems(again, want) || e.strays[string(e.AppendKey(nil, s.item))])
+		return err == nil && (ddb.EqualItems(again, want) || e.strays[e.keyOf(s.item)])
 	})
 }

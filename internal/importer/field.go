@@ -18,16 +18,16 @@ import (
 type field struct {
 	design.Field
 	goType string
-	// option is the one in its struct tag that makes a set.
+	// option holds the options of its struct tag that say how it is stored, such as ",stringset".
 	option string
-	// keyOnly marks a field that lives only in keys, there after this tag.
+	// keyOnly marks a field that exists only inside keys. tag is the constant before it there.
 	keyOnly bool
 	tag     string
-	// opaque marks an overloaded key attribute that is taken whole.
+	// opaque marks a key attribute such as "PK" for which no template was found.
 	opaque bool
 	// empty says that a sample has the empty string, which omitempty would drop.
 	empty bool
-	// null says that the samples with no value have NULL, and none lacks the attribute.
+	// null says that samples with no value hold NULL, and never lack the attribute.
 	null bool
 	todo string
 }
@@ -37,7 +37,8 @@ const exactNumber = "attributevalue.Number"
 // taggable reports whether a dynamodbav tag can name an attribute.
 func taggable(name string) bool { return name != "" && name != "-" && !strings.Contains(name, ",") }
 
-// newField types an attribute by its samples or, if they lack it, as declared.
+// newField gives an attribute the type that its samples have or, if no sample has it, the declared
+// DynamoDB type.
 func newField(name, declared string, samples []sample) *field {
 	f := &field{Field: design.Field{Name: name, Type: design.Document, Optional: len(samples) == 0 || !allHave(samples, name)}}
 	seen := map[string]bool{}
@@ -112,8 +113,9 @@ func storedType(v types.AttributeValue) string {
 	return ddb.TypeOf(v)
 }
 
-// declaration returns the field's type and tag. In a record, a field that may be
-// absent is a pointer if its zero value is one that items have.
+// declaration returns the field's Go type and struct tag, for the record's struct or for a key or
+// parameters. In a record, an optional field is a pointer wherever omitempty would drop a real value such
+// as 0.
 func (f *field) declaration(record bool) string {
 	goType, tag := f.goType, f.Name+f.option
 	if record && f.Optional {

@@ -12,12 +12,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/keyshift-dev/keyshift/internal/importer"
+	"github.com/keyshift-dev/keyshift/internal/importer/sources"
 )
 
 var update = flag.Bool("update", false, "write the declarations in testdata again")
 
 func declare(text, packageName string) (*importer.Result, error) {
-	source, err := importer.Read(strings.NewReader(text))
+	source, err := sources.Read(strings.NewReader(text))
 	if err != nil {
 		return nil, err
 	}

@@ -6,14 +6,15 @@ import (
 	"slices"
 )
 
-// A sort key with such a tag holds the item that its partition is named for.
+// headTag matches the sort key of the item that its partition is named for, such as "METADATA" under
+// "GAME#1".
 var headTag = regexp.MustCompile(`^(meta|metadata|root)$`)
 
-// labelOf gives a kind with no name that of the facet with just its attributes, of
-// its tags, or of the table.
-func (s *sorter) labelOf(k *kind, all []*kind) string {
+// labelOf returns what to call a kind of item: the name in its facet or type attribute if it has one, and
+// otherwise a name made from the constants in its keys, or from the table's name.
+func (s *classifier) labelOf(k *kind, all []*kind) string {
 	partition, sort, only := slug(k.tags[0], "_", ""), slug(k.tags[1], "_", ""), len(all) == 1
-	// "USER#" under "GAME#" is no user, if users have partitions of their own.
+	// If users have partitions of their own, "USER#" under "GAME#" is a game's user, and not the user.
 	elsewhere := slices.ContainsFunc(all, func(o *kind) bool { return slug(o.tags[0], "_", "") == sort })
 	switch name := cmp.Or(k.name, s.facetOf(k)); {
 	case name != "":
@@ -33,13 +34,13 @@ func (s *sorter) labelOf(k *kind, all []*kind) string {
 }
 
 // facetOf returns the one facet that lists all of a kind's attributes, or "".
-func (s *sorter) facetOf(k *kind) string {
+func (s *classifier) facetOf(k *kind) string {
 	own := where(attributesOf(k.samples), func(name string) bool { return !s.isKey(name) })
-	fitting := where(s.facets, func(f facet) bool {
-		return len(own) > 0 && every(own, func(name string) bool { return slices.Contains(f.attributes, name) })
+	fitting := where(s.Facets, func(f Facet) bool {
+		return len(own) > 0 && every(own, func(name string) bool { return slices.Contains(f.Attributes, name) })
 	})
 	if len(fitting) != 1 {
 		return ""
 	}
-	return fitting[0].name
+	return fitting[0].Name
 }

@@ -8,9 +8,10 @@ import (
 
 var date = regexp.MustCompile(`^[0-9]{4}-[0-9]{2}-[0-9]{2}`)
 
-// nameFor names a value in a key: as the attribute's name does, for what it looks
-// like, or for its tag. A short tag may stand for an entity that is keyed by it.
-func (c *cutter) nameFor(texts []string) (name string, guessed bool) {
+// nameFor names a value that exists only inside a key. It tries the attribute's name, as in "State#Date",
+// then "date", then the constant before the value. A short constant such as "c#" takes the name of the
+// entity that it stands for.
+func (c *keyParser) nameFor(texts []string) (name string, guessed bool) {
 	tag := c.tag()
 	switch names := c.partNames(); {
 	case len(c.parts)/2 < len(names) && taggable(names[len(c.parts)/2]):
@@ -37,8 +38,8 @@ func (c *cutter) nameFor(texts []string) (name string, guessed bool) {
 	return name, false
 }
 
-// unusedName returns a name for a field that lives in a key. It is spelled as other
-// entities spell it, so that patterns can span them.
+// unusedName returns a free name for a field that exists only inside a key. If another entity has an
+// attribute of that name, it takes the same spelling, so that one pattern can read both.
 func (e *entity) unusedName(wanted string, fresh []*field) string {
 	own := attributesOf(e.samples)
 	for _, name := range e.attributes {

@@ -6,9 +6,8 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// queries returns a query for each path of an entity that has more to give than
-// a get does. The design serves each as it is, so none calls for a new index.
-// It also names the indexes that can serve none.
+// queries returns a query for the table, if a partition can hold several records, and for each index that
+// lists the entity. None needs a new index. It also names the indexes that can serve no query.
 func queries(d *design.Design, e *design.Entity) (served []design.Query, unserved []string) {
 	for _, p := range e.Layout.Copies[0].Paths {
 		all := where(candidates(d.Table(e.Layout.Table), e, &p), func(q design.Query) bool { return d.Serve(q) != nil })
@@ -21,10 +20,10 @@ func queries(d *design.Design, e *design.Entity) (served []design.Query, unserve
 	return served, unserved
 }
 
-// candidates lists the queries that a path may serve, the most useful first. A
-// state that leads the sort key is asked for, not sorted by.
+// candidates lists the queries that a path may serve, the most useful first. If the sort key begins with a
+// status, callers will want to give the status and sort by what follows it.
 func candidates(t *design.Table, e *design.Entity, p *design.Path) []design.Query {
-	equal := (&design.Path{Partition: p.Partition}).Fields()
+	equal := p.PartitionFields()
 	rest := p.Fields()[len(equal):]
 	query := func(equal, order []string) design.Query {
 		m := design.Member{Entity: e.ID, When: slices.Clone(p.When)}

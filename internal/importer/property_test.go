@@ -21,7 +21,7 @@ func TestAnySamplesSurvive(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		names := rapid.SampledFrom([][]string{{"PK", "SK"}, {"id", "State#At"}, {"owner", "name"}}).Draw(t, "keys")
 		s := new(Source)
-		table, err := s.add("things", design.Index{Partition: key(names[0]), Sort: key(names[1])}, []design.Index{
+		table, err := s.Add("things", design.Index{Partition: key(names[0]), Sort: key(names[1])}, []design.Index{
 			{Name: "one", Partition: key("GSI1PK"), Sort: key("GSI1SK")},
 			{Name: "two", Partition: key("status"), Sort: key("GSI1SK")},
 			{Name: "inverse", Partition: key(names[1]), Sort: key(names[0])},
@@ -34,7 +34,7 @@ func TestAnySamplesSurvive(t *testing.T) {
 			for _, name := range append(rapid.SliceOfN(rapid.SampledFrom([]string{"GSI1PK", "GSI1SK", "status", "type", "x"}), 0, 6).Draw(t, "names"), names...) {
 				item[name] = &types.AttributeValueMemberS{Value: text.Draw(t, name)}
 			}
-			table.sample(item, rapid.SampledFrom([]string{"", "", "f", "g"}).Draw(t, "facet"), "")
+			table.Sample(item, rapid.SampledFrom([]string{"", "", "f", "g"}).Draw(t, "facet"), "")
 		}
 		if _, err := s.Declarations(Options{}); err != nil {
 			t.Fatal(err)
@@ -43,7 +43,7 @@ func TestAnySamplesSurvive(t *testing.T) {
 	})
 }
 
-func checkSamples(t *rapid.T, table *table) {
+func checkSamples(t *rapid.T, table *Table) {
 	d, strays := &design.Design{Tables: []design.Table{table.Table}}, 0
 	for i, e := range table.entities() {
 		d.Entities, strays = append(d.Entities, e.frozen(strings.Repeat("e", i+1))), strays+len(e.strays)

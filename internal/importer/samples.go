@@ -8,6 +8,13 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
+// sample is one item of a table.
+type sample struct {
+	item design.Item
+	// facet is the Workbench facet that lists the item, if any.
+	facet string
+}
+
 // attributesOf returns the names of the samples' attributes, sorted.
 func attributesOf(samples []sample) []string {
 	names := map[string]bool{}
@@ -21,7 +28,7 @@ func attributesOf(samples []sample) []string {
 
 func (s sample) has(name string) bool { return !codec.Absent(s.item[name]) }
 
-// value is the zero Value unless the attribute is a scalar.
+// value returns an attribute that is a string, number, binary or boolean, and otherwise the zero Value.
 func (s sample) value(name string) design.Value {
 	v, _ := design.ValueOf(s.item[name])
 	return v
@@ -29,6 +36,14 @@ func (s sample) value(name string) design.Value {
 
 func where[T any](all []T, test func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(v T) bool { return !test(v) })
+}
+
+// first returns the first element that passes the test, or nil.
+func first[T any](all []*T, test func(*T) bool) *T {
+	if i := slices.IndexFunc(all, test); i >= 0 {
+		return all[i]
+	}
+	return nil
 }
 
 func every[T any](all []T, test func(T) bool) bool {
@@ -54,7 +69,7 @@ func distinct(samples []sample, name string) int {
 	return len(seen)
 }
 
-// groupBy sorts samples by a label, and keeps the order of first appearance.
+// groupBy groups samples by a label. It returns the labels in order of first appearance.
 func groupBy[L comparable](samples []sample, label func(sample) L) (labels []L, groups map[L][]sample) {
 	groups = map[L][]sample{}
 	for _, s := range samples {
@@ -67,9 +82,19 @@ func groupBy[L comparable](samples []sample, label func(sample) L) (labels []L, 
 	return labels, groups
 }
 
-// ownAttributes returns those that every one of a has, and none of b.
+// ownAttributes returns the attributes that every sample in a has, and none in b.
 func ownAttributes(a, b []sample) []string {
 	return where(attributesOf(a[:1]), func(name string) bool {
 		return every(b, func(s sample) bool { return s.item[name] == nil }) && allHave(a, name)
 	})
+}
+
+// appendNew appends the elements that the list does not have yet.
+func appendNew[T comparable](list []T, more ...T) []T {
+	for _, v := range more {
+		if !slices.Contains(list, v) {
+			list = append(list, v)
+		}
+	}
+	return list
 }

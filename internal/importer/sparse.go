@@ -10,8 +10,9 @@ import (
 
 var stateName = regexp.MustCompile(`(?i)status|state|stage|phase`)
 
-// explainIndex accounts for the samples that have every field of an index's keys
-// and are not in it: by a condition or, if they are few, as faults.
+// explainIndex looks at the samples that have every field of an index's keys and yet are not in the index.
+// Either a condition makes the index sparse, or they are so few that they are probably mistakes. It
+// reports whether one of the two holds.
 func (e *entity) explainIndex(x *design.Index) bool {
 	p, ok := e.path(x)
 	if !ok {
@@ -33,15 +34,15 @@ func (e *entity) explainIndex(x *design.Index) bool {
 		return false
 	}
 	for _, s := range out {
-		e.strays[string(e.AppendKey(nil, s.item))] = true
+		e.strays[e.keyOf(s.item)] = true
 	}
 	e.todo = append(e.todo, fmt.Sprintf("%s lists %d of the %d samples, and no field says why it lacks %s. `baseline` reports such items: give them the index's keys, or declare the rule with ap.Sparse.",
 		x.Name, len(in), len(in)+len(out), design.NewItemKey(e.Name, e.Key(out[0].item))))
 	return true
 }
 
-// condition returns one that holds for all of in and none of out: a state's value
-// if there is one, or else that a field is present.
+// condition returns a condition that all samples in the index meet, and none of those outside it. It
+// prefers a value, such as a status, to the mere presence of a field.
 func (e *entity) condition(in, out []sample) (design.Condition, bool) {
 	var candidates, present []design.Condition
 	key, _ := e.path(e.Primary())

@@ -12,8 +12,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
-// writer builds the Go file. Text from the source reaches it only as a quoted
-// string, through [exported] or [slug], or through [writer.todo].
+// writer builds the Go file. So that no name in the source can become code, such text reaches the file
+// only as a quoted string, or through [exported], [slug] or [writer.todo].
 type writer struct {
 	body   strings.Builder
 	result Result
@@ -80,8 +80,8 @@ func (w *writer) file(packageName, model string) (*Result, error) {
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 
-func (w *writer) table(t *table, entities []*entity) error {
-	d := &design.Design{Tables: []design.Table{t.Table}}
+func (w *writer) table(t *Table, entities []*entity) error {
+	d := t.designWith()
 	for _, e := range entities {
 		d.Entities = append(d.Entities, e.frozen(w.entities.take(slug(e.label, "_", "item"))))
 	}
@@ -96,7 +96,7 @@ func (w *writer) table(t *table, entities []*entity) error {
 	return nil
 }
 
-func (w *writer) declareTable(t *table) (variable string) {
+func (w *writer) declareTable(t *Table) (variable string) {
 	id, options := t.Name, "ap.Existing()"
 	if !validID.MatchString(id) {
 		id, options = slug(id, "_", "table"), fmt.Sprintf("ap.Named(%q), %s", t.Name, options)

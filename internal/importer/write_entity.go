@@ -27,24 +27,21 @@ func (w *writer) entity(table string, e *entity, d *design.Design, frozen *desig
 	key := w.names.take(g.record + "Key")
 	g.variable = w.names.take(plural(g.record))
 	// The key's fields come first, then those of the indexes.
-	var order []string
+	var names []string
 	for _, p := range e.paths() {
-		order = append(order, p.Fields()...)
+		names = appendNew(names, p.Fields()...)
 	}
 	for _, f := range e.fields {
-		order = append(order, f.Name)
+		names = appendNew(names, f.Name)
 	}
-	var names []string
 	members := scope{}
-	for _, name := range order {
-		if g.members[name] == "" {
-			names, g.members[name] = append(names, name), members.take(exported(name))
-		}
+	for _, name := range names {
+		g.members[name] = members.take(exported(name))
 	}
 	w.result.Entities = append(w.result.Entities, frozen.ID)
 
 	w.printf("\n// %s is a record of %s.\n", g.record, table)
-	if e.untied() != nil {
+	if e.questions() != nil {
 		e.todo = append(e.todo, "`check` refuses this entity until each ap.Undecided below is answered, and deleted.")
 	}
 	for _, text := range e.todo {
@@ -96,7 +93,7 @@ func (e *entity) options(frozen *design.Entity) string {
 		}
 	}
 	l := frozen.Layout
-	if partition := (&design.Path{Partition: l.Copies[0].Paths[0].Partition}).Fields(); len(partition) != min(1, len(l.Key)) {
+	if partition := l.Copies[0].Paths[0].PartitionFields(); len(partition) != min(1, len(l.Key)) {
 		add("ap.PartitionBy(%s)", quoted(partition))
 	}
 	if l.KeyOnly != nil {
@@ -114,7 +111,7 @@ func (e *entity) options(frozen *design.Entity) string {
 	if f := e.field(e.Expiry); f != nil && f.Type == design.Number {
 		add("ap.Expiry(%q)", f.Name)
 	}
-	for _, question := range e.untied() {
+	for _, question := range e.questions() {
 		add("ap.Undecided(%q)", question)
 	}
 	if all == nil {

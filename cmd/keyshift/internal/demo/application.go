@@ -19,7 +19,7 @@ const (
 // write is the application's own record of one write.
 type write struct {
 	key sports.EventKey
-	// event is what it left at the key: nil after a delete.
+	// event is what the write left at the key: nil after a delete.
 	event *sports.Event
 	took  time.Duration
 	err   error
@@ -64,7 +64,7 @@ func (a *application) stop() []write {
 	return a.writes
 }
 
-// write does the nth write.
+// write does the nth write: in turn a new event, two kinds of update, and a delete.
 func (a *application) write(ctx context.Context, n int) write {
 	e, guest := a.loaded[n%len(a.loaded)], fmt.Sprintf("Guests %d", n)
 	w, began := write{event: &e}, time.Now()

@@ -88,8 +88,8 @@ func itemsOf(e *sports.Event) map[item]bool {
 	return map[item]bool{{Event: *e}: true, {*e, e.Home, true}: true, {*e, e.Away, false}: true}
 }
 
-// compare counts the acknowledged writes that the tables do not show, and the
-// other events that are wrong, missing or from nowhere.
+// compare counts the acknowledged writes that the tables do not show, and the other events that are
+// changed, missing or unexpected.
 func (c contents) compare(loaded []sports.Event, writes []write) (lost, others int) {
 	known := map[sports.EventKey]bool{}
 	for _, w := range writes {

@@ -1,5 +1,5 @@
-// Package demo takes the sports example through its key change, under writes,
-// and tells the story as it goes. Every figure that it prints is measured.
+// Package demo changes the keys of the sports example while an application writes to it, and prints each
+// stage. Every figure that it prints is measured. Read demo.tell first.
 package demo
 
 import (
@@ -111,6 +111,7 @@ func (d *demo) connect(ctx context.Context, config aws.Config, work string) (err
 	return err
 }
 
+// tell runs the five stages of the demo.
 func (d *demo) tell(ctx context.Context, count int) (err error) {
 	events := slices.Collect(sports.Generate(1, count))
 	d.heading(2, "Load events, and ask for one team's")
@@ -161,10 +162,10 @@ func (d *demo) load(ctx context.Context, events []sports.Event) (err error) {
 	return nil
 }
 
-// plays picks the events that the demo asks for, which the writers leave alone.
+// plays reports whether an event is one that the demo queries. The writers leave those alone.
 func plays(e sports.Event) bool { return e.Home == team || e.Away == team }
 
-// query is the same application code before and after the migration.
+// query lists the team's events and checks them. The same code runs before and after the migration.
 func (d *demo) query(ctx context.Context, loaded []sports.Event) (requests int64, _ error) {
 	before := d.queries.Load()
 	events, err := store.Query(d.db, sports.TeamEvents, sports.Team{Name: team}).List(ctx)

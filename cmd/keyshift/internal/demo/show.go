@@ -19,7 +19,7 @@ import (
 
 func (d *demo) heading(number int, text string) { d.Say(console.Bold, "\n%d. %s\n", number, text) }
 
-// row prints a label and a text, whose end is stressed.
+// row prints a label, a text, and then end in the given style.
 func (d *demo) row(label, text, end string, style console.Style) {
 	d.Say(console.Plain, "   %-17s%s", label, text)
 	d.Say(style, "%s", end)

@@ -7,7 +7,7 @@ import (
 	"regexp"
 )
 
-// importedTest names no declaration, so that it fits any.
+// importedTest is the test of a project with imported tables. It names no entity, so it suits any model.
 const importedTest = `package model_test
 
 import (

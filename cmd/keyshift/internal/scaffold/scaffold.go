@@ -1,5 +1,5 @@
-// Package scaffold writes a new project. Its template is the folder starter,
-// which is itself a project that compiles and passes its tests.
+// Package scaffold writes a new project for `keyshift init`. It copies the folder starter, which is itself
+// a project that compiles and passes its tests, and renames it. Read [Write] first.
 package scaffold
 
 import (
@@ -64,7 +64,7 @@ func CheckModule(modulePath string) error {
 	return module.CheckImportPath(modulePath)
 }
 
-// Write writes a project. It overwrites nothing, and writes nothing if it would have to.
+// Write writes a project. If any of its files exists already, it writes nothing.
 func Write(ctx context.Context, o Options) (*Result, error) {
 	r := &Result{Dir: o.Dir, Module: o.Module, Model: modelName(o.Module)}
 	project, err := r.render()
@@ -108,13 +108,14 @@ func Write(ctx context.Context, o Options) (*Result, error) {
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// modelName is the last element of the module's path, as a stack and a table may have it.
+// modelName makes a name that is valid for a stack and a table from the last element of the module's path.
 func modelName(modulePath string) string {
 	prefix, _, _ := module.SplitPathVersion(modulePath)
 	name := notInName.ReplaceAllString(strings.ToLower(path.Base(prefix)), "-")
 	return cmp.Or(strings.Trim(name[:min(len(name), 40)], "-"), "app")
 }
 
+// render returns the starter's files with the project's module path and model name.
 func (r *Result) render() (files, error) {
 	rename := strings.NewReplacer(starterModule, r.Module, `"`+starterName+`"`, `"`+r.Model+`"`, "# "+starterName, "# "+r.Model)
 	project := files{}
@@ -131,7 +132,7 @@ func (r *Result) render() (files, error) {
 	})
 }
 
-// freeze gives the starter's one step the model's name, which its checksum covers.
+// freeze puts the model's name in the starter's history, and so works out its checksums again.
 func (f files) freeze(modelName string) error {
 	h, err := design.ReadHistory(model.History)
 	if err != nil {

@@ -23,7 +23,7 @@ import (
 // pipeline and on a colleague's machine.
 const copyDir = "third_party/keyshift"
 
-// source is Keyshift's source.
+// source is Keyshift's own source code, which a project needs since the module is not published.
 type source struct {
 	// path is how go.mod names it.
 	path string
@@ -118,7 +118,8 @@ func readSource(dir string) (source, error) {
 	return s, err
 }
 
-// needed picks the library and its manual, without tests.
+// needed reports whether a project needs a file or folder of Keyshift: the library and its manual, without
+// tests.
 func needed(name string) bool {
 	top, _, _ := strings.Cut(name, "/")
 	base := path.Base(name)

@@ -1,12 +1,13 @@
-package importer
+// Package live reads table definitions and sample items from DynamoDB.
+package live
 
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
+	"github.com/keyshift-dev/keyshift/internal/importer"
 	"github.com/keyshift-dev/keyshift/internal/schema"
 )
 
@@ -18,17 +19,17 @@ const (
 )
 
 // Describe reads the descriptions of live tables, and up to most items of each.
-func Describe(ctx context.Context, client *dynamodb.Client, most int, names ...string) (*Source, error) {
-	s := &Source{name: names[0]}
+func Describe(ctx context.Context, client *dynamodb.Client, most int, names ...string) (*importer.Source, error) {
+	s := new(importer.Source)
 	for _, name := range names {
-		if err := s.describe(ctx, client, name, most); err != nil {
+		if err := describe(ctx, s, client, name, most); err != nil {
 			return nil, err
 		}
 	}
 	return s, nil
 }
 
-func (s *Source) describe(ctx context.Context, client *dynamodb.Client, name string, most int) error {
+func describe(ctx context.Context, s *importer.Source, client *dynamodb.Client, name string, most int) error {
 	live, err := schema.Describe(ctx, client, name)
 	if err == nil {
 		err = live.ReadExpiry(ctx, client)
@@ -43,19 +44,21 @@ func (s *Source) describe(ctx context.Context, client *dynamodb.Client, name str
 		}
 		return missing
 	}
-	t, err := s.addLive(live)
+	primary, indexes := live.Keys()
+	t, err := s.Add(name, primary, indexes)
 	if err != nil {
 		return err
 	}
-	return t.scan(ctx, client, most)
+	t.Expiry = live.Expiry
+	return scan(ctx, t, client, most)
 }
 
-func (t *table) scan(ctx context.Context, client *dynamodb.Client, most int) error {
+func scan(ctx context.Context, t *importer.Table, client *dynamodb.Client, most int) error {
 	var queue []*dynamodb.ScanInput
 	for segment := range int32(segments) {
 		queue = append(queue, &dynamodb.ScanInput{TableName: &t.Name, Segment: &segment, TotalSegments: new(int32(segments))})
 	}
-	for ; len(queue) > 0 && most > 0 && !t.full(); queue = queue[1:] {
+	for ; len(queue) > 0 && most > 0 && !t.Full(); queue = queue[1:] {
 		in := queue[0]
 		in.Limit = new(int32(min(most, pageSize))) //nolint:gosec // at most pageSize
 		page, err := client.Scan(ctx, in)
@@ -63,13 +66,12 @@ func (t *table) scan(ctx context.Context, client *dynamodb.Client, most int) err
 			return fmt.Errorf("sample table %s: %w", t.Name, err)
 		}
 		for _, item := range page.Items {
-			t.sample(item, "", "an item")
+			t.Sample(item, "", "an item")
 		}
 		if most, in.ExclusiveStartKey = most-len(page.Items), page.LastEvaluatedKey; len(page.LastEvaluatedKey) > 0 {
 			queue = append(queue, in)
 		}
 	}
-	// The order of a scan means nothing, and must not show in the declarations.
-	slices.SortFunc(t.samples, func(a, b sample) int { return slices.Compare(t.AppendKey(nil, a.item), t.AppendKey(nil, b.item)) })
+	t.SortSamples()
 	return nil
 }

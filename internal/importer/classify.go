@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	// An overloaded attribute is named for its place in a key, as "GSI1-PK" is, or
-	// for its parts, as "State#Date" is. Any other is named for its value.
+	// An overloaded key attribute is named for its place in a key, as "GSI1-PK" is, or for its parts, as
+	// "State#Date" is. Its values are usually made of constants and other attributes.
 	overloaded = regexp.MustCompile(`(?i:(^|[^a-z]|[gl]si?)[ps]k([^a-z]|$)|^[gl]si|(partition|sort|hash|range|primary)[ _-]?key|^(hash|range|sort|partition)$)|[a-z][PS]K$|[#|]`)
 	typeName   = regexp.MustCompile(`(?i)^_*((entity|item|record|row|object|doc)[ _-]?)?(type|kind|entity|model)(_?name)?_*$|^_et$|^__edb_e__$`)
 	// A leading tag, as in "ORDER#17" or "#META#17".
@@ -21,7 +21,7 @@ var (
 	usualWord  = regexp.MustCompile(`^[#$_]?([A-Z_-]{4,}|(?i:meta(data)?|profile|details?|info|root|summary))[#|]?$`)
 )
 
-// kind is the samples of one entity.
+// kind is a group of samples that will become one entity.
 type kind struct {
 	name    string
 	samples []sample
@@ -29,8 +29,8 @@ type kind struct {
 	todo    []string
 }
 
-// tags are the constants in a table's keys: those that lead the partition key and
-// the sort key, and the last within the sort key. Each may be empty.
+// tags are the constants in an item's primary key, such as "ORDER#": the one that begins the partition
+// key, the one that begins the sort key, and the last one inside the sort key. Each may be empty.
 type tags [3]string
 
 // shared returns the tags that both have.
@@ -43,19 +43,19 @@ func (t tags) shared(u tags) tags {
 	return t
 }
 
-// sorter finds the kinds of item in a table.
-type sorter struct {
-	*table
+// classifier sorts the samples of a table into kinds.
+type classifier struct {
+	*Table
 	// mark is the attribute that names each item's kind, if there is one.
 	mark string
 	// words holds the sort keys that are constants, such as "PROFILE".
 	words map[string]bool
-	// attributes names all that the samples have.
+	// attributes names every attribute of any sample.
 	attributes []string
 }
 
-func newSorter(t *table) *sorter {
-	s := &sorter{table: t, words: map[string]bool{}, attributes: attributesOf(t.samples)}
+func newClassifier(t *Table) *classifier {
+	s := &classifier{Table: t, words: map[string]bool{}, attributes: attributesOf(t.samples)}
 	if t.Sort != nil && t.Sort.Type == design.String {
 		texts, same := groupBy(t.samples, func(x sample) string { return x.value(t.Sort.Name).Text })
 		for _, text := range texts {
@@ -63,19 +63,18 @@ func newSorter(t *table) *sorter {
 		}
 	}
 	for _, name := range s.attributes {
-		if s.mark == "" && s.names(name) {
+		if s.mark == "" && s.namesKinds(name) {
 			s.mark = name
 		}
 	}
 	return s
 }
 
-// names reports whether an attribute is called a type, is on most items, and
-// divides them into kinds that differ in more than its value.
-func (s *sorter) names(attribute string) bool {
+// namesKinds reports whether an attribute says which entity an item is. It must have a name such as
+// "type", be on most items, and divide them into groups that also differ in keys or attributes.
+func (s *classifier) namesKinds(attribute string) bool {
 	typed := where(s.samples, func(x sample) bool { return x.value(attribute).Type == design.String })
-	primary := slices.ContainsFunc(s.Primary().Keys(), func(a design.Attribute) bool { return a.Name == attribute })
-	if primary || !typeName.MatchString(attribute) || 4*len(typed) < 3*len(s.samples) {
+	if s.isPrimary(attribute) || !typeName.MatchString(attribute) || 4*len(typed) < 3*len(s.samples) {
 		return false
 	}
 	labels, groups := groupBy(typed, func(x sample) string { return x.value(attribute).Text })
@@ -88,13 +87,13 @@ func (s *sorter) names(attribute string) bool {
 	})
 }
 
-func (t *table) overloadedKey() bool {
+func (t *Table) overloadedKey() bool {
 	return slices.ContainsFunc(t.Primary().Keys(), func(a design.Attribute) bool { return overloaded.MatchString(a.Name) })
 }
 
-// differ reports whether two sets of samples have different attributes. A table
-// with plain keys is seldom shared, so there it takes more.
-func (t *table) differ(a, b []sample) bool {
+// differ reports whether two groups of samples have different attributes. A table with plain keys seldom
+// holds several entities, so there each group needs an attribute of its own.
+func (t *Table) differ(a, b []sample) bool {
 	ownA, ownB := len(ownAttributes(a, b)) > 0, len(ownAttributes(b, a)) > 0
 	if t.overloadedKey() {
 		return ownA || ownB
@@ -102,9 +101,9 @@ func (t *table) differ(a, b []sample) bool {
 	return ownA && ownB && min(len(a), len(b)) > 1
 }
 
-// tagsOf returns a sample's tags. What is also the value of an attribute that is in
-// no key, and is no type, is data.
-func (s *sorter) tagsOf(x sample) (t tags) {
+// tagsOf returns a sample's tags. Text that the item also has in an ordinary attribute is a value, and no
+// tag.
+func (s *classifier) tagsOf(x sample) (t tags) {
 	for i, a := range s.Primary().Keys() {
 		v := x.value(a.Name)
 		if v.Type != design.String || strings.ContainsAny(a.Name, "#|") {
@@ -119,7 +118,7 @@ func (s *sorter) tagsOf(x sample) (t tags) {
 		for name := range x.item {
 			text := x.value(name).Text
 			for _, at := range []int{i, 2} {
-				if t[at] != "" && (text == v.Text || text == strings.TrimRight(t[at], "#|:/_-")) && s.data(name) {
+				if t[at] != "" && (text == v.Text || text == strings.TrimRight(t[at], "#|:/_-")) && s.isData(name) {
 					t[at] = ""
 				}
 			}
@@ -128,13 +127,14 @@ func (s *sorter) tagsOf(x sample) (t tags) {
 	return t
 }
 
-func (s *sorter) data(attribute string) bool {
-	primary := attribute == s.Partition.Name || s.Sort != nil && attribute == s.Sort.Name
-	return !primary && (!s.isKey(attribute) || !overloaded.MatchString(attribute)) && !typeName.MatchString(attribute)
+// isData reports whether an attribute holds the application's own value, and is neither a composed key nor
+// a type.
+func (s *classifier) isData(attribute string) bool {
+	return !s.isPrimary(attribute) && (!s.isKey(attribute) || !overloaded.MatchString(attribute)) && !typeName.MatchString(attribute)
 }
 
 // kinds sorts the samples by facet, by mark, or else by the tags in their keys.
-func (s *sorter) kinds() []*kind {
+func (s *classifier) kinds() []*kind {
 	labels, groups := groupBy(s.samples, func(x sample) string { return cmp.Or(x.facet, x.value(s.mark).Text) })
 	var all []*kind
 	for _, label := range where(labels, func(l string) bool { return l != "" }) {
@@ -154,9 +154,9 @@ func (s *sorter) kinds() []*kind {
 	return all
 }
 
-// byTags sorts samples by their tags. Where that makes many kinds that are alike in
-// all else, the tags are data, such as the user in "ada#17".
-func (s *sorter) byTags(samples []sample) []*kind {
+// byTags groups samples by their tags. If that gives many groups with the same attributes, the tags are
+// really values, such as the user in "ada#17", and the groups are joined.
+func (s *classifier) byTags(samples []sample) []*kind {
 	const many = 12
 	order, groups := groupBy(samples, s.tagsOf)
 	// The largest come first, so that a stray joins the common kind.
@@ -173,7 +173,7 @@ func (s *sorter) byTags(samples []sample) []*kind {
 	return kinds
 }
 
-// merged joins each kind to the first that it is like.
+// merged joins each kind to the first earlier one that it is like.
 func merged(kinds []*kind, like func(a, b *kind) bool) (all []*kind) {
 	for _, k := range kinds {
 		// Past the limit they are all taken as one, so nothing is gained by comparing.
@@ -186,7 +186,7 @@ func merged(kinds []*kind, like func(a, b *kind) bool) (all []*kind) {
 	return all
 }
 
-func (s *sorter) newKind(name string, samples []sample) *kind {
+func (s *classifier) newKind(name string, samples []sample) *kind {
 	k := &kind{name: name, samples: samples}
 	for i, x := range samples {
 		if i == 0 {
@@ -197,14 +197,14 @@ func (s *sorter) newKind(name string, samples []sample) *kind {
 	return k
 }
 
-// join uses up a.
+// join returns one kind with the samples of both. It may overwrite a's samples, so do not use a again.
 func join(a, b *kind) *kind {
 	return &kind{cmp.Or(a.name, b.name), append(a.samples, b.samples...), a.tags.shared(b.tags), slices.Concat(a.todo, b.todo)}
 }
 
-// alike reports whether two kinds are better taken as one: they have the same
-// attributes, and their tags may well be data.
-func (s *sorter) alike(a, b *kind) bool {
+// alike reports whether two kinds are probably one entity: they have the same attributes, and their tags
+// do not clearly look like constants.
+func (s *classifier) alike(a, b *kind) bool {
 	for i, key := range s.Primary().Keys() {
 		firm := func(tag string) bool { return strings.ContainsAny(tag, "#|:") || usualWord.MatchString(tag) }
 		if a.tags[i] != b.tags[i] && overloaded.MatchString(key.Name) && (firm(a.tags[i]) || firm(b.tags[i])) {

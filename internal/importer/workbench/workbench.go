@@ -1,19 +1,22 @@
-package importer
+// Package workbench reads the tables and sample items of a NoSQL Workbench model.
+package workbench
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
+	"github.com/keyshift-dev/keyshift/internal/importer"
 )
 
 // The parts of NoSQL Workbench's formats 1.0 to 3.0 that say how items are stored.
 type (
-	workbenchTable struct {
+	table struct {
 		TableName        string
-		KeyAttributes    workbenchKeys
-		NonKeyAttributes []workbenchAttribute
+		KeyAttributes    keys
+		NonKeyAttributes []attribute
 		TableData        []json.RawMessage
 		TableFacets      []struct {
 			FacetName        string
@@ -22,48 +25,55 @@ type (
 		}
 		GlobalSecondaryIndexes []struct {
 			IndexName     string
-			KeyAttributes workbenchKeys
+			KeyAttributes keys
 			Projection    struct {
 				ProjectionType   design.Projection
 				NonKeyAttributes []string
 			}
 		}
 	}
-	workbenchKeys      struct{ PartitionKey, SortKey workbenchAttribute }
-	workbenchAttribute struct{ AttributeName, AttributeType string }
+	keys      struct{ PartitionKey, SortKey attribute }
+	attribute struct{ AttributeName, AttributeType string }
 )
 
-func (k workbenchKeys) index() design.Index {
+func (k keys) index() design.Index {
 	return design.Index{Partition: k.PartitionKey.key(), Sort: k.SortKey.key()}
 }
 
-func (a workbenchAttribute) key() []design.Attribute {
+func (a attribute) key() []design.Attribute {
 	if a.AttributeName == "" {
 		return nil
 	}
 	return []design.Attribute{{Name: a.AttributeName, Type: design.Type(a.AttributeType)}}
 }
 
-func readWorkbench(name string, tables []workbenchTable) (*Source, error) {
-	s := &Source{name: name}
-	for _, w := range tables {
-		t, err := s.add(w.TableName, w.KeyAttributes.index(), w.indexes())
-		if err != nil {
-			return nil, err
-		}
-		for _, a := range w.NonKeyAttributes {
-			t.declared[a.AttributeName] = a.AttributeType
-		}
-		for _, f := range w.TableFacets {
-			t.facets = append(t.facets, facet{f.FacetName, f.NonKeyAttributes})
-			t.readSamples(f.TableData, f.FacetName, fmt.Sprintf("the facet %q", f.FacetName))
-		}
-		t.readSamples(w.TableData, "", "TableData")
-	}
-	return s, nil
+// Model is a Workbench model, as its JSON decodes.
+type Model struct {
+	ModelName string
+	DataModel []table
 }
 
-func (w workbenchTable) indexes() []design.Index {
+// AddTo adds the model's tables to a source.
+func (m Model) AddTo(s *importer.Source) error {
+	s.Name = cmp.Or(s.Name, m.ModelName)
+	for _, w := range m.DataModel {
+		t, err := s.Add(w.TableName, w.KeyAttributes.index(), w.indexes())
+		if err != nil {
+			return err
+		}
+		for _, a := range w.NonKeyAttributes {
+			t.Types[a.AttributeName] = a.AttributeType
+		}
+		for _, f := range w.TableFacets {
+			t.Facets = append(t.Facets, importer.Facet{Name: f.FacetName, Attributes: f.NonKeyAttributes})
+			readSamples(t, f.TableData, f.FacetName, fmt.Sprintf("the facet %q", f.FacetName))
+		}
+		readSamples(t, w.TableData, "", "TableData")
+	}
+	return nil
+}
+
+func (w table) indexes() []design.Index {
 	var all []design.Index
 	for _, g := range w.GlobalSecondaryIndexes {
 		x := g.KeyAttributes.index()
@@ -76,13 +86,13 @@ func (w workbenchTable) indexes() []design.Index {
 }
 
 // readSamples goes on past a bad item, since Workbench saves what DynamoDB refuses.
-func (t *table) readSamples(items []json.RawMessage, facet, list string) {
+func readSamples(t *importer.Table, items []json.RawMessage, facet, list string) {
 	for i, text := range items {
 		place := fmt.Sprintf("item %d of %s", i+1, list)
 		if item, err := wire.Unmarshal(text); err != nil {
-			t.refuse(place, err.Error())
+			t.LeaveOut(place, err)
 		} else {
-			t.sample(item, facet, place)
+			t.Sample(item, facet, place)
 		}
 	}
 }

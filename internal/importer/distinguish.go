@@ -7,14 +7,14 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// entities infers the table's entities, such that every sample is of just one.
-func (t *table) entities() []*entity {
-	s := newSorter(t)
+// entities infers the table's entities. Two kinds of item that nothing tells apart become one entity.
+func (t *Table) entities() []*entity {
+	s := newClassifier(t)
 	kinds := s.kinds()
 	for {
 		var all []*entity
 		for _, k := range kinds {
-			all = append(all, &entity{sorter: s, kind: k, label: s.labelOf(k, kinds)})
+			all = append(all, &entity{classifier: s, kind: k, label: s.labelOf(k, kinds)})
 		}
 		for _, e := range all {
 			e.infer(all)
@@ -30,17 +30,18 @@ func (t *table) entities() []*entity {
 	}
 }
 
-func (t *table) noteFacets(all []*entity) {
-	for _, f := range t.facets {
-		sampled := slices.ContainsFunc(t.samples, func(s sample) bool { return s.facet == f.name })
-		if !sampled && !slices.ContainsFunc(all, func(e *entity) bool { return e.label == f.name }) {
-			t.todo = append(t.todo, fmt.Sprintf("the facet %q has no sample items of its own to show its keys, so it has no entity.", f.name))
+// noteFacets adds a TODO for each Workbench facet that got no entity.
+func (t *Table) noteFacets(all []*entity) {
+	for _, f := range t.Facets {
+		sampled := slices.ContainsFunc(t.samples, func(s sample) bool { return s.facet == f.Name })
+		if !sampled && !slices.ContainsFunc(all, func(e *entity) bool { return e.label == f.Name }) {
+			t.todo = append(t.todo, fmt.Sprintf("the facet %q has no sample items of its own to show its keys, so it has no entity.", f.Name))
 		}
 	}
 }
 
-// tellApart gives entities whose keys can be equal the marks or attributes that
-// tell them apart. It returns the first two that have none, or -1.
+// tellApart finds entities that could have the same primary key, and gives them a mark or an attribute
+// that tells their items apart. It returns the first pair for which there is none, or -1.
 func tellApart(all []*entity) (int, int) {
 	for j, b := range all {
 		for i, a := range all[:j] {
@@ -63,7 +64,8 @@ func (e *entity) marksDiffer(o *entity) bool {
 	return false
 }
 
-// markApart looks for a boolean or a type that is constant in each, and differs.
+// markApart looks for an attribute that has one value in all samples of e and another in all of o, and
+// makes it a mark of both.
 func (e *entity) markApart(o *entity) bool {
 	for _, f := range e.fields {
 		if !e.markable(f.Name) || !o.markable(f.Name) {
@@ -80,7 +82,7 @@ func (e *entity) markApart(o *entity) bool {
 	return false
 }
 
-// markable reports whether an attribute plays no other part in the layout.
+// markable reports whether an attribute is free to be a mark: no key or condition needs it as a field.
 func (e *entity) markable(name string) bool {
 	used := slices.Contains(e.has, name)
 	for _, p := range e.paths() {
@@ -94,21 +96,17 @@ func (e *entity) setMark(name string, v design.Value) {
 	e.fields = slices.DeleteFunc(e.fields, func(f *field) bool { return f.Name == name })
 }
 
-// hasApart looks for an attribute that each always has, and the other never.
+// hasApart looks, for each of two entities, for an attribute that it always has and the other never has.
 func (e *entity) hasApart(o *entity) bool {
 	mine, theirs := e.telling(o), o.telling(e)
 	if mine == "" || theirs == "" {
 		return false
 	}
-	if !slices.Contains(e.has, mine) {
-		e.has = append(e.has, mine)
-	}
-	if !slices.Contains(o.has, theirs) {
-		o.has = append(o.has, theirs)
-	}
+	e.has, o.has = appendNew(e.has, mine), appendNew(o.has, theirs)
 	return true
 }
 
+// telling returns such an attribute of e, or "". It prefers one that is in use for this already.
 func (e *entity) telling(o *entity) string {
 	own := where(ownAttributes(e.kind.samples, o.kind.samples), func(name string) bool { return e.field(name) != nil && o.field(name) == nil })
 	for _, name := range slices.Concat(e.has, own) {

@@ -1,4 +1,5 @@
-package importer
+// Package sources reads a file of table definitions, in whichever format it has.
+package sources
 
 import (
 	"bytes"
@@ -13,6 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/keyshift-dev/keyshift/internal/importer"
+	"github.com/keyshift-dev/keyshift/internal/importer/workbench"
 	"github.com/keyshift-dev/keyshift/internal/itemfile"
 	"github.com/keyshift-dev/keyshift/internal/schema"
 )
@@ -22,8 +25,7 @@ type file struct {
 	Table, TableDescription *description
 	description             // the input of create-table
 
-	ModelName string
-	DataModel []workbenchTable
+	workbench.Model
 }
 
 // description is what matters in DynamoDB's own. Tools write its times in ways
@@ -44,13 +46,13 @@ const formats = "give the JSON output of describe-table, create-table or update-
 
 // Read reads a table's description, as the AWS CLI or dynamodump writes it, or a
 // NoSQL Workbench model.
-func Read(in io.Reader) (*Source, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), MaxFileSize+1))
+func Read(in io.Reader) (*importer.Source, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), importer.MaxFileSize+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(text) > MaxFileSize {
-		return nil, fmt.Errorf("the file is over %d MB: take sample items out of it", MaxFileSize>>20)
+	if len(text) > importer.MaxFileSize {
+		return nil, fmt.Errorf("the file is over %d MB: take sample items out of it", importer.MaxFileSize>>20)
 	}
 	if _, valid, err := transform.Bytes(encoding.UTF8Validator, text); err != nil {
 		return nil, fmt.Errorf("line %d is not UTF-8: save the file as UTF-8", lineOf(text, int64(valid)))
@@ -59,14 +61,17 @@ func Read(in io.Reader) (*Source, error) {
 	if err := json.Unmarshal(text, &f); err != nil {
 		return nil, explain(text, err)
 	}
+	s := new(importer.Source)
 	if len(f.DataModel) > 0 {
-		return readWorkbench(f.ModelName, f.DataModel)
+		return s, f.AddTo(s)
 	}
 	d := cmp.Or(f.Table, f.TableDescription, &f.description)
 	if d.KeySchema == nil {
 		return nil, errors.New("the file describes no table: " + formats)
 	}
-	return fromLive(d.live())
+	primary, indexes := d.live().Keys()
+	_, err = s.Add(d.TableName, primary, indexes)
+	return s, err
 }
 
 func lineOf(text []byte, offset int64) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
@@ -94,34 +99,19 @@ func (d *description) live() *schema.Live {
 	return &schema.Live{Name: d.TableName, TableDescription: t}
 }
 
-func fromLive(live *schema.Live) (*Source, error) {
-	s := &Source{name: live.Name}
-	_, err := s.addLive(live)
-	return s, err
-}
-
-func (s *Source) addLive(live *schema.Live) (*table, error) {
-	primary, indexes := live.Keys()
-	t, err := s.add(live.Name, primary, indexes)
-	if err == nil {
-		t.Expiry = live.Expiry
-	}
-	return t, err
-}
-
 // ReadItems gives a source of one table the first items at a path as samples. It
 // reads what [itemfile.Read] does.
-func (s *Source) ReadItems(path string, most int) error {
-	if len(s.tables) != 1 {
-		return fmt.Errorf("there are %d tables, and nothing says which the items are of: import one table at a time", len(s.tables))
+func ReadItems(s *importer.Source, path string, most int) error {
+	if len(s.Tables) != 1 {
+		return fmt.Errorf("there are %d tables, and nothing says which the items are of: import one table at a time", len(s.Tables))
 	}
-	t := s.tables[0]
+	t := s.Tables[0]
 	for record, err := range itemfile.Read(path) {
 		if err != nil {
 			return err
 		}
-		t.sample(record.Item, "", record.Place.String())
-		if most--; most == 0 || t.full() {
+		t.Sample(record.Item, "", record.Place.String())
+		if most--; most == 0 || t.Full() {
 			break
 		}
 	}

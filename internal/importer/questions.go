@@ -8,9 +8,9 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// untied returns a question for each key that seems to be made from an attribute,
-// although no template says how. A store would change the attribute and leave the key.
-func (e *entity) untied() (questions []string) {
+// questions returns one for each key that seems to be made from an attribute in a way that no template
+// shows. A store would change the attribute and leave the key stale, so a person must answer it.
+func (e *entity) questions() (questions []string) {
 	for _, a := range e.KeyAttributes() {
 		var loose, tied []string
 		if f := e.field(a.Name); f != nil && f.opaque {
@@ -32,8 +32,8 @@ func (e *entity) untied() (questions []string) {
 	return questions
 }
 
-// follows reports whether one of two fields holds the other's text, in any letter
-// case, in enough samples that it is no chance.
+// follows reports whether a part of a key contains a field's text, in any letter case, or is the beginning
+// of its date. It takes enough samples to rule out chance.
 func (e *entity) follows(part, field string) bool {
 	const fewest, shortest = 3, 3
 	both := where(e.samples, func(s sample) bool { return s.has(part) && s.has(field) })
