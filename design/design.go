@@ -26,6 +26,8 @@ type Design struct {
 	Model    string   `json:"model"`
 	Tables   []Table  `json:"tables"`
 	Entities []Entity `json:"entities"`
+	// Regroupings lists the splits and merges whose two sides stores keep in step, until a contract step.
+	Regroupings []Regrouping `json:"regroupings,omitempty"`
 }
 
 // Table is one physical table. Its keys and LSIs never change: a new key is a

@@ -71,6 +71,8 @@ func markPending(c, was *Copy) {
 // write what from needs, so that going back to [WriteBoth] is instant.
 func Cutover(from, to *Design) *Design {
 	return advance(from, to, func(e, was *Entity) {
+		// The old side of a split or merge is served until the contract step.
+		e.Retired = e.Retired && to.Regrouping(e.ID) == nil
 		if e.Layout.Generation != was.Layout.Generation {
 			e.Shadow = &was.Layout
 		}

@@ -28,6 +28,8 @@ type Transform struct {
 	Common Common
 
 	apply func(record Item) ([]Record, error)
+	// split and join are set by [NewParts] alone.
+	split, join func(reflect.Value) (reflect.Value, error)
 	// back makes the inputs from the outputs, for [NewConversion].
 	back     *Transform
 	inverses []inverse
