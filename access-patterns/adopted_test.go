@@ -51,7 +51,7 @@ func TestItemsThatAWriteWouldRespellAreNamed(t *testing.T) {
 		if err := json.Unmarshal([]byte(`{"id": {"S": "a"}, `+attributes+`}`), &record); err != nil {
 			t.Fatal(err)
 		}
-		err := m.Transforms().CheckRecord(compiled.Entity("ticket"), record)
+		err := codec.CheckRecord(m.Transforms(), compiled.Entity("ticket"), record)
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", attributes, err, want)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/decl"
+	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
 type entityNote struct {
@@ -51,6 +52,9 @@ func (n *entityNote) resolve(frozen *design.Entity) *entitySpec {
 	}
 	for _, name := range slices.Concat(e.Dropped, slices.Sorted(maps.Keys(e.Marks))) {
 		e.checkPath(name)
+	}
+	if e.Sensitive != nil && values.Of(n.record).Custom() {
+		e.Fault("declaration-invalid", "has sensitive fields, and its own marshaler may store them under other names", "remove the struct's MarshalDynamoDBAttributeValue, or Sensitive")
 	}
 	e.partition()
 	e.checkFills()

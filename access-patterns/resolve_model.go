@@ -61,13 +61,19 @@ func (m *Model) resolve(frozen *design.Design) *resolution {
 		e := note.resolve(frozen.Entity(note.id))
 		e.checkPinnedNames(r.Table(note.table.id))
 		r.entityOf[note], r.Entities = e, append(r.Entities, &e.Entity)
-		r.Transforms, r.readers = append(r.Transforms, e.transforms...), append(r.readers, note.reader())
+		r.Transforms = append(r.Transforms, e.transforms...)
 	}
 	for _, note := range byID(m.patterns) {
 		p := note.resolve(r, entities)
 		r.patternOf[note], r.Patterns = p, append(r.Patterns, &p.Pattern)
 	}
 	r.Validate()
+	for _, note := range entities {
+		// A copy to another stage refuses an entity that has no reader, so a mistake in Sensitive cannot leak a value.
+		if e := r.entityOf[note]; e.Sensitive == nil || len(e.Faults) == 0 {
+			r.readers = append(r.readers, note.reader())
+		}
+	}
 	return r
 }
 

@@ -4,9 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	cdk "github.com/aws/constructs-go/constructs/v10"
+
+	"github.com/keyshift-dev/keyshift/design"
 )
 
 // Grant adds to the policy of a function or role, in any stack, what the access
@@ -28,6 +31,7 @@ func (d *Deployment) Grant(grantee awsiam.IGrantable, access ...Access) error {
 // has finished the last.
 func (d *Deployment) needs(finished, last int, access []Access) ([]awsiam.PolicyStatement, error) {
 	p := newPermissions(d.Stage)
+	p.dataSteps = d.hasDataSteps()
 	for _, a := range access {
 		if a.check != nil {
 			if err := a.check(d.model); err != nil {
@@ -43,6 +47,10 @@ func (d *Deployment) needs(finished, last int, access []Access) ([]awsiam.Policy
 		}
 	}
 	return d.statements(p), nil
+}
+
+func (d *Deployment) hasDataSteps() bool {
+	return slices.ContainsFunc(d.history, func(s *design.Step) bool { return s.Data != nil })
 }
 
 // addToPolicy returns what must be deployed before the statements hold.

@@ -25,6 +25,8 @@ type permissions struct {
 	// A planner reads the whole ledger and describes tables. A runner also writes the
 	// ledger and reads the stack.
 	planner, runner bool
+	// dataSteps says that the history has a rewrite, a purge or a seed.
+	dataSteps bool
 }
 
 func newPermissions(stage design.Stage) *permissions {
@@ -58,6 +60,21 @@ func (p *permissions) allowMigrating(d *design.Design) {
 	for i := range d.Tables {
 		p.allow(&d.Tables[i], "", append(itemActions(), "Scan", "DescribeTable", "DescribeTimeToLive")...)
 		p.allow(&d.Tables[i], anyStream, streamActions()...)
+	}
+	p.allowLookups(d)
+}
+
+// allowLookups lets the function of a data step read whatever a store can.
+func (p *permissions) allowLookups(d *design.Design) {
+	if !p.dataSteps {
+		return
+	}
+	for i := range d.Tables {
+		t := &d.Tables[i]
+		p.allow(t, "", "BatchGetItem", "Query")
+		for _, x := range t.Indexes {
+			p.allow(t, "/index/"+x.Name, "Query", "Scan")
+		}
 	}
 }
 

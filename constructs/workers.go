@@ -87,7 +87,14 @@ func (d *Deployment) workerStatements() ([]awsiam.PolicyStatement, error) {
 		for i := range routed.Tables {
 			p.allow(&routed.Tables[i], "", "BatchWriteItem", "ConditionCheckItem", "DeleteItem", "DescribeTable", "GetItem", "PutItem", "Scan", "UpdateItem")
 		}
+		p.allowLookups(routed)
 	}}})
+	if d.hasDataSteps() {
+		// A data step keeps its progress and the records' earlier values in these partitions of the ledger.
+		kept := d.tableStatement(itemActions(), d.ledgerName())
+		kept.AddCondition(new("ForAllValues:StringLike"), map[string][]string{"dynamodb:LeadingKeys": {"data", "data#*"}})
+		statements = append(statements, kept, d.tableStatement([]string{"DescribeTable"}, d.ledgerName()))
+	}
 	checkpoints := d.tableStatement([]string{"PutItem"}, d.ledgerName())
 	checkpoints.AddCondition(new("ForAllValues:StringEquals"), map[string][]string{"dynamodb:LeadingKeys": ledger.WorkerPartitions()})
 	return append(statements, d.tableStatement([]string{"GetItem", "Query"}, d.ledgerName()), checkpoints), err

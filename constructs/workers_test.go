@@ -9,7 +9,9 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 
+	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/constructs"
+	"github.com/keyshift-dev/keyshift/design"
 )
 
 // unbuilt returns a deployment whose functions are not compiled.
@@ -74,4 +76,17 @@ func TestTheLagAlarmFiresOnSilence(t *testing.T) {
 		"TreatMissingData": `"breaching"`, "Threshold": "300", "Namespace": `"Keyshift"`, "MetricName": `"MirrorLag"`,
 		"Dimensions": `[{"Name":"Ledger","Value":"prod-library-ledger"}]`, "AlarmActions": `["arn:aws:sns:eu-west-1:111122223333:on-call"]`,
 	})
+}
+
+func TestWorkersGetWhatADataStepNeeds(t *testing.T) {
+	l := newLibrary[isbn]("first", false)
+	h := next(t, nil, l.model, ap.NextOptions{})
+	h = must(h.Append(design.Step{Name: "old", Design: h.Head().Design, Data: &design.DataChange{Kind: design.Purge, ID: "old", Entity: "book"}}))(t)
+	w := must(unbuilt(t, project(t, l.model, h)).NewWorkers(constructs.FunctionOptions{}))(t)
+	lines := strings.Join(allowedInRoles(t, templateOf(t, w.Stack)), "\n")
+	for _, want := range []string{`PutItem,UpdateItem {"ForAllValues:StringLike":{"dynamodb:LeadingKeys":["data","data#*"]}}`, "prod-first/index/author-index Query,Scan"} {
+		if !strings.Contains(lines, want) {
+			t.Errorf("no %s in\n%s", want, lines)
+		}
+	}
 }

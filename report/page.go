@@ -43,7 +43,7 @@ type step struct {
 }
 
 func newPage(model *ap.Model, h design.History, stage design.Stage) (*page, error) {
-	compiled, err := codec.Compile(h.Applied(len(h)))
+	compiled, err := codec.Compile(codec.Applied(h, len(h)))
 	if err != nil {
 		return nil, err
 	}

@@ -110,7 +110,7 @@ func (p *page) params(plan *design.Plan) []types.AttributeValue {
 }
 
 func keyCondition(l *design.Leg, params []types.AttributeValue) string {
-	c, err := l.KeyCondition(params, codec.Range{}, 0)
+	c, err := codec.CompileLeg(l).KeyCondition(params, codec.Range{}, 0)
 	if err != nil {
 		return templates(l.Sources[0].Path.Partition)
 	}

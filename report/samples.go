@@ -223,7 +223,7 @@ func (p *page) encodeSamples(model *decl.Model) []codec.Placed {
 	for _, e := range p.codec.Design.Entities {
 		for i, record := range p.samples[e.ID] {
 			items, err := p.codec.Entity(e.ID).Encode(record)
-			if err == nil && slices.ContainsFunc(items, func(it codec.Placed) bool { return slices.ContainsFunc(all, it.SameSlot) }) {
+			if err == nil && slices.ContainsFunc(items, func(it codec.Placed) bool { return slices.ContainsFunc(all, it.SameKey) }) {
 				err = errors.New("an earlier sample has its key")
 			}
 			if err == nil {

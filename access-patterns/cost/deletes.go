@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // Deletes names the data that applying a step removes for good, with the number of
@@ -14,7 +15,10 @@ func (w Workload) Deletes(h design.History, number int, stage design.Stage) (lin
 	if number < 2 || h.Step(number) == nil {
 		return nil
 	}
-	before, after := h.Applied(number-1), h.Applied(number)
+	if c := h.Step(number).Data; c != nil && c.Kind == design.Purge {
+		return []string{fmt.Sprintf("each %s that the function %q picks", c.Entity, c.ID)}
+	}
+	before, after := codec.Applied(h, number-1), codec.Applied(h, number)
 	for i := range before.Entities {
 		was := &before.Entities[i]
 		e, every := after.Entity(was.ID), "every "+was.ID

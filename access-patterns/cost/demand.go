@@ -21,7 +21,7 @@ func (w Workload) Demand(h design.History, number int, stage design.Stage) map[d
 	}
 	designs := phases(h, number)
 	if number < len(h) {
-		designs = append(designs, h.Applied(len(h)))
+		designs = append(designs, codec.Applied(h, len(h)))
 	}
 	return greatest(w.layAll(designs), &step.Design, stage)
 }
@@ -50,10 +50,10 @@ func greatest(loads []*load, d *design.Design, stage design.Stage) map[design.Re
 // phases returns the designs that may take a stage's traffic at a step, with the
 // applied one first.
 func phases(h design.History, number int) []*design.Design {
-	after := h.Applied(number)
+	after := codec.Applied(h, number)
 	all := []*design.Design{after}
 	if number > 1 && !h.Step(number).Contract {
-		all = append(all, codec.WriteBoth(h.Applied(number-1), &h.Step(number).Design))
+		all = append(all, codec.WriteBoth(codec.Applied(h, number-1), &h.Step(number).Design))
 	}
 	if slices.ContainsFunc(after.Entities, func(e design.Entity) bool { return e.Shadow != nil }) {
 		back := after.Clone()

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 const (
@@ -67,7 +68,7 @@ func (w Workload) Estimate(h design.History, number int, stage design.Stage) Est
 		return Estimate{}
 	}
 	var e Estimate
-	l := w.lay(h.Applied(number))
+	l := w.lay(codec.Applied(h, number))
 	used, sized := l.demand(stage), w.Demand(h, number, stage)
 	for i := range h.Step(number).Design.Tables {
 		t := &h.Step(number).Design.Tables[i]

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 // direction lets one check serve both reads and writes.
@@ -48,7 +49,7 @@ func (w Workload) Findings(h design.History, stages ...design.Stage) design.Find
 	if slices.ContainsFunc(stages, provisions) {
 		designs = phases(h, len(h))
 	} else {
-		designs = []*design.Design{h.Applied(len(h))}
+		designs = []*design.Design{codec.Applied(h, len(h))}
 		w.Reads = slices.DeleteFunc(slices.Clone(w.Reads), func(r Read) bool { return r.peak() == 0 })
 	}
 	loads := w.layAll(designs)

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -32,7 +33,7 @@ func (w Workload) Describe(h design.History, number int, stage design.Stage) []s
 	default:
 		lines = append(lines, fmt.Sprintf("The monthly cost goes from about %s to %s.", Dollars(before), Dollars(after)))
 	}
-	if slices.ContainsFunc(h.Applied(number).Entities, func(e design.Entity) bool { return e.Shadow != nil }) {
+	if slices.ContainsFunc(codec.Applied(h, number).Entities, func(e design.Entity) bool { return e.Shadow != nil }) {
 		lines = append(lines, "Until a contract step, each write of a moved entity goes to its old and new keys, in a transaction.")
 	}
 	return lines
@@ -51,7 +52,7 @@ const scans = 2
 
 func (w Workload) move(h design.History, number int, stage design.Stage) move {
 	var m move
-	before, after := w.lay(h.Applied(number-1)), w.lay(h.Applied(number))
+	before, after := w.lay(codec.Applied(h, number-1)), w.lay(codec.Applied(h, number))
 	scanned := map[string]float64{}
 	for _, e := range before.design.Entities {
 		for _, it := range after.items[e.ID] {

@@ -19,6 +19,8 @@ type Model struct {
 	Tables   []*Table
 	Entities []*Entity
 	Patterns []*Pattern
+	// Data lists the rewrites, purges and seeds, in the order of their declaration.
+	Data []*DataStep
 	// Retired lists the entities whose records a contract step may delete.
 	Retired    []string
 	Reshapes   []design.Reshaping
@@ -109,6 +111,12 @@ type Pins struct {
 type Copy struct {
 	ID string
 	Pins
+}
+
+// DataStep is a declared rewrite, purge or seed. Both of its parts hold its ID.
+type DataStep struct {
+	Site
+	design.DataChange
 }
 
 // Kind says which function declared a pattern.

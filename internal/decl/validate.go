@@ -50,6 +50,9 @@ func (m *Model) sites() []*Site {
 	for _, p := range m.Patterns {
 		all = append(all, &p.Site)
 	}
+	for _, d := range m.Data {
+		all = append(all, &d.Site)
+	}
 	return all
 }
 

@@ -24,7 +24,7 @@ func Contract(m *decl.Model, h design.History) (*design.Design, design.Findings)
 	for _, t := range tables {
 		*r.out.Table(t.Name) = t
 	}
-	if r.found != nil || !p.untidy() && r.out.Checksum() == p.head.Checksum() {
+	if r.found != nil || !p.untidy() && h.Head().Data == nil && r.out.Checksum() == p.head.Checksum() {
 		return nil, r.found
 	}
 	return r.out, nil

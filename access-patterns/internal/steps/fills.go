@@ -98,6 +98,10 @@ func unlinked(m *decl.Model, h design.History) (found design.Findings) {
 		}
 	}
 	for i := len(h) - 1; i >= 0 && !h[i].Contract; i-- {
+		if c := h[i].Data; c != nil && c.Kind != design.Seed && m.Transforms.Reviser(c) == nil {
+			found = append(found, m.Warning("transform-unlinked", fmt.Sprintf("no longer declares the %s %q, so a stage that has yet to apply step %s cannot", c.Kind, c.ID, h[i].ID()),
+				"declare it again, until every stage has applied that step"))
+		}
 		for _, r := range h[i].Reshapes {
 			if m.Transforms.Named(r.Name) == nil {
 				lacks(r.Name, true)

@@ -31,7 +31,7 @@ func Derive(m *decl.Model, h design.History, supersedes int, stages ...design.St
 // with the steps that it lacks. If the model has faults, that is [Partial] or nil.
 func Check(m *decl.Model, h design.History, stages ...design.Stage) design.Findings {
 	r := Derive(m, h, 0, stages...)
-	found := slices.Concat(r.Findings, misusedFills(m, h, r, 0), unlinked(m, h))
+	found := slices.Concat(r.Findings, misusedFills(m, h, r, 0), unlinked(m, h), editedData(m, h))
 	if r.Partial != nil {
 		// A stage's settings may name a table that a faulty declaration would have made, so only the local stage is sized.
 		return append(found, m.CapacityFindings(design.History{{Number: 1, Design: *r.Partial}}, design.Stage{Name: design.LocalName})...)
@@ -39,8 +39,7 @@ func Check(m *decl.Model, h design.History, stages ...design.Stage) design.Findi
 	if r.Design == nil {
 		return append(found, m.CapacityFindings(nil)...)
 	}
-	if Differ(Head(h), r.Design) {
-		added, faults := Add(m, h, r, 0)
+	if added, faults := Add(m, h, r, 0); added != nil {
 		next := slices.Clone(h)
 		for _, s := range added {
 			s.Number, s.Name = len(next)+1, "next"
@@ -87,7 +86,7 @@ func Next(m *decl.Model, h design.History, name string, contract bool, supersede
 		return nil, design.Findings{m.Finding("supersedes-invalid", fmt.Sprintf("cannot supersede step %d: %s", supersedes, problem), "name an adding step after the first step and the last contract step")}
 	}
 	r := Derive(m, h, supersedes)
-	if err := slices.Concat(r.Findings, misusedFills(m, h, r, supersedes), unlinked(m, h)).Err(); err != nil {
+	if err := slices.Concat(r.Findings, misusedFills(m, h, r, supersedes), unlinked(m, h), editedData(m, h)).Err(); err != nil {
 		return nil, err
 	}
 	added, found := Add(m, h, r, supersedes)

@@ -40,9 +40,9 @@ func essence(d *design.Design) string {
 func Add(m *decl.Model, h design.History, r derive.Result, supersedes int) ([]design.Step, design.Findings) {
 	head := Head(h)
 	if supersedes == 0 && !Differ(head, r.Design) {
-		return nil, nil
+		return newDataSteps(m, h, head), nil
 	}
-	designs := dataDesigns(m, r)
+	designs := itemDesigns(m, r)
 	var all []design.Step
 	for d := approach(head, designs[0]); d != nil; d = approach(d, designs[0]) {
 		all = append(all, design.Step{Design: *d})
@@ -60,7 +60,8 @@ func Add(m *decl.Model, h design.History, r derive.Result, supersedes int) ([]de
 		all = append(all, step)
 	}
 	describe(m, h, all)
-	return all, rehearse(m, h, all)
+	found := rehearse(m, h, all)
+	return append(all, newDataSteps(m, h, r.Design)...), found
 }
 
 // Contract returns the steps, not yet named, that lead from the head to a design
@@ -109,9 +110,9 @@ func approach(from, to *design.Design) *design.Design {
 	return d
 }
 
-// dataDesigns returns the designs that change items, in order. The last is the
+// itemDesigns returns the designs that change items, in order. The last is the
 // derived one.
-func dataDesigns(m *decl.Model, r derive.Result) []*design.Design {
+func itemDesigns(m *decl.Model, r derive.Result) []*design.Design {
 	designs := []*design.Design{r.Design}
 	if strict := stillRequired(m, r); strict != nil {
 		designs = slices.Insert(designs, 0, strict)

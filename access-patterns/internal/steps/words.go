@@ -247,6 +247,9 @@ func (w *words) fields(was, e *design.Entity) {
 
 // endMoves describes the moves that a contract step ends.
 func (w *words) endMoves(h design.History) {
+	if h.Head().Data != nil {
+		w.say("Delete the earlier values that step %d kept for abort.", len(h))
+	}
 	var ids []string
 	for _, s := range slices.Backward(h) {
 		if s.Supersedes != 0 {
