@@ -2,7 +2,9 @@ package accesspatterns
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/decl"
@@ -106,9 +108,32 @@ func Sparse(index string, conditions ...PatternOption) EntityOption {
 // Copy pins another item that each record is stored as, by the [Template], [Mark]
 // and [Sparse] options that are its own. The ID "" is the primary copy.
 func Copy(id string, options ...EntityOption) EntityOption {
+	return func(e *entitySpec) { e.Copies = append(e.Copies, decl.Copy{ID: id, Pins: e.pinsOf(options)}) }
+}
+
+// Sentinel says that each record has a record of another entity, whose key holds one of its values
+// so that no other record can have that value. Each [Template] makes a field of that entity from
+// the record's fields:
+//
+//	ap.Sentinel("unique", ap.Template("claim", "User#email#{email}"))
+//
+// A store creates, moves and deletes the sentinel in the record's own transaction, and refuses a
+// value that is taken. Declaring one makes none for the records that exist: it is for tables whose
+// other writers keep sentinels already.
+func Sentinel(entity string, templates ...EntityOption) EntityOption {
 	return func(e *entitySpec) {
-		own := entitySpec{Entity: decl.Entity{Site: e.Site, Record: e.Record}}
-		apply(&own, options)
-		e.Site, e.Copies = own.Site, append(e.Copies, decl.Copy{ID: id, Pins: own.Pins})
+		pins, s := e.pinsOf(templates), design.Sentinel{Entity: entity}
+		for _, field := range slices.Sorted(maps.Keys(pins.Templates)) {
+			s.Fields = append(s.Fields, design.Template{Attribute: field, Parts: pins.Templates[field]})
+		}
+		e.Sentinels = append(e.Sentinels, s)
 	}
+}
+
+// pinsOf applies options to a blank entity with the same struct, and returns what they pinned.
+func (e *entitySpec) pinsOf(options []EntityOption) decl.Pins {
+	own := entitySpec{Entity: decl.Entity{Site: e.Site, Record: e.Record}}
+	apply(&own, options)
+	e.Site = own.Site
+	return own.Pins
 }

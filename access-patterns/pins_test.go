@@ -199,3 +199,34 @@ func TestPinnedCopiesAndSparseIndexes(t *testing.T) {
 	wantEqual(t, len(h.Head().Design.Entities[0].Layout.Copies), 2)
 	wantItem(t, h, "match", match{"A", "B", "1", "on"}, map[string]string{"team": "A", "Home": "A", "Away": "B", "Date": "1", "State": "on", "home": "true", "live": "yes"})
 }
+
+func TestSentinelsAreFrozen(t *testing.T) {
+	t.Parallel()
+	type claim struct{ Claim string }
+	release := func(options ...ap.EntityOption) *ap.Model {
+		m := ap.NewModel("club")
+		table := m.Table("members")
+		ap.NewEntity[member, struct{ ID string }](table, "member", options...)
+		ap.NewEntity[claim, claim](table, "unique")
+		return m
+	}
+	m := release(ap.Sentinel("unique", ap.Template("Claim", "email#{Email}")))
+	h, err := m.Next(firstStep(t, release()), "unique", ap.NextOptions{})
+	if err != nil || len(h) != 2 || len(h.Head().Design.Entity("member").Sentinels) != 1 || m.Check(h) != nil {
+		t.Fatalf("got %d steps, %v and %v", len(h), err, m.Check(h))
+	}
+	if said := strings.Join(h.Head().Changes, " "); !strings.Contains(said, "Keep a record of unique with Claim = email#{Email} for each member.") {
+		t.Errorf("the step says %q", said)
+	}
+	for want, option := range map[string]ap.EntityOption{
+		`sentinel of "nobody"`:        ap.Sentinel("nobody"),
+		`sentinel of "member"`:        ap.Sentinel("member", ap.Template("ID", "{Email}")),
+		`key fields ["Claim"]`:        ap.Sentinel("unique"),
+		`"Mail", which is no field`:   ap.Sentinel("unique", ap.Template("Claim", "{Mail}")),
+		`"Owner", which is no field `: ap.Sentinel("unique", ap.Template("Claim", "{Email}"), ap.Template("Owner", "{ID}")),
+	} {
+		if err := release(option).Check(nil).Err(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

@@ -38,7 +38,7 @@ func (n *entityNote) resolve(frozen *design.Entity) *entitySpec {
 	e.keepFrozen(frozen)
 	for i := range e.GoFields {
 		f := &e.GoFields[i]
-		f.Was = e.earlierNames(f.Name)
+		f.Was, f.Sensitive = e.earlierNames(f.Name), slices.Contains(e.Sensitive, f.Name)
 		e.Fields = append(e.Fields, f.Field)
 	}
 	for _, r := range e.renames {

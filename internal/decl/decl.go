@@ -93,7 +93,8 @@ type Entity struct {
 	KeyOnly, Has []string
 	// Pins applies to every item of a record, and each of Copies to one. The primary item has no ID.
 	Pins
-	Copies []Copy
+	Copies    []Copy
+	Sentinels []design.Sentinel
 
 	Load Load
 	// Samples are records for a report to show.

@@ -150,6 +150,26 @@ func (e *Entity) validate(m *Model) {
 	for _, c := range append([]Copy{{Pins: e.Pins}}, e.Copies...) {
 		e.validatePins(m.Table(e.Table), c.Pins)
 	}
+	for _, s := range e.Sentinels {
+		e.validateSentinel(m.Entity(s.Entity), s)
+	}
+}
+
+// validateSentinel checks that the templates make a whole key of the sentinel's entity, which may be nil.
+func (e *Entity) validateSentinel(entity *Entity, s design.Sentinel) {
+	if entity == nil || entity.Sentinels != nil {
+		e.Fault(invalid, fmt.Sprintf("has a sentinel of %q, which must be another declared entity with no sentinel of its own", s.Entity), "give Sentinel the ID of such an entity")
+		return
+	}
+	missing := slices.Clone(entity.Key)
+	for _, t := range s.Fields {
+		missing = slices.DeleteFunc(missing, func(name string) bool { return name == t.Attribute })
+		entity.known(&e.Site, t.Attribute)
+		e.known(&e.Site, (&design.Path{Partition: []design.Template{t}}).Fields()...)
+	}
+	if len(missing) > 0 {
+		e.Fault(invalid, fmt.Sprintf("gives its sentinel %s no value for the key fields %q", s.Entity, missing), "give Sentinel a Template for each")
+	}
 }
 
 func validShards(s *Site, n int) {

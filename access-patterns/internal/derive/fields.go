@@ -24,7 +24,7 @@ func (r *run) mergeEntity(d *decl.Entity) {
 		e.Layout.Rename(e)
 		r.undeclared(d, e)
 	}
-	e.Retired = false
+	e.Retired, e.Sentinels = false, slices.Clone(d.Sentinels)
 	e.Version, e.Created, e.Updated, e.Expiry = d.Version, d.Created, d.Updated, d.Expiry
 	r.mergeFills(d, e)
 	slices.SortFunc(e.Fields, func(a, b design.Field) int { return cmp.Compare(a.Name, b.Name) })

@@ -14,7 +14,9 @@ import (
 
 // withData returns a model that declares these data steps on its first entity.
 func withData(changes ...design.DataChange) *decl.Model {
-	m := modeltest.New(1).Model()
+	g := modeltest.New(1)
+	g.Populate(1, 0)
+	m := g.Model()
 	for _, c := range changes {
 		c.Entity = m.Entities[0].ID
 		m.Data = append(m.Data, &decl.DataStep{Site: decl.Site{Noun: "data step", ID: c.ID}, DataChange: c})

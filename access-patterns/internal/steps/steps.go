@@ -155,7 +155,7 @@ func beforeMoves(base, to *design.Design) *design.Design {
 	d.Entities = slices.DeleteFunc(d.Entities, func(e design.Entity) bool { return base.Entity(e.ID) == nil })
 	for i := range d.Entities {
 		e, was := &d.Entities[i], base.Entity(d.Entities[i].ID)
-		if e.Retired = was.Retired; slices.Contains(moved, e.ID) {
+		if e.Retired, e.Sentinels = was.Retired, was.Sentinels; slices.Contains(moved, e.ID) {
 			e.Layout = was.Layout
 			e.Layout.Rename(e)
 		}

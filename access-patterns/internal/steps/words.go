@@ -2,6 +2,7 @@ package steps
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -147,6 +148,7 @@ func (w *words) entities() {
 		case was == nil:
 			w.say("Store %s in %s as %s.", e.ID, e.Layout.Table, templatesOf(&e.Layout.Copies[0].Paths[0]))
 			w.cells(e, &design.Layout{}, "")
+			w.sentinels(new(design.Entity), e)
 			continue
 		case e.Retired && !was.Retired:
 			w.say("Stop serving %s. Its items stay until a contract step deletes them.", e.ID)
@@ -154,6 +156,7 @@ func (w *words) entities() {
 			w.say("Serve %s again.", e.ID)
 		}
 		w.fields(was, e)
+		w.sentinels(was, e)
 		if was.Layout.Generation == e.Layout.Generation {
 			w.cells(e, &was.Layout, " This reads every record, and writes those that gain keys.")
 			continue
@@ -243,6 +246,18 @@ func (w *words) fields(was, e *design.Entity) {
 			w.say("Stop using %s as the %s of %s.", job[1], job[0], e.ID)
 		}
 	}
+}
+
+func (w *words) sentinels(was, e *design.Entity) {
+	sayNew := func(format string, old, all []design.Sentinel) {
+		for _, s := range all {
+			if !slices.ContainsFunc(old, func(o design.Sentinel) bool { return reflect.DeepEqual(o, s) }) {
+				w.say(format, s.Entity, templatesOf(&design.Path{Partition: s.Fields}), e.ID)
+			}
+		}
+	}
+	sayNew("Keep a record of %s with %s for each %s. Records that exist already get none from this step.", was.Sentinels, e.Sentinels)
+	sayNew("Stop keeping a record of %s with %s for each %s.", e.Sentinels, was.Sentinels)
 }
 
 // endMoves describes the moves that a contract step ends.
