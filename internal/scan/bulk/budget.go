@@ -9,30 +9,34 @@ import (
 )
 
 const (
-	// maxMemory bounds the bytes that pages and their writes hold.
+	// maxMemory bounds the bytes that pages and their queued writes hold.
 	maxMemory = 14 << 20
-	// readMemory is enough for a run that only reads, and so has nothing to mix.
+	// readMemory is the bound for a run that only reads. It has no writes to spread over
+	// partitions, so it needs fewer pages at once.
 	readMemory = 10 << 20
 	// pageMemory is about what a full page of large items holds.
 	pageMemory = 2 << 20
-	// busyPages is how many pages of large items hide the wait for replies.
+	// busyPages is how many pages of large items it takes to stay busy while awaiting replies.
 	busyPages = 12
-	// memoryPerUnit turns a write rate into the memory that keeps a writer busy
-	// for a second or two. More would only be redone after a kill.
+	// memoryPerUnit turns a write rate into the memory that keeps a writer busy for a second or
+	// two. Reading further ahead would only add to the work that a kill loses.
 	memoryPerUnit = 1 << 10
 
-	// A page that leads to writes is short, so that many segments share the
-	// memory, yet long enough that its checkpoint costs little beside it.
+	// A page that leads to writes is short, so that many segments fit in memory, but long enough
+	// that its checkpoint adds little to its cost.
 	writtenPageItems = 500
 	readPageItems    = 1000
 	leastPageItems   = 100
 	leastCappedItems = 10
+	// After quietPages pages in a row without a write, a run is taken to be one that only reads.
+	quietPages = 4
 )
 
-// budget decides when another page may be read, and how long it may be.
+// budget keeps a run within its memory. It decides when another page may be read, and how many
+// items that page may have.
 type budget struct {
 	pacer *pace.Pacer
-	turn  chan struct{} // held by the claim that is next
+	turn  chan struct{} // held by the grant that is next
 	freed chan struct{}
 	// crowded says that writes were throttled, so pages should be shorter still.
 	crowded atomic.Bool
@@ -45,8 +49,8 @@ type budget struct {
 	written []string // tables
 }
 
-// claim is one page's share of the budget.
-type claim struct {
+// grant is one page's share of the budget.
+type grant struct {
 	budget *budget
 	items  int // the most to read
 	bytes  int
@@ -56,12 +60,12 @@ func newBudget(p *pace.Pacer) *budget {
 	return &budget{pacer: p, turn: make(chan struct{}, 1), freed: make(chan struct{}, 1)}
 }
 
-// claim waits for room for a page. Once stop is closed it returns [ErrStopped].
-func (b *budget) claim(table string, stop <-chan struct{}) (*claim, error) {
+// grant waits for room for a page. Once stop is closed it returns [ErrStopped].
+func (b *budget) grant(table string, stop <-chan struct{}) (*grant, error) {
 	b.turn <- struct{}{}
 	defer func() { <-b.turn }()
 	for {
-		if c := b.tryClaim(table); c != nil {
+		if c := b.tryGrant(table); c != nil {
 			return c, nil
 		}
 		select {
@@ -72,12 +76,13 @@ func (b *budget) claim(table string, stop <-chan struct{}) (*claim, error) {
 	}
 }
 
-func (b *budget) tryClaim(table string) *claim {
+func (b *budget) tryGrant(table string) *grant {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	least := busyPages * min(pageMemory, writtenPageItems*b.perItem)
 	room, items := float64(max(readMemory, least)), float64(readPageItems)
-	if b.quiet < 4 {
+	writing := b.quiet < quietPages
+	if writing {
 		room = float64(max(maxMemory, least))
 		if items = writtenPageItems; b.crowded.Load() {
 			items /= 2
@@ -89,12 +94,12 @@ func (b *budget) tryClaim(table string) *claim {
 	}
 	// A read unit is 4 KB, so this is at most a second's worth of small items.
 	items = max(leastPageItems, min(items, 4*b.pacer.ReadRate(table)))
-	// A run that stops before a page is written saves nothing, so under a low cap
-	// short runs would repeat the same long page for ever.
-	if b.quiet < 4 {
+	// A page is checkpointed only when all its writes are done. Under a low cap, short runs would
+	// begin the same long page again and again.
+	if writing {
 		items = min(items, max(leastCappedItems, b.pacer.WriteCap()))
 	}
-	c := &claim{budget: b, items: int(items), bytes: min(pageMemory, int(items)*b.perItem)}
+	c := &grant{budget: b, items: int(items), bytes: min(pageMemory, int(items)*b.perItem)}
 	if b.perItem == 0 {
 		c.bytes, room = pageMemory, 4*pageMemory
 	}
@@ -125,9 +130,9 @@ func (b *budget) update(change func()) {
 	}
 }
 
-// read resizes the claim to the text that came, and as much again for what is
-// made of it.
-func (c *claim) read(items, text int) {
+// read corrects the grant once the page has arrived: to the size of its text, and as much again for
+// the items and writes that are made from it.
+func (c *grant) read(items, text int) {
 	b, bytes := c.budget, 2*text
 	b.update(func() {
 		b.used += bytes - c.bytes
@@ -137,8 +142,9 @@ func (c *claim) read(items, text int) {
 	})
 }
 
-// handled swaps the page's items for its writes, which the writer frees.
-func (c *claim) handled(bytes int, wrote bool) {
+// handled exchanges the memory of the page's items for that of its queued writes. The writer frees
+// those as it finishes them.
+func (c *grant) handled(bytes int, wrote bool) {
 	b := c.budget
 	b.update(func() {
 		b.used += bytes - c.bytes
@@ -149,7 +155,7 @@ func (c *claim) handled(bytes int, wrote bool) {
 	})
 }
 
-func (c *claim) release() {
+func (c *grant) release() {
 	b := c.budget
 	b.update(func() {
 		b.used -= c.bytes

@@ -1,14 +1,16 @@
-// Package bulk scans a table in parallel, in bounded memory, and carries out the
-// writes that each page calls for.
+// Package bulk scans a table in parallel, in bounded memory, and makes the writes that each page
+// calls for. Read bulk.go first, then run.go.
 //
-// Scan order is partition order, so writing in it would heat one partition after
-// another. A run reads many segments at once, in shuffled order, and deals their
-// writes into batches across partition keys.
+// A scan returns items in partition order, so writing them in that order would make one partition
+// after another hot. A run therefore reads many segments at once, in shuffled order, and fills each
+// BatchWriteItem from many partition keys (writer.go, lanes.go).
+//
+// Items stay as JSON text for as long as they can, both when read (scan.go, parse.go) and when
+// written (write.go), which takes much less memory and CPU than the SDK's values.
 package bulk
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -18,8 +20,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 )
 
-// ErrStopped says that a run ended early because [Job.Stop] was closed.
-var ErrStopped = errors.New("stopped before the end of the scan")
+// ErrStopped says that work ended early because [Job.Stop] was closed.
+var ErrStopped = pace.ErrGaveUp
 
 // Job describes a consistent scan of a table. Its functions are called
 // concurrently, but never for two pages of one segment at once. An error from
@@ -41,19 +43,19 @@ type Job struct {
 	// checkpointed, unless the pacer is paused or that takes over ten seconds.
 	Stop <-chan struct{}
 
-	// Page handles the items of a page, a few dozen at a call. A page that was not
-	// checkpointed is handled again by the next run.
+	// Page handles the items of a page, a few dozen in each call. If a run ends before a page's
+	// checkpoint, the next run handles that page again.
 	Page func(ctx context.Context, page *Page) error
-	// Borrows promises that Page keeps no item's map once it returns, so that the
-	// maps can be used again. Their names and values may be kept.
+	// Borrows promises that Page keeps no item's map after it returns, so that the run can reuse
+	// the maps. Page may keep the names and values in them.
 	Borrows bool
 	// Progress, if not nil, counts the items that were read and whose work is done.
 	Progress *atomic.Int64
 	// Checkpoint, if not nil, is called when all of a page's writes are done, and
 	// returns before the segment's next page is read.
 	Checkpoint func(ctx context.Context, segment int, cursor Cursor) error
-	// Rejected is told of a write that DynamoDB refuses as invalid, which then
-	// counts as done. If it is nil, such a write ends the run.
+	// Rejected is called for a write that DynamoDB refuses as invalid, which then counts as done.
+	// If Rejected is nil, such a write ends the run.
 	Rejected func(table Table, key design.Item, cause error) error
 }
 

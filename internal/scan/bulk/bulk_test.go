@@ -16,6 +16,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/smithy-go/middleware"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
@@ -343,10 +344,21 @@ func TestFailureLeavesNoWriteInDoubt(t *testing.T) {
 		f := newFixture(t, 200, 2)
 		f.proxy.On(faults.Match{Op: "BatchWriteItem", Skip: 2, Times: 1}, faults.Fail("AccessDeniedException", "no"))
 		f.proxy.On(faults.Match{Op: "BatchWriteItem"}, faults.Delay(50*time.Millisecond, 100*time.Millisecond))
+		var unanswered atomic.Int64
+		count := func(ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler) (middleware.DeserializeOutput, middleware.Metadata, error) {
+			out, metadata, err := next.HandleDeserialize(ctx, in)
+			if ddb.Unanswered(err) {
+				unanswered.Add(1)
+			}
+			return out, metadata, err
+		}
+		f.Options = append(f.Options, dynamodb.WithAPIOptions(func(stack *middleware.Stack) error {
+			return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("count", count), middleware.Before)
+		}))
 		if err := f.run(t.Context()); err == nil || !strings.Contains(err.Error(), "AccessDenied") {
 			t.Fatalf("got %v, want the refusal", err)
 		}
-		if n := f.Pacer.Unknown(); n > 0 {
+		if n := unanswered.Load(); n > 0 {
 			t.Errorf("%d writes were cut off", n)
 		}
 	})

@@ -13,22 +13,23 @@ const (
 	firstGap = 32 * time.Millisecond
 	maxGap   = 250 * time.Millisecond
 	leastGap = 250 * time.Microsecond
-	// gapPerLane shortens the longest gap when few lanes are left. Their retries
-	// are then few, and a run would otherwise end by waiting on idle partitions.
+	// gapPerLane shortens the longest gap when few lanes are left. Their retries are then few too,
+	// and the run would otherwise end by waiting on partitions that are idle.
 	gapPerLane = 100 * time.Microsecond
 	// laneSlack is the idle time that a lane makes up for.
 	laneSlack = 10 * time.Millisecond
 )
 
-// lanes queues one table's writes by partition key, and deals them out in turn.
-// A key that is throttled slows down alone.
+// lanes queues one table's writes, in a lane for each partition key, and takes from the lanes in
+// turn. When DynamoDB throttles a key, only that key's lane slows down.
 type lanes struct {
 	byKey   map[uint64]*lane
 	ready   []*lane // in turn
 	resting restingLanes
 }
 
-// lane is among the ready or the resting ones while it has writes queued.
+// lane holds the writes for one partition key. While it has any queued, it is either in lanes.ready
+// or in lanes.resting.
 type lane struct {
 	first, last *write
 	undone      int           // writes queued or under way
@@ -100,8 +101,8 @@ func (l *lane) pop(now time.Time) *write {
 	return w
 }
 
-// throttled takes back a write that was sent at the given time, and slows its
-// lane, once for all the writes that were under way together.
+// throttled queues again a write that was sent at the given time, and slows its lane. Writes that
+// were in flight together slow it only once.
 func (q *lanes) throttled(w *write, sent, now time.Time) {
 	l := q.byKey[w.partition]
 	if sent.After(l.slowed) {

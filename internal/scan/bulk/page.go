@@ -11,8 +11,8 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// Page is part of one page of a scan. It is valid until [Job.Page] returns, but
-// its items may be kept, unless the job only borrows them.
+// Page is a few dozen items of one page of a scan. It is valid until [Job.Page] returns. The items
+// may be kept for longer, unless [Job.Borrows] is set.
 type Page struct {
 	Segment int
 	Items   []design.Item
@@ -23,14 +23,14 @@ type Page struct {
 	err     error // from the first write that could not be encoded
 	each    bool  // Each had work to do
 
-	// So many items wait for so many writes, of which some are left.
+	// For progress: waiting items caused queued writes, of which left are not yet done.
 	waiting, queued int64
 	left            atomic.Int64
 	done            chan struct{}
 }
 
-// Put writes the item unconditionally, some time after the whole page is handled.
-// Writes have no order, even to one key. It is not safe for concurrent use.
+// Put queues an unconditional put, which is sent after the whole page has been handled. Queued
+// writes land in no particular order, even those to one key. Put is not safe for concurrent use.
 func (p *Page) Put(table Table, item design.Item) { p.add(table, item, false) }
 
 // Delete is [Page.Put] for deleting the item with this key. A whole item serves
@@ -46,9 +46,9 @@ func (p *Page) add(table Table, item design.Item, remove bool) {
 	}
 }
 
-// Each calls do for the items concurrently, for work that takes a request an
-// item, and returns the first error. Pages take turns, which spreads the
-// requests over partitions. After an error the remaining items are skipped.
+// Each calls do for the items concurrently, for work that needs a request for each item. It returns
+// the first error, and then skips the remaining items. The pages of all segments take turns, which
+// spreads the requests over partitions.
 func (p *Page) Each(ctx context.Context, items []design.Item, do func(context.Context, design.Item) error) error {
 	if len(items) > 0 {
 		p.each = true
@@ -63,7 +63,7 @@ func (p *Page) Each(ctx context.Context, items []design.Item, do func(context.Co
 			}
 		}
 		p.run.callers.call(func() {
-			if closed(p.run.quit) {
+			if Closed(p.run.quit) {
 				results <- ErrStopped
 			} else {
 				results <- do(ctx, item)
@@ -77,8 +77,8 @@ func (p *Page) Each(ctx context.Context, items []design.Item, do func(context.Co
 	return first
 }
 
-// finish counts one write as done, and with it a share of the page's items. Pages
-// take turns to write, so counting whole pages would show nothing until the end.
+// finish counts one write as done, and adds its share of the page's items to the progress. Pages
+// take turns to write, so counting only whole pages would show no progress until the end.
 func (p *Page) finish() {
 	left := p.left.Add(-1)
 	p.advance(p.waiting*(left+1)/p.queued - p.waiting*left/p.queued)
@@ -93,7 +93,7 @@ func (p *Page) advance(items int64) {
 	}
 }
 
-// part is the room for decoding part of a page.
+// part holds the memory that is reused for decoding a few dozen items.
 type part struct {
 	parser
 	maps [64]design.Item

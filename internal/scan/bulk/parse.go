@@ -15,15 +15,16 @@ import (
 // maxNesting is above DynamoDB's own limit, and only protects the stack.
 const maxNesting = 128
 
-// parser decodes an item of DynamoDB JSON that DynamoDB has accepted, and so
-// checks only its syntax. After an error every method returns at once.
+// parser decodes items of DynamoDB JSON. DynamoDB has accepted them already, so unlike
+// wire.Unmarshal it checks only their syntax, and is several times faster. After an error every
+// method returns at once.
 type parser struct {
 	text  string // of one item, whose names and values are cut from it
 	at    int
 	err   error
 	plain bool // the text has no escapes
 
-	// Strings and numbers are allocated together, as many as the last item had.
+	// An item's strings, and its numbers, are allocated together: as many as the last item had.
 	strings []types.AttributeValueMemberS
 	numbers []types.AttributeValueMemberN
 	last    struct{ attributes, strings, numbers int }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -35,8 +36,8 @@ type run struct {
 	scans   chan struct{}
 	callers callers
 
-	// Closing quit ends all waiting, but lets requests that were sent finish, so
-	// that even a failed run leaves no write with an unknown outcome.
+	// Closing quit ends all waiting, but lets requests that were sent finish, so that even a failed
+	// run knows the outcome of each of its writes. abort closes it.
 	quit  <-chan struct{}
 	abort context.CancelCauseFunc
 	// stopping is closed with Stop or quit.
@@ -66,21 +67,26 @@ func Run(ctx context.Context, job Job) error {
 	ctx = pace.Until(ctx, r.quit)
 
 	var workers sync.WaitGroup
-	var stopped sync.Once
+	var stopped atomic.Bool
 	for range min(len(pending), maxPages) {
 		workers.Go(func() {
+			var err error
 			for segment := range pending {
-				if e := r.segment(ctx, segment); errors.Is(e, ErrStopped) {
-					stopped.Do(func() { err = ErrStopped })
-					return
-				} else if e != nil {
-					abort(e)
-					return
+				if err = r.segment(ctx, segment); err != nil {
+					break
 				}
+			}
+			if errors.Is(err, ErrStopped) {
+				stopped.Store(true) // The other segments may finish their pages.
+			} else if err != nil {
+				abort(err)
 			}
 		})
 	}
 	workers.Wait()
+	if stopped.Load() {
+		err = ErrStopped
+	}
 	if life.Err() != nil {
 		err = context.Cause(life)
 	}
@@ -89,9 +95,9 @@ func Run(ctx context.Context, job Job) error {
 	return err
 }
 
-// pending returns the unfinished segments, shuffled. Neighbouring segments share
-// a partition, and a random order would often run them together. Ordered by the
-// golden ratio, any that follow each other lie evenly over the table.
+// pending returns the unfinished segments, shuffled. Neighbouring segments share a partition, and a
+// random order would often run them together. Ordering by multiples of the golden ratio spreads any
+// consecutive few evenly over the table.
 func (j *Job) pending() (chan int, error) {
 	if j.Segments < 1 {
 		return nil, fmt.Errorf("scan %s: %d is no number of segments", j.Table, j.Segments)
@@ -116,7 +122,7 @@ func (j *Job) pending() (chan int, error) {
 	return pending, nil
 }
 
-// limitStop abandons the pages that a stop cannot finish soon.
+// limitStop gives the pages under way stopGrace to finish after a stop, and then abandons them.
 func (r *run) limitStop() {
 	select {
 	case <-r.Stop:
@@ -151,12 +157,12 @@ func (r *run) segment(ctx context.Context, segment int) error {
 // page reads the page at a cursor, does all that it calls for, and returns the
 // cursor after it.
 func (r *run) page(ctx context.Context, segment int, cursor Cursor) (Cursor, error) {
-	claim, err := r.budget.claim(r.Table, r.stopping)
+	grant, err := r.budget.grant(r.Table, r.stopping)
 	if err != nil {
 		return cursor, err
 	}
-	defer claim.release()
-	out, err := r.read(ctx, segment, cursor, claim)
+	defer grant.release()
+	out, err := r.read(ctx, segment, cursor, grant)
 	if err != nil {
 		return cursor, err
 	}
@@ -165,7 +171,7 @@ func (r *run) page(ctx context.Context, segment int, cursor Cursor) (Cursor, err
 	if r.scanner.bodies.Put(out.body); err != nil {
 		return cursor, err
 	}
-	if !r.submit(ctx, page, claim) {
+	if !r.submit(ctx, page, grant) {
 		return cursor, nil
 	}
 	select {
@@ -176,35 +182,33 @@ func (r *run) page(ctx context.Context, segment int, cursor Cursor) (Cursor, err
 	}
 }
 
-func (r *run) read(ctx context.Context, segment int, cursor Cursor, claim *claim) (scanned, error) {
+func (r *run) read(ctx context.Context, segment int, cursor Cursor, grant *grant) (scanned, error) {
 	r.scans <- struct{}{}
 	defer func() { <-r.scans }()
-	if closed(r.Stop) || closed(r.quit) {
+	if Closed(r.Stop) || Closed(r.quit) {
 		return scanned{}, ErrStopped
 	}
 	// A page that is still waiting for capacity has not begun, so a stop ends its wait.
 	out, err := r.scanner.scan(pace.Until(ctx, r.stopping), &dynamodb.ScanInput{
-		TableName: &r.Table, ConsistentRead: new(true), ExclusiveStartKey: cursor.Key, Limit: new(int32(claim.items)),
+		TableName: &r.Table, ConsistentRead: new(true), ExclusiveStartKey: cursor.Key, Limit: new(int32(grant.items)),
 		Segment: new(int32(segment)), TotalSegments: new(int32(r.Segments)),
 	})
-	if errors.Is(err, pace.ErrGaveUp) {
-		return out, ErrStopped
-	} else if err != nil {
+	if err != nil {
 		return out, fmt.Errorf("scan %s: %w", r.Table, err)
 	}
-	claim.read(len(out.items), out.body.Len())
+	grant.read(len(out.items), out.body.Len())
 	return out, nil
 }
 
 // submit hands a page's writes to the writers of their tables, and reports
 // whether it had any.
-func (r *run) submit(ctx context.Context, page *Page, claim *claim) bool {
+func (r *run) submit(ctx context.Context, page *Page, grant *grant) bool {
 	writes, count, memory := page.writes, 0, 0
 	page.Items, page.writes, page.scratch = nil, nil, nil
 	for _, list := range writes {
 		count, memory = count+len(list), memory+memoryOf(list)
 	}
-	claim.handled(memory, count > 0 || page.each)
+	grant.handled(memory, count > 0 || page.each)
 	page.queued = int64(count)
 	page.left.Store(page.queued)
 	for table, list := range writes {
@@ -236,9 +240,9 @@ func (r *run) writer(ctx context.Context, table Table) *writer {
 	return w
 }
 
-// callers runs the calls of [Page.Each], in order of arrival. Its goroutines
-// last as long as the run, since growing a new stack to the depth of the SDK
-// costs a tenth of a request.
+// callers runs the calls of [Page.Each], in order of arrival. Its goroutines last as long as the
+// run, because growing a new goroutine's stack to the depth of an SDK call costs a tenth of the
+// request.
 type callers struct {
 	start sync.Once
 	calls chan func()
@@ -257,7 +261,8 @@ func (c *callers) call(f func()) {
 	c.calls <- f
 }
 
-func closed(c <-chan struct{}) bool {
+// Closed reports whether a channel such as [Job.Stop] is closed.
+func Closed(c <-chan struct{}) bool {
 	select {
 	case <-c:
 		return true

@@ -19,9 +19,9 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// scanner reads pages through the SDK, but leaves their items as text, to be
-// decoded a few at a time. That bounds memory whatever the items hold, and a
-// verified migration decodes each record four times or more.
+// scanner reads pages through the SDK, but takes their items out of the reply as JSON text, to be
+// decoded a few at a time. That bounds memory whatever the items hold. It also saves CPU, which
+// matters because a verified migration decodes each record four times or more.
 type scanner struct {
 	client  *dynamodb.Client
 	options []func(*dynamodb.Options)

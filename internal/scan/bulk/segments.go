@@ -21,11 +21,11 @@ const (
 	pageBytes    = 1 << 20
 )
 
-// Segments chooses the number of segments for a table: one for a small table,
-// and otherwise many more than are read at once.
+// Segments chooses how many segments to scan a table in: one for a small table, and otherwise many
+// more than are read at once.
 //
-// DynamoDB's own figures can be six hours old, so a table that it calls small
-// is sampled too, with at most three pages.
+// DescribeTable's item count can be six hours old. So if it says that the table is small, Segments
+// also samples the table, with at most three pages.
 func Segments(ctx context.Context, p *pace.Pacer, table string, options ...func(*dynamodb.Options)) (int, error) {
 	out, err := p.Client().DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &table}, options...)
 	if err != nil {

@@ -19,8 +19,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 )
 
-// write is one put or delete. It waits as the text that is sent, which takes a
-// third of the memory of an item and gives the garbage collector nothing to trace.
+// write is one queued put or delete. It is kept as the JSON that will be sent, which takes a third
+// of the memory of an item and gives the garbage collector nothing to trace.
 type write struct {
 	page      *Page
 	text      []byte // of the item, or of the key to delete
@@ -84,7 +84,8 @@ func batchWrite(ctx context.Context, client *dynamodb.Client, table Table, write
 	return left, nil
 }
 
-// withBody replaces the body of a BatchWriteItem request, before it is signed.
+// withBody replaces the body of a BatchWriteItem request with the writes' JSON, before the request
+// is signed.
 func withBody(table string, writes []*write) func(*dynamodb.Options) {
 	replace := func(ctx context.Context, in middleware.SerializeInput, next middleware.SerializeHandler) (out middleware.SerializeOutput, metadata middleware.Metadata, err error) {
 		request, ok := in.Request.(*smithyhttp.Request)

@@ -14,8 +14,8 @@ import (
 
 const (
 	batchItems = 25
-	// batchBytes closes a batch. With one more item of any content it stays far
-	// below DynamoDB's 16 MB.
+	// batchBytes is the size at which a batch is full. Even with one more item of the largest size
+	// it stays far below DynamoDB's 16 MB.
 	batchBytes = 512 << 10
 	// linger is how long a short batch waits for more writes.
 	linger = 2 * time.Millisecond
@@ -71,8 +71,8 @@ func (w *writer) wake() {
 	}
 }
 
-// dispatch sends batches until the run ends. One sender at a time makes its
-// batch, so that batches are full.
+// dispatch sends batches until the run ends. Only one sender at a time fills its batch, so that
+// batches are full.
 func (w *writer) dispatch(ctx context.Context) {
 	ctx = pace.ReturnThrottles(ctx)
 	var senders sync.WaitGroup
@@ -97,10 +97,10 @@ func (w *writer) dispatch(ctx context.Context) {
 
 // next waits for a batch, and returns nil when the run ends.
 func (w *writer) next() []*write {
-	// A batch takes at most a fortieth of a second's capacity, or it would come as a burst.
+	// A batch takes at most a fortieth of a second's capacity, so that it is no burst.
 	b := batch{writes: make([]*write, 0, batchItems), maxUnits: max(1, w.run.Pacer.WriteRate(w.table.Name)/40)}
 	var deadline time.Time
-	for !closed(w.run.quit) {
+	for !Closed(w.run.quit) {
 		now := time.Now()
 		w.mu.Lock()
 		ready := w.lanes.fill(&b, now)
@@ -134,7 +134,7 @@ func (w *writer) send(ctx context.Context, writes []*write) error {
 	case errors.Is(err, pace.ErrThrottled):
 		left = writes
 	case ddb.Invalid(err) && len(writes) > 1:
-		// The error does not say which write is at fault.
+		// The error does not say which write is invalid, so halve the batch until it is found.
 		half := len(writes) / 2
 		if err := w.send(ctx, writes[:half]); err != nil {
 			return err
@@ -147,7 +147,7 @@ func (w *writer) send(ctx context.Context, writes []*write) error {
 	case err != nil:
 		return fmt.Errorf("write to %s: %w", w.table.Name, err)
 	}
-	w.settle(writes, left, sent)
+	w.record(writes, left, sent)
 	return nil
 }
 
@@ -159,7 +159,8 @@ func (w *writer) reject(v *write, cause error) error {
 	return w.run.reject(w.table, item, cause)
 }
 
-func (w *writer) settle(writes, left []*write, sent time.Time) {
+// record queues again the writes that were left unprocessed, and counts the others as done.
+func (w *writer) record(writes, left []*write, sent time.Time) {
 	done := make([]*write, 0, len(writes))
 	now := time.Now()
 	w.mu.Lock()

@@ -6,9 +6,9 @@ import (
 )
 
 var (
-	// ErrGaveUp is the error of a request that was waiting when the channel
-	// given to [Until] closed.
-	ErrGaveUp = errors.New("the request was given up while it waited")
+	// ErrGaveUp is the error of a request that was still waiting when the channel given to [Until]
+	// closed.
+	ErrGaveUp = errors.New("stopped before the work was finished")
 	// ErrThrottled is the error of a throttled request under [ReturnThrottles].
 	ErrThrottled = errors.New("throttled")
 )
@@ -19,15 +19,15 @@ type (
 	throttlesKey struct{}
 )
 
-// Until returns a context whose requests stop waiting, for capacity or for a
-// retry, once giveUp is closed. Unlike cancellation it lets an attempt that was
-// sent finish, so it causes no unknown outcome.
+// Until returns a context whose requests stop waiting, for capacity or for a retry, once giveUp is
+// closed. Unlike cancellation it lets a request that was already sent finish, so the outcome of a
+// write stays known.
 func Until(ctx context.Context, giveUp <-chan struct{}) context.Context {
 	return context.WithValue(ctx, untilKey{}, giveUp)
 }
 
-// Expect returns a context for a request to one table whose input does not show
-// how many units it will take.
+// Expect tells the pacer how many units a request to one table will take, where its input does not
+// show that. An UpdateItem, for example, costs by the size of the whole item.
 func Expect(ctx context.Context, units int) context.Context {
 	return context.WithValue(ctx, unitsKey{}, units)
 }

@@ -48,37 +48,37 @@ const (
 	partitionUnits = 1000
 )
 
-// meter paces the reads or the writes of one table or index.
+// meter paces the reads, or the writes, of one table or index.
 //
-// DynamoDB does not say what the application uses. But its own bucket is empty
-// whenever it throttles, so what the migration was given between two throttles
-// is exactly what the application left over. The meter settles just below that,
-// and looks for more only rarely, since each throttle may hit the application too.
+// DynamoDB does not say how much capacity the application uses. But whenever it throttles, none is
+// left, so what the migration consumed between two throttles is exactly what the application left
+// free. The meter stays just below that rate. It tries for more only rarely, because each throttle
+// may hit the application too.
 type meter struct {
 	bucket
 	name  string  // for messages
 	whole float64 // provisioned or maximum throughput, or 0 if there is none
-	limit float64 // this party's part of it
-	used  float64
+	limit float64 // this worker's part of whole
+	used  float64 // units consumed in all
 
 	recent   float64 // units consumed, decaying over a second
 	recentAt time.Time
 
-	cutAt   time.Time // when the rate was last cut, or zero
-	cutTo   float64
+	cutAt   time.Time     // when the rate was last cut, or zero
+	cutTo   float64       // the rate that it was cut to
 	cutUsed float64       // used at that time
 	level   time.Duration // how long the rate then stays nearly level
-	restTo  time.Time
-	follow  bool // the next request need not wait
-	guessed bool // no throttle since the rate was whole has named this meter
+	restTo  time.Time     // no request is sent before this
+	follow  bool          // the next request need not wait: see take
+	guessed bool          // the rate was cut only for throttling that gave no reason
 }
 
 func newMeter(name string) *meter {
 	return &meter{name: name, bucket: bucket{rate: math.Inf(1)}}
 }
 
-// setLimit takes a reading of the throughput. What was added since the last cut
-// is free, and needs no climb to find. What was taken away shows as throttling.
+// setLimit applies the throughput that DescribeTable reported. Capacity that was added is free, so
+// the meter takes it at once. Capacity that was taken away shows up as throttling.
 func (m *meter) setLimit(now time.Time, whole float64, parties int) {
 	n := float64(max(1, parties))
 	if m.whole > 0 {
@@ -108,12 +108,14 @@ func (m *meter) recentRate(now time.Time) float64 {
 }
 
 func (m *meter) consume(now time.Time, units float64) {
+	m.tokens -= units
 	m.used += units
 	m.recent, m.recentAt = m.recentRate(now)+units, now
 }
 
-// cut answers the throttling of a request that was sent at the given time. A
-// throttle on its own only brings a rest, and starts the measurement.
+// cut reacts to the throttling of a request that was sent at the given time. The first throttle
+// only causes a short rest, and starts a measurement. The next one cuts the rate to what was
+// measured.
 func (m *meter) cut(now, sent time.Time) {
 	if sent.Before(m.restTo) {
 		return // The last rest has answered this already.
@@ -123,7 +125,7 @@ func (m *meter) cut(now, sent time.Time) {
 	if m.limit > 0 {
 		floor, rest, level = 0.02*m.limit, 250*time.Millisecond, 30*time.Second
 	}
-	// A rest lets DynamoDB's bucket fill enough to absorb the application's peaks.
+	// During a rest DynamoDB's own bucket refills, enough to absorb the application's peaks.
 	m.restTo = now.Add(rest)
 	since, rate := now.Sub(m.cutAt), m.rate
 	switch {
@@ -163,17 +165,18 @@ func (m *meter) wait(now time.Time) time.Duration {
 	return m.delay(now)
 }
 
-// take sets units aside for a request.
+// take reserves units for a request.
 //
-// DynamoDB admits a request of any size while it has one unit left, and then
-// throttles until the debt is paid. Evenly spaced requests could each leave such
-// a debt to the application, and never meet one. So at random a request follows
-// right behind the last, where it is throttled if the application would be.
+// DynamoDB admits a request of any size while it has one unit left, and then throttles until the
+// debt is paid. If the migration's requests were evenly spaced, each could leave such a debt to the
+// application and never be throttled itself. So half of the requests, at random, follow right
+// behind the last, where they are throttled whenever the application would be.
 func (m *meter) take(units float64) {
 	m.tokens -= units
 	m.follow = jitter.N(2) == 0
 }
 
+// why tells the user what is holding requests back.
 func (m *meter) why() string {
 	if m.limit > 0 && m.rate >= share*m.limit {
 		return fmt.Sprintf("%s is limited to %.0f units a second", m.name, m.limit)

@@ -1,9 +1,8 @@
-// Package pace makes a migration's requests share the capacity of its tables
-// with each other and with the application.
+// Package pace makes a migration share its tables' capacity with the application.
 //
-// A [Pacer] wraps a client. Every item request of that client waits its turn,
-// is charged what DynamoDB says it consumed, and is retried when it is throttled,
-// conflicts with a transaction or fails in transit.
+// A [Pacer] wraps a DynamoDB client. Each request of that client waits for capacity (admit.go), is
+// sent and retried (retry.go), and is charged what DynamoDB says it consumed (charge.go). Read
+// pace.go first, and meter.go for how the rate is found.
 package pace
 
 import (
@@ -20,13 +19,12 @@ import (
 // safe for concurrent use.
 type Pacer struct {
 	plain, paced *dynamodb.Client
-	outcome      Outcome
 	writes       *window
 
 	mu       sync.Mutex
 	caps     [2]bucket // by access
 	paused   bool
-	parties  int           // that share the tables' limits
+	parties  int           // how many workers share the tables' limits
 	changed  chan struct{} // closed and replaced when waits may have shortened
 	tables   map[string]*table
 	reason   string // of the latest wait
@@ -63,12 +61,12 @@ func New(client *dynamodb.Client) *Pacer {
 	return p
 }
 
-// Client returns the paced client. It retries a throttled request until its
-// context ends, and a conflict or a transient failure for about a minute.
-// The unprocessed part of a batch is left to the caller.
+// Client returns the paced client. It retries a throttled request until its context ends, and a
+// conflict or a transient failure for about a minute. The caller must resend the unprocessed part
+// of a batch.
 //
-// A conditional write that is retried after a lost reply can fail its condition
-// against itself: see [Outcome].
+// If a reply is lost, a conditional write is sent again, and may then fail its condition because
+// its first attempt landed.
 func (p *Pacer) Client() *dynamodb.Client { return p.paced }
 
 // SetCaps changes the caps, also for requests that are already waiting.
@@ -78,6 +76,24 @@ func (p *Pacer) SetCaps(c Caps) {
 		p.caps[read].setRate(now, cmp.Or(c.RCU, math.Inf(1)))
 		p.caps[write].setRate(now, cmp.Or(c.WCU, math.Inf(1)))
 	})
+}
+
+// Share makes the pacer one of several workers, each of which takes an equal part of the caps,
+// and of each table's provisioned or maximum throughput.
+func (p *Pacer) Share(c Caps, parties int) {
+	parties = max(1, parties)
+	p.SetCaps(Caps{c.WCU / float64(parties), c.RCU / float64(parties)})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.parties == parties {
+		return
+	}
+	p.parties = parties
+	for _, t := range p.tables {
+		if !t.describeAt.IsZero() {
+			t.describeAt = time.Now()
+		}
+	}
 }
 
 // Pause holds every request that has not been sent, until [Pacer.Resume].
@@ -93,6 +109,7 @@ func (p *Pacer) Paused() bool {
 	return p.paused
 }
 
+// change edits the settings, and wakes the waiting requests to look at them again.
 func (p *Pacer) change(apply func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -100,10 +117,6 @@ func (p *Pacer) change(apply func()) {
 	close(p.changed)
 	p.changed = make(chan struct{})
 }
-
-// Unknown returns the number of write attempts so far that were sent and got no
-// definite answer. Each may have landed, or may yet.
-func (p *Pacer) Unknown() int { return p.outcome.Unknown() }
 
 // Waiting says what is slowing requests down, or returns "" if nothing is.
 func (p *Pacer) Waiting() string {
@@ -141,6 +154,15 @@ func (p *Pacer) Usage() []Usage {
 		return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Index, b.Index))
 	})
 	return all
+}
+
+// AddUsage counts capacity that other workers consumed. [Pacer.Usage] lists it with no table name.
+func (p *Pacer) AddUsage(readUnits, writeUnits float64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.table("").resource("")
+	r[read].used += readUnits
+	r[write].used += writeUnits
 }
 
 // ReadRate returns the read units a second that the table may now be given,

@@ -46,9 +46,10 @@ func (r *request) size(table string) float64 {
 
 func putUnits(item design.Item) float64 { return float64(ddb.WriteUnits(ddb.ItemSize(item))) }
 
-// pageUnits guesses at a page of items of 1 KB.
+// pageUnits guesses the read units of a page, as if each item had 1 KB.
 func pageUnits(limit *int32) float64 { return float64(min(1024, cmp.Or(aws.ToInt32(limit), 1024))) / 4 }
 
+// edited returns a changed copy of an input, which belongs to the caller.
 func edited[T any](in *T, edit func(*T)) *T {
 	clone := *in
 	edit(&clone)
@@ -57,8 +58,8 @@ func edited[T any](in *T, edit func(*T)) *T {
 
 const byIndex = types.ReturnConsumedCapacityIndexes
 
-// inspect returns the request that an input makes, and a copy of the input that
-// asks for consumed capacity. A call that consumes none has no parts.
+// inspect describes a call, and returns a copy of its input that asks DynamoDB for the consumed
+// capacity. A call that consumes none, such as DescribeTable, has no parts.
 func inspect(input any) (request, any) {
 	var r request
 	switch in := input.(type) {
@@ -82,11 +83,7 @@ func inspect(input any) (request, any) {
 		}
 		return r, edited(in, func(in *dynamodb.TransactGetItemsInput) { in.ReturnConsumedCapacity = byIndex })
 	}
-	return inspectWrite(input)
-}
-
-func inspectWrite(input any) (request, any) {
-	r := request{access: write}
+	r.access = write
 	switch in := input.(type) {
 	case *dynamodb.PutItemInput:
 		r.add(in.TableName, putUnits(in.Item))
@@ -108,7 +105,7 @@ func inspectWrite(input any) (request, any) {
 		}
 		return r, edited(in, func(in *dynamodb.TransactWriteItemsInput) { in.ReturnConsumedCapacity = byIndex })
 	}
-	return r, input
+	return request{}, input
 }
 
 func batchUnits(writes []types.WriteRequest) float64 {

@@ -20,26 +20,22 @@ func proxied(t *testing.T) (*Pacer, *faults.Proxy, string) {
 }
 
 func TestRetries(t *testing.T) {
-	for name, c := range map[string]struct {
-		fault   faults.Fault
-		unknown int
-	}{
-		"provisioned":   {faults.Throttle(faults.Provisioned), 0},
-		"hot partition": {faults.Throttle(faults.HotPartition), 0},
-		"maximum":       {faults.Throttle(faults.MaxOnDemand), 0},
-		"account":       {faults.Throttle(faults.Account), 0},
-		"conflict":      {faults.Conflict(), 0},
-		"server error":  {faults.ServerError(), 5},
-		"lost reply":    {faults.DropReply(), 5},
+	for name, fault := range map[string]faults.Fault{
+		"provisioned":   faults.Throttle(faults.Provisioned),
+		"hot partition": faults.Throttle(faults.HotPartition),
+		"maximum":       faults.Throttle(faults.MaxOnDemand),
+		"account":       faults.Throttle(faults.Account),
+		"conflict":      faults.Conflict(),
+		"server error":  faults.ServerError(),
+		"lost reply":    faults.DropReply(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			emulatortest.Simulate(t, func(t *testing.T) {
 				p, proxy, table := proxied(t)
-				proxy.On(faults.Match{Op: "PutItem", Times: 5}, c.fault)
-				proxy.On(faults.Match{Op: "TransactWriteItems", Times: 5}, c.fault)
-				var one Outcome
+				proxy.On(faults.Match{Op: "PutItem", Times: 5}, fault)
+				proxy.On(faults.Match{Op: "TransactWriteItems", Times: 5}, fault)
 				in := put(table, "a")
-				if _, err := p.Client().PutItem(t.Context(), in, one.Watch); err != nil || in.ReturnConsumedCapacity != "" {
+				if _, err := p.Client().PutItem(t.Context(), in); err != nil || in.ReturnConsumedCapacity != "" {
 					t.Fatalf("got %v, and the input is %+v", err, in)
 				}
 				_, err := p.Client().TransactWriteItems(t.Context(), &dynamodb.TransactWriteItemsInput{TransactItems: []types.TransactWriteItem{{
@@ -48,8 +44,8 @@ func TestRetries(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if one.Unknown() != c.unknown || p.Unknown() != 2*c.unknown {
-					t.Errorf("%d and %d unknown outcomes, want %d a call", one.Unknown(), p.Unknown(), c.unknown)
+				if n := proxy.Count("PutItem", ""); n != 6 {
+					t.Errorf("the put was sent %d times, not 6", n)
 				}
 				wantOneToken(t, proxy)
 			})
@@ -82,8 +78,8 @@ func TestAFailedConditionIsFinalAndCharged(t *testing.T) {
 		if _, ok := errors.AsType[*types.ConditionalCheckFailedException](err); !ok || proxy.Count("PutItem", "") != 1 {
 			t.Errorf("got %v after %d attempts", err, proxy.Count("PutItem", ""))
 		}
-		if got := p.Usage(); len(got) != 1 || got[0].Write != 1 || p.Unknown() != 0 {
-			t.Errorf("counted %v, and %d unknown outcomes", got, p.Unknown())
+		if got := p.Usage(); len(got) != 1 || got[0].Write != 1 {
+			t.Errorf("counted %v", got)
 		}
 	})
 }
@@ -102,8 +98,8 @@ func TestAFenceSeesEveryAttemptAndEndsTheCall(t *testing.T) {
 		_, err := p.Client().PutItem(t.Context(), put(table, "a"), dynamodb.WithAPIOptions(func(stack *middleware.Stack) error {
 			return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc("fence", check), middleware.After)
 		}))
-		if !errors.Is(err, errFence) || proxy.Count("PutItem", "") != 2 || p.Unknown() != 0 {
-			t.Errorf("got %v after %d requests, with %d unknown outcomes", err, proxy.Count("PutItem", ""), p.Unknown())
+		if !errors.Is(err, errFence) || proxy.Count("PutItem", "") != 2 {
+			t.Errorf("got %v after %d requests", err, proxy.Count("PutItem", ""))
 		}
 		if _, err := p.Client().PutItem(ReturnThrottles(t.Context()), put(table, "a")); !errors.Is(err, ErrThrottled) {
 			t.Errorf("got %v, want ErrThrottled", err)

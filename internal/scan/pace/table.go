@@ -61,8 +61,8 @@ func (t *table) label(index string, a access) string {
 // redescribe is how often limits are read again, since autoscaling moves them.
 const redescribe = 30 * time.Second
 
-// describe keeps the table's limits current. Only the first reading is waited
-// for by every request. While they cannot be read, throttling alone sets the pace.
+// describe keeps a table's limits current. All requests wait for the first DescribeTable, and only
+// one for each later one. While the limits cannot be read, throttling alone sets the pace.
 func (p *Pacer) describe(ctx context.Context, name string) error {
 	p.mu.Lock()
 	t := p.table(name)
@@ -116,8 +116,8 @@ func (r *resource) setLimits(provisioned *types.ProvisionedThroughputDescription
 	}
 }
 
-// hot notes that a partition of the table or of an index is at its limit. That
-// slows only the requests for it, and takes back cuts that rested on a guess.
+// hot notes that one partition of the table or of an index is at its limit. That is no reason to
+// slow the whole table, so it undoes the cuts that [table.unexplained] made.
 func (t *table) hot(now time.Time, a access) {
 	t.hotUntil[a] = now.Add(30 * time.Second)
 	for _, r := range t.resources {
@@ -134,9 +134,9 @@ func (t *table) limited(now, sent time.Time, a access, index string) {
 	m.guessed, t.hotUntil[a] = false, time.Time{}
 }
 
-// unexplained notes throttling that came with no reason, as unprocessed items
-// do. Unless a hot partition is known, it is put down to the limit that the
-// migration is nearest to, which is the safe guess for the application.
+// unexplained notes throttling that came with no reason, as a batch's unprocessed items do. Unless
+// a hot partition is known, it cuts the rate of the table or index that is nearest to its limit,
+// which is the guess that is safest for the application.
 func (t *table) unexplained(now, sent time.Time, a access) {
 	var nearest *meter
 	for _, r := range t.resources {

@@ -13,9 +13,9 @@ const (
 	slowWrite = 500 * time.Millisecond
 )
 
-// window limits the writes in flight to what the endpoint answers promptly. One
-// that is short of processor or bandwidth does not throttle: it queues, until
-// writes time out and are sent again, and the lease's heartbeats wait behind them.
+// window limits the writes in flight to as many as the endpoint answers promptly. An endpoint that
+// is short of CPU or bandwidth does not throttle. It queues requests until they time out and are
+// sent again, and the lease's heartbeats wait behind them.
 type window struct {
 	// places holds a token for each write in flight, and for each place that is shut.
 	places chan struct{}
@@ -34,8 +34,8 @@ func newWindow() *window {
 
 func (w *window) enter(ctx context.Context) error { return await(ctx, nil, nil, w.places) }
 
-// leave shuts a place after a slow write, and opens one after a quick write that
-// found them all taken.
+// leave ends a write. A slow one shrinks the window by one place. A quick one widens it by one, if
+// it was full.
 func (w *window) leave(took time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -5,18 +5,18 @@ import "context"
 // maxOrphans bounds the keys that a [Census] lists.
 const maxOrphans = 100
 
-// Census counts the keys of one table in a sample of a pass.
+// Census counts the keys of one table, in a sample of the entries.
 type Census struct {
 	// Found counts the keys at which the table had an item, and Wanted those at which it should.
 	Found, Wanted int
-	// Unwanted counts the items that were found and that nothing wants. Orphans lists the first.
+	// Unwanted counts the items that were found but not wanted. Orphans lists the first of them.
 	Unwanted int
 	Orphans  []Key
 }
 
-// Census counts the keys of the named tables, once all of the named scans are complete.
-// Keys are partitioned by hash, so it stops at the first partition that brings each
-// table's sample to a thousand items.
+// Census counts the keys of the named tables. All of the named scans must be complete. Each hash
+// partition is a fair sample, so it joins only as many as it takes to see about a thousand items of
+// each table.
 func (p *Pass) Census(ctx context.Context, tables []string, scans ...string) (map[string]*Census, error) {
 	const enough = 1000
 	objects, err := p.complete(scans)

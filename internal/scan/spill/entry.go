@@ -12,7 +12,7 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
-// entry is one observation of a key:
+// entry records that an item is wanted or was found at a key. It is stored as:
 //
 //	length(2) kind(1) hash of the key(16) digest of the item(16) key [source's key]
 //
@@ -52,7 +52,13 @@ type Key struct {
 	Key   design.Item
 }
 
-// Batch collects what one page shows. Items must have keys that DynamoDB accepts.
+// KeyOf returns the key of an item of t.
+func KeyOf(t *design.Table, item design.Item) Key { return Key{t, t.Key(item)} }
+
+// Equal reports whether two keys name the same item.
+func (k Key) Equal(l Key) bool { return k.Table.Name == l.Table.Name && ddb.EqualItems(k.Key, l.Key) }
+
+// Batch collects the entries of one page of a scan. Items must have keys that DynamoDB accepts.
 type Batch struct {
 	tables  []design.Table
 	data    []byte
@@ -60,8 +66,8 @@ type Batch struct {
 	err     error
 }
 
-// Want records that the target table should hold the item, because of an item
-// of the source table. The source's key is enough.
+// Want records that the target table should hold the item, because it is derived from sourceItem.
+// Only the key of sourceItem is used.
 func (b *Batch) Want(target *design.Table, item design.Item, source *design.Table, sourceItem design.Item) {
 	start := b.begin(wanted, target, item)
 	b.appendKey(source, sourceItem)
@@ -71,12 +77,13 @@ func (b *Batch) Want(target *design.Table, item design.Item, source *design.Tabl
 // Found records that the table holds the item.
 func (b *Batch) Found(table *design.Table, item design.Item) { b.end(b.begin(found, table, item)) }
 
-// Flag records an item that needs a second look whatever else is recorded, such
-// as one that could not be transformed. It is yielded apart from any mismatch at its key.
+// Flag records an item that must be read again whatever the join finds, such as one that could not
+// be transformed. The join yields it separately from any difference at its key.
 func (b *Batch) Flag(table *design.Table, item design.Item) { b.end(b.begin(flagged, table, item)) }
 
 func (b *Batch) begin(kind byte, table *design.Table, item design.Item) (start int) {
 	start = len(b.data)
+	// kind/flagged is 1 only for a flagged entry, which so never joins the others of its key.
 	b.scratch = table.AppendKey(append(append(b.scratch[:0], table.Name...), kind/flagged), item)
 	hash := xxh3.Hash128(b.scratch).Bytes()
 	digest := b.digest(item)
@@ -85,8 +92,8 @@ func (b *Batch) begin(kind byte, table *design.Table, item design.Item) (start i
 	return start
 }
 
-// digest is equal for items that [ddb.EqualItems] takes to be equal. It adds
-// up a hash of each attribute, which spares it sorting them.
+// digest returns a checksum that is the same for items that [ddb.EqualItems] calls equal. It adds
+// up a hash of each attribute, so that it need not sort them.
 func (b *Batch) digest(item design.Item) [16]byte {
 	var sum xxh3.Uint128
 	for name, v := range item {
@@ -107,7 +114,7 @@ func (b *Batch) appendKey(table *design.Table, item design.Item) {
 		number++
 	}
 	if number == len(b.tables) {
-		b.err = fmt.Errorf("table %s is no part of the pass", table.Name)
+		b.err = fmt.Errorf("table %s is not one of those being compared", table.Name)
 	}
 	b.data = binary.AppendUvarint(b.data, uint64(number))
 	b.appendValue(table.Partition.Name, item)

@@ -22,8 +22,8 @@ const (
 	maxLevel = 4
 )
 
-// Mismatch is a key that was not wanted exactly once and found as wanted. Scans
-// are not snapshots, so it is a hint to read both sides again.
+// Mismatch is a key at which the scans did not see exactly one item wanted and that same item
+// found. Scans are not snapshots, so this is only a suspicion, until both sides are read again.
 type Mismatch struct {
 	Target Key
 	// Sources lists the items that want the key, up to a thousand.
@@ -50,6 +50,7 @@ func (p *Pass) Mismatches(ctx context.Context, partition int, scans ...string) i
 	}
 }
 
+// complete returns the objects to join. It fails unless all of the named scans are complete.
 func (p *Pass) complete(scans []string) ([]*object, error) {
 	for _, name := range scans {
 		if _, complete := p.Scanned(name); !complete {
@@ -65,7 +66,8 @@ func (p *Pass) complete(scans []string) ([]*object, error) {
 	return slices.Clip(p.objects), p.err
 }
 
-// join yields each key of one section of some objects, splitting it first if it is too large.
+// join yields the entries of one partition, grouped by key. It first splits a partition that is too
+// large for memory.
 func (p *Pass) join(ctx context.Context, objects []*object, partition, level int, yield func(*group) bool) error {
 	var extents []extent
 	size := 0
@@ -77,7 +79,7 @@ func (p *Pass) join(ctx context.Context, objects []*object, partition, level int
 	if size > p.joinBytes && level < maxLevel {
 		return p.split(ctx, extents, level+1, yield)
 	}
-	t := newTally(min(size, p.joinBytes))
+	t := newGrouping(min(size, p.joinBytes))
 	err := p.read(ctx, extents, func(entries []byte) error {
 		t.add(entries)
 		return nil
@@ -148,24 +150,24 @@ func (p *Pass) read(ctx context.Context, extents []extent, use func([]byte) erro
 	return nil
 }
 
-// tally groups entries by key.
-type tally struct {
+// grouping groups entries by key.
+type grouping struct {
 	index  map[[16]byte]int32
 	groups []group
 }
 
-// group holds the distinct entries of one key.
+// group holds the distinct entries of one key. Most keys have two, which need no slice.
 type group struct {
 	first, second entry
 	more          []entry
 }
 
-func newTally(bytes int) *tally {
+func newGrouping(bytes int) *grouping {
 	keys := bytes / 160 // A key that matches has two entries, of about half this each.
-	return &tally{make(map[[16]byte]int32, keys), make([]group, 0, keys)}
+	return &grouping{make(map[[16]byte]int32, keys), make([]group, 0, keys)}
 }
 
-func (t *tally) add(entries []byte) {
+func (t *grouping) add(entries []byte) {
 	for len(entries) > 0 {
 		var e entry
 		e, entries = cutEntry(entries)

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
-	"io/fs"
 	"path"
 	"time"
 
@@ -18,7 +16,7 @@ import (
 // format numbers the layout of objects, and the hashes in them.
 const format = 1
 
-// ErrDamaged says that a pass's files cannot be used. It must begin again.
+// ErrDamaged says that the working files cannot be used, so the comparison must begin again.
 var ErrDamaged = errors.New("the verification's working files are damaged, or from another version of Keyshift")
 
 // An object is a header in JSON and then a section of entries for each
@@ -69,21 +67,11 @@ func (o *object) extent(partition int) extent {
 }
 
 func (x extent) read(ctx context.Context, s Storage) ([]byte, error) {
-	data := make([]byte, x.size)
-	if err := s.Read(ctx, x.name, x.offset, data); err != nil {
-		return nil, fmt.Errorf("read %s: %w", x.name, damagedIfShort(err))
-	}
-	if crc32.ChecksumIEEE(data) != x.sum {
+	data, err := ReadRange(ctx, s, x.name, x.offset, x.size)
+	if err == nil && crc32.ChecksumIEEE(data) != x.sum {
 		return nil, fmt.Errorf("read %s: %w", x.name, ErrDamaged)
 	}
-	return data, nil
-}
-
-func damagedIfShort(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, fs.ErrNotExist) {
-		return ErrDamaged
-	}
-	return err
+	return data, err
 }
 
 func readHeader(ctx context.Context, s Storage, name string) (*object, *header, error) {

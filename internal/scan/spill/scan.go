@@ -13,13 +13,12 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
 )
 
-// Scan runs or resumes the scan with this name, and calls record for each item,
-// concurrently. Record must not keep the item's map. However the scan ends, it
-// stores the pages that were finished.
+// Scan runs or resumes the scan with this name. It calls record for each item, concurrently, and
+// record must not keep the item's map. However the scan ends, the finished pages are stored.
 //
-// It sets the job's Cursors and Page, and calls its Checkpoint, if any, only to
-// report progress. If Segments is zero it is chosen here; workers that share a
-// scan must be given the same number.
+// Scan sets the job's Cursors, Page and Checkpoint. If the job has a Checkpoint already, that is
+// called too, after each page. If Segments is zero, Scan chooses it, so workers that share a scan
+// must all be given the number.
 func (p *Pass) Scan(ctx context.Context, name string, job bulk.Job, record func(item design.Item, b *Batch) error) error {
 	if err := p.resume(ctx, name, &job); err != nil {
 		return err
@@ -83,7 +82,8 @@ func (p *Pass) resume(ctx context.Context, name string, job *bulk.Job) (err erro
 	return nil
 }
 
-// commit adds a page's entries and its cursor as one.
+// commit adds a page's entries and its cursor to the buffer together, and stores the buffer when it
+// is full or old.
 func (p *Pass) commit(ctx context.Context, entries []byte, m mark) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -1,12 +1,13 @@
-// Package spill compares what a table should hold with what it holds, in memory
-// that does not grow with the table.
+// Package spill compares the items that a table should hold with those that it does hold, in memory
+// that does not grow with the table. Read spill.go first.
 //
-// A [Pass] scans tables and records, by key, the items that are wanted and the
-// items that are found. It then joins the two, one hash partition at a time.
+// A [Pass] scans tables, and writes a short entry to its working files for each item that is wanted
+// and each that is found (scan.go, entry.go). It then joins the entries by key, one hash partition
+// at a time, and yields the keys at which they differ (join.go).
 //
-// A scan's cursors are stored in the same objects as its entries, so they cannot
-// get ahead of them: whatever is lost is scanned again. Entries that are recorded
-// twice count once, so workers may overlap.
+// A scan's cursors are stored in the same files as its entries (object.go), so a cursor can never
+// be ahead of them, and whatever a crash loses is scanned again. An entry that is recorded twice
+// counts once, so workers may overlap.
 package spill
 
 import (
@@ -26,19 +27,19 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
 )
 
-// Partitions is the number of parts that a pass is joined in.
+// Partitions is the number of hash partitions that the entries are joined in.
 const Partitions = 64
 
 const (
-	objectBytes = 8 << 20
-	joinBytes   = 12 << 20
+	objectBytes = 8 << 20          // entries are stored once they take this much memory
+	joinBytes   = 12 << 20         // a larger partition is split before it is joined
 	flushEvery  = 30 * time.Second // bounds what a kill loses
-	readers     = 8
+	readers     = 8                // objects that are read at once
 )
 
-// Pass is one comparison. It is safe for concurrent use, and several processes
-// may scan for it at once; each sees what was stored when it was opened, and
-// what it has added.
+// Pass is one comparison. It is safe for concurrent use, and several processes may scan for it at
+// once. Each process sees what was stored when it opened the comparison, and what it has added
+// itself.
 type Pass struct {
 	storage Storage
 	folder  string
@@ -66,12 +67,11 @@ type progress struct {
 	cursors  map[int]bulk.Cursor
 }
 
-// Open begins or resumes the pass with this name, which is a folder of the
-// storage. A name must not be used again for another pass. The tables are all
-// that entries will name.
+// Open begins or resumes the comparison with this name, which becomes a folder of the storage. Each
+// comparison needs a name of its own. Its entries can name only the given tables.
 func Open(ctx context.Context, storage Storage, name string, tables []design.Table) (*Pass, error) {
 	if !fs.ValidPath(name) || name == "." {
-		return nil, fmt.Errorf("%q cannot name a pass", name)
+		return nil, fmt.Errorf("%q cannot name a folder of working files", name)
 	}
 	p := &Pass{
 		storage: storage, folder: name, objectBytes: objectBytes, joinBytes: joinBytes,
@@ -82,7 +82,8 @@ func Open(ctx context.Context, storage Storage, name string, tables []design.Tab
 	if err != nil {
 		return nil, fmt.Errorf("list %s: %w", name, err)
 	}
-	// Names begin with their time, so marks come nearly in order, and few wait here.
+	// A mark applies only after the marks of its segment's earlier pages. Names begin with their
+	// time, so the marks come nearly in order, and few have to wait in early.
 	slices.Sort(names)
 	var early []mark
 	for chunk := range slices.Chunk(names, readers) {
@@ -120,7 +121,8 @@ func (p *Pass) load(ctx context.Context, names []string) ([]mark, error) {
 	return marks, err
 }
 
-// advance moves a segment's cursor, unless pages before the mark's are missing.
+// advance moves a segment's cursor to the mark. It reports false, and does nothing, if pages before
+// the mark's are missing.
 func (p *Pass) advance(m mark) bool {
 	s := p.progress(m.Scan, m.Segments)
 	at := s.cursors[m.Segment]
@@ -165,5 +167,29 @@ func (p *Pass) Scanned(scan string) (items int64, complete bool) {
 	return items, done == s.segments
 }
 
-// Remove deletes all that the pass has stored.
+// Unscanned returns the segments, out of the given number, that the named scan has not finished.
+func (p *Pass) Unscanned(scan string, segments int) []int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var left []int
+	for segment := range segments {
+		if s := p.scans[scan]; s == nil || !s.cursors[segment].Done {
+			left = append(left, segment)
+		}
+	}
+	return left
+}
+
+// ID identifies the working files. It changes if the comparison is begun again under its name.
+func (p *Pass) ID() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	names := []string{"~"} // This sorts after every real name.
+	for _, o := range p.objects {
+		names = append(names, o.name[len(p.folder):])
+	}
+	return slices.Min(names)
+}
+
+// Remove deletes the working files.
 func (p *Pass) Remove(ctx context.Context) error { return p.storage.Remove(ctx, p.folder) }

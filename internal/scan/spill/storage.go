@@ -3,6 +3,8 @@ package spill
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -23,6 +25,19 @@ type Storage interface {
 	Remove(ctx context.Context, folder string) error
 }
 
+// ReadRange reads part of an object. If the object is missing or too short, the error is [ErrDamaged].
+func ReadRange(ctx context.Context, s Storage, name string, offset int64, size int) ([]byte, error) {
+	data := make([]byte, size)
+	err := s.Read(ctx, name, offset, data)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, fs.ErrNotExist) {
+		err = ErrDamaged
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", name, err)
+	}
+	return data, nil
+}
+
 // Dir is a [Storage] in the directory with this path. Its files hold the keys of
 // items, so only their owner may read them.
 type Dir string
@@ -31,8 +46,8 @@ const partial = ".partial"
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), filepath.FromSlash(name)) }
 
-// Put implements [Storage]. It does not wait for the disk: a file that a power
-// cut damages fails its checksums.
+// Put implements [Storage]. It does not sync the file: if a power cut damages it, its checksums
+// show that, and the comparison begins again.
 func (d Dir) Put(_ context.Context, name string, data []byte) error {
 	path := d.path(name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {

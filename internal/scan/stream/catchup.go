@@ -9,23 +9,25 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodbstreams/types"
 )
 
-// Rounding is the most by which [Record.At] may be earlier than the date of a reply made at
-// the same moment. DynamoDB rounds it down to the second, and the two come from different hosts.
+// Rounding is how much earlier [Record.At] may be than the Date header of a reply made at the same
+// moment. DynamoDB rounds it down to the second, and the two come from different hosts.
 const Rounding = 5 * time.Second
 
-// catchUpListings is how many listings a shard is given to appear in, after the first.
+// catchUpListings is how many more times the shards are listed, in case one was missing from the
+// first listing.
 const catchUpListings = 2
 
 var errCaughtUp = errors.New("caught up")
 
-// goal is how far a reader is from the moment that it is to catch up with.
+// goal tracks whether [Reader.CatchUp] has reached the moment at which it was called.
 type goal struct {
-	until    time.Time // on the service's clock; zero for a reader with no goal
-	listings int
-	empty    map[string]int // the pages, by shard, that speak for its having got there
+	until    time.Time      // on DynamoDB's clock; zero unless the reader is catching up
+	listings int            // made since the first
+	empty    map[string]int // by shard: the empty pages that suggest it has been read to its tip
 }
 
-// saw notes a page's last record. One that is far behind shows that the empty pages were a gap.
+// saw notes when a page's last record was written. A record after the goal shows that the shard is
+// caught up. One well before it shows that earlier empty pages were only a gap in the shard.
 func (g *goal) saw(id string, written time.Time, quiet int) {
 	if written.After(g.until) {
 		g.empty[id] = quiet
@@ -43,12 +45,12 @@ func (g *goal) reached(l *lineage, quiet int) bool {
 	return g.listings >= catchUpListings && len(l.strays) == 0
 }
 
-// CatchUp hands records to handle until it has read up to the moment of the reader's first CatchUp,
-// which it returns by the service's clock. Later records may arrive too. A reader that has been used
-// for it serves for nothing else.
+// CatchUp hands records to handle until it has read up to the moment at which it was first called
+// on this reader. It returns that moment, on DynamoDB's clock. Later records may arrive too. The
+// reader cannot be used for Follow or Drain afterwards.
 //
-// An open shard never says that it is caught up. Each is taken to be once it gives a later record, or
-// [Options.Quiet] empty pages. A disabled stream gives [ErrClosed].
+// An open shard never says that it is caught up. CatchUp assumes that it is once it gives a later
+// record, or [Options.Quiet] empty pages. A disabled stream gives [ErrClosed].
 func (r *Reader) CatchUp(ctx context.Context, handle Handler) (time.Time, error) {
 	l, err := r.list(ctx)
 	if err != nil {

@@ -6,19 +6,20 @@ import (
 	"time"
 )
 
-// strayPatience is how long a listing may show a shard that no known lineage leads to.
-// A late parent explains that briefly; after this, the parent has gone unread.
+// A stray is a listed shard that descends from none that the reader knows. For a short time that
+// can mean that its parent has yet to be listed. After strayPatience, it means that the parent was
+// trimmed unread.
 const strayPatience = time.Minute
 
-// lineage decides which shards to read. It makes no calls.
+// lineage decides which shards to read, from listings that may be incomplete. It makes no calls.
 type lineage struct {
 	cursors  map[string]cursor
-	finished map[string]bool      // the listed shards known to lie before a cursor
-	strays   map[string]time.Time // since when each has been one
+	finished map[string]bool      // the listed shards that are ancestors of one with a cursor
+	strays   map[string]time.Time // when each was first seen
 }
 
-// advance gives a cursor to each listed shard whose parent is finished, and drops the parent's.
-// It returns those shards.
+// advance starts each listed shard whose parent is finished: it gives the shard a cursor, and drops
+// the parent's. It returns the shards that it started.
 func (g *lineage) advance(l listing) (begun []string, err error) {
 	whole, earliest := true, hour(math.MaxInt64)
 	for id, c := range g.cursors {
@@ -41,7 +42,9 @@ func (g *lineage) advance(l listing) (begun []string, err error) {
 		case has && parent.Done:
 			g.cursors[id] = cursor{Since: parent.OpenAt, OpenAt: parent.OpenAt}
 		case !has && whole && g.finished[sh.parent]:
-			// It was listed later than its sibling. In a listing that lacks a cursor's shard, it could be that shard's ancestor.
+			// This shard was listed later than its sibling, so the parent's cursor is gone. The
+			// listing must show every shard that has a cursor, or this could be an ancestor of the
+			// missing one.
 			g.cursors[id] = cursor{Since: earliest, OpenAt: earliest}
 		default:
 			continue
@@ -57,7 +60,8 @@ func (g *lineage) advance(l listing) (begun []string, err error) {
 	return begun, g.findStrays(l)
 }
 
-// findFinished remembers what it found before, since trimming can take a link out of a lineage.
+// findFinished notes the ancestors of the shards that have cursors. It also keeps those that it
+// found before, because trimming can remove a shard from the middle of a lineage.
 func (g *lineage) findFinished(l listing) {
 	finished := map[string]bool{}
 	for id := range g.cursors {

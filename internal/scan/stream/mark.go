@@ -69,8 +69,9 @@ func awaitEnabled(ctx context.Context, s *service, opts Options) (listing, error
 	}
 }
 
-// newest returns the sequence number of a recent record, or nothing if it finds none. An iterator
-// cannot be stored, so a busy shard is caught at its tip and a quiet one is walked from its start.
+// newest returns the sequence number of a recent record, or "" if it finds none. A position needs
+// one, because an iterator expires. A busy shard soon gives one at its tip. A quiet one has to be
+// read from its start.
 func (s *service) newest(ctx context.Context, id string) (string, error) {
 	sequence, err := s.walk(ctx, id, types.ShardIteratorTypeLatest, 1)
 	if sequence != "" || err != nil {
@@ -79,7 +80,8 @@ func (s *service) newest(ctx context.Context, id string) (string, error) {
 	return s.walk(ctx, id, types.ShardIteratorTypeTrimHorizon, markPages)
 }
 
-// walk reads up to the first empty page. What is trimmed or expires on the way is before the mark.
+// walk reads up to the first empty page, and returns the last sequence number that it saw. A
+// trimmed record or an expired iterator just ends the walk, which makes the mark earlier.
 func (s *service) walk(ctx context.Context, id string, from types.ShardIteratorType, pages int) (sequence string, err error) {
 	iterator, _, err := s.seek(ctx, id, from, nil)
 	for ; err == nil && pages > 0; pages-- {

@@ -13,8 +13,8 @@ import (
 
 const positionFormat = 1
 
-// Position is a place in every lineage of a stream's shards. It names only the shards being read,
-// since their ancestors are finished and their descendants are not begun. It is immutable.
+// Position says how far a stream has been read. It names only the shards being read, because their
+// ancestors are finished and their descendants are not begun. It is immutable.
 type Position struct {
 	arn     string
 	cursors map[string]cursor // by shard
@@ -24,9 +24,9 @@ type Position struct {
 type cursor struct {
 	// After is the last sequence number handled, or empty for none.
 	After string `json:"a,omitempty"`
-	// Since is no later than the first record wanted from the shard.
+	// Since is at or before the time of the first record that is wanted from the shard.
 	Since hour `json:"s"`
-	// OpenAt is no later than the shard's end, and so than the records of its children.
+	// OpenAt is a time at which the shard was still open, so its children's records are later.
 	OpenAt hour `json:"o"`
 	// Done says that the shard is finished. The cursor stays until a child has one.
 	Done bool `json:"d,omitempty"`
@@ -37,8 +37,8 @@ type hour int64
 
 func hourOf(t time.Time) hour { return hour(t.Unix() / 3600) }
 
-// mayBeTrimmed reports whether a record written since h may be gone. AWS keeps records for
-// 24 hours; the hour taken off covers listings that show a shard as open after its end.
+// mayBeTrimmed reports whether a record written since h may be gone. DynamoDB keeps records for 24
+// hours. One hour is taken off, because a listing can show a shard as open after it has closed.
 func (h hour) mayBeTrimmed(now time.Time) bool { return hourOf(now)-h >= 23 }
 
 // StreamARN returns the stream that the position is in. It is empty for the zero Position.

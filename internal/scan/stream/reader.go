@@ -14,8 +14,9 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// A shard can be listed late, so a drain ends only when confirmations listings in a row show nothing
-// more, as many as AWS's own reader tries. Long listings need only be two, and fill confirmTime.
+// A shard can be missing from a listing. So a drain ends only after this many listings in a row
+// show nothing more to read, which is as many as AWS's own reader tries. Where listing is slow, two
+// are enough once confirmTime has passed.
 const (
 	confirmations = 10
 	confirmTime   = 10 * time.Second
@@ -51,7 +52,7 @@ func NewReader(client Client, from Position, opts Options) *Reader {
 	}
 }
 
-// Position returns the place behind every page that has not been handled.
+// Position returns a position that is before every page that has not been handled.
 func (r *Reader) Position() Position {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -59,7 +60,8 @@ func (r *Reader) Position() Position {
 }
 
 // Lag returns roughly how far behind the slowest shard is, and false until each has been read once.
-// It takes an empty page for the tip of an open shard, so it is for display and proves nothing.
+// It assumes that an empty page is the tip of an open shard, so it is for display and proves
+// nothing.
 func (r *Reader) Lag() (time.Duration, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -169,7 +171,8 @@ func (r *Reader) discover(ctx context.Context, l listing, begin func(id string),
 	}
 }
 
-// advance applies a listing. It returns how long the listing will do for, and whether it shows the stream drained.
+// advance starts the shards that a listing makes ready. It returns how long to wait before listing
+// again, and whether this listing shows the stream read to its end.
 func (r *Reader) advance(l listing, begin func(id string)) (wait time.Duration, drained bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

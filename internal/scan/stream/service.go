@@ -60,8 +60,8 @@ func call[In, Out any](ctx context.Context, s *service, op func(context.Context,
 
 func is[E error](err error) bool { return errors.As(err, new(E)) }
 
-// serviceTime returns when a reply was made, on the clock that dates and trims the records.
-// This machine's clock cannot stand in for it: one that is slow would hide a trim.
+// serviceTime returns when a reply was made, on DynamoDB's clock, which also dates and trims the
+// records. This machine's clock will not do: if it is slow, trimmed records would go unnoticed.
 func serviceTime(reply middleware.Metadata) (time.Time, error) {
 	if t, ok := awsmiddleware.GetServerTime(reply); ok {
 		return t, nil
@@ -128,7 +128,8 @@ type page struct {
 	at      time.Time
 }
 
-// read takes a nil iterator, which a seek to a closed shard's end can give, for that end.
+// read returns the page at an iterator. Seeking to the end of a closed shard can give a nil
+// iterator, which read treats as that end.
 func (s *service) read(ctx context.Context, iterator *string) (page, error) {
 	if iterator == nil {
 		return page{}, nil

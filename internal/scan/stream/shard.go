@@ -66,12 +66,13 @@ func (r *Reader) step(ctx context.Context, id string, iterator *string, handle H
 			return progress{}, err
 		}
 	}
-	r.pass(id, p, readAt)
+	r.moveCursor(id, p, readAt)
 	return progress{next: p.next, idle: len(p.records) == 0, ended: p.next == nil}, nil
 }
 
-// resume returns an iterator at the cursor. With no sequence number that is the trim horizon,
-// which moves on without a word, so only the cursor's age shows that nothing has been lost.
+// resume returns an iterator at the cursor. A cursor with no sequence number starts at the trim
+// horizon, and DynamoDB gives no error if records were trimmed there. So only the cursor's age can
+// show that none were.
 func (r *Reader) resume(ctx context.Context, id string, c cursor) (*string, error) {
 	if c.After != "" {
 		iterator, _, err := r.service.seek(ctx, id, types.ShardIteratorTypeAfterSequenceNumber, &c.After)
@@ -84,7 +85,8 @@ func (r *Reader) resume(ctx context.Context, id string, c cursor) (*string, erro
 	return iterator, err
 }
 
-func (r *Reader) pass(id string, p page, readAt time.Time) {
+// moveCursor moves a shard's cursor past a page that has been handled.
+func (r *Reader) moveCursor(id string, p page, readAt time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.lineage.cursors[id]
@@ -101,7 +103,8 @@ func (r *Reader) pass(id string, p page, readAt time.Time) {
 	r.lineage.cursors[id] = c
 }
 
-// idleWait is short in a closed shard, where an empty page is only a gap.
+// idleWait returns the wait after an empty page. It is short in a closed shard, where an empty page
+// is only a gap between records.
 func (r *Reader) idleWait(id string) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()

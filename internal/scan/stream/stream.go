@@ -1,7 +1,12 @@
-// Package stream reads a DynamoDB stream from a position that can be stored.
+// Package stream reads a DynamoDB stream from a position that can be stored. Read stream.go first,
+// then reader.go.
 //
-// Every change made after [Mark] returns is delivered at least once, and an item's changes arrive in
-// order. Earlier changes may arrive too. Where that cannot be kept, the reader stops with [ErrTrimmed].
+// Every change made after [Mark] returns is delivered at least once, and one item's changes arrive
+// in order. Earlier changes may arrive too. If the stream no longer has the records to keep that
+// promise, the reader stops with [ErrTrimmed].
+//
+// DynamoDB closes a shard every few hours, or splits it, and continues in child shards. A child is
+// read only once its parent is finished (lineage.go), which keeps the changes in order.
 package stream
 
 import (
@@ -17,9 +22,10 @@ import (
 var (
 	// ErrTrimmed means that records after the position are gone, or may be. Only a new mark helps.
 	ErrTrimmed = errors.New("the stream no longer holds every record after the position")
-	// ErrClosed means that the stream is disabled. From Follow, it also means that it has been drained.
+	// ErrClosed means that the stream is disabled. [Reader.Follow] returns it only after reading
+	// all that is left.
 	ErrClosed = errors.New("the stream is disabled")
-	// ErrOpen means that the stream is still enabled, so that it has no end to drain to.
+	// ErrOpen means that the stream is still enabled, so [Reader.Drain] would never reach its end.
 	ErrOpen = errors.New("the stream is still enabled")
 	// ErrViewType means that the stream's records lack an image.
 	ErrViewType = errors.New("the stream's view type is not NEW_AND_OLD_IMAGES")
@@ -40,8 +46,9 @@ type Record struct {
 	At time.Time
 }
 
-// Handler takes a page of one shard's records, never an empty one. Pages of different shards are
-// handled concurrently. The position passes a page only once its handler has returned nil.
+// Handler takes a page of one shard's records, which is never empty. Pages of different shards are
+// handled concurrently. The reader's position moves past a page only after its handler has returned
+// nil.
 type Handler func(ctx context.Context, page []Record) error
 
 // Options tunes a reader. The zero value suits AWS.
@@ -51,7 +58,8 @@ type Options struct {
 	Poll time.Duration
 	// Workers is the most pages, of up to 1 MB each, that are read or handled at once. The default is 32.
 	Workers int
-	// Quiet is how many empty pages [Reader.CatchUp] takes for the tip of an open shard. The default is 100.
+	// Quiet is how many empty pages [Reader.CatchUp] takes to mean that it has reached the newest
+	// record of an open shard. The default is 100.
 	Quiet int
 }
 

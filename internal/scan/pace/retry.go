@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go/middleware"
 
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/jitter"
 )
 
@@ -24,8 +25,8 @@ const (
 	smallBody      = 12 << 10
 )
 
-// configure replaces the SDK's retries with the pacer's. The SDK's quota of
-// retries is soon spent by many workers, and it retries no transaction.
+// configure replaces the SDK's retries with the pacer's. Many workers would soon spend the SDK's
+// retry quota, and the SDK never retries a cancelled transaction.
 func (p *Pacer) configure(o *dynamodb.Options) {
 	o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 	if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
@@ -36,16 +37,13 @@ func (p *Pacer) configure(o *dynamodb.Options) {
 		o.HTTPClient = onePacket{o.HTTPClient}
 	}
 	o.APIOptions = append(slices.Clip(o.APIOptions), func(stack *middleware.Stack) error {
-		if err := p.outcome.watch(stack, "KeyshiftPacerOutcome"); err != nil {
-			return err
-		}
-		// Coming last, the loop repeats a transaction with the same idempotency token.
+		// This comes after the SDK has chosen a transaction's idempotency token, so retries keep it.
 		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("KeyshiftPacer", p.call), middleware.After)
 	})
 }
 
-// onePacket lets a small request leave in one write. Package net/http sends the
-// headers ahead of any body that it cannot see to be in memory, as the SDK's is.
+// onePacket sends a small request in one write to the socket. Otherwise net/http would send the
+// headers first, because it cannot tell that the SDK's body is already in memory.
 type onePacket struct{ dynamodb.HTTPClient }
 
 func (c onePacket) Do(r *http.Request) (*http.Response, error) {
@@ -59,6 +57,7 @@ func (c onePacket) Do(r *http.Request) (*http.Response, error) {
 	return c.HTTPClient.Do(r)
 }
 
+// call is the middleware around each call of the paced client.
 func (p *Pacer) call(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, metadata middleware.Metadata, err error) {
 	var r request
 	r, in.Parameters = inspect(in.Parameters)
@@ -76,14 +75,16 @@ func (p *Pacer) call(ctx context.Context, in middleware.InitializeInput, next mi
 	return out, metadata, err
 }
 
+// retry repeats a throttled request for as long as its context lasts, and one that failed in
+// another retryable way up to maxFailures times.
 func (p *Pacer) retry(ctx context.Context, r request, send func(context.Context) (reply, error)) error {
 	for throttles, failures := 0, 0; ; {
-		f, err := p.attempt(ctx, r, send)
+		err := p.attempt(ctx, r, send)
 		var delay time.Duration
-		switch {
-		case f.kind == final || ctx.Err() != nil:
+		switch class := ddb.Classify(err); {
+		case !class.Retryable() || ctx.Err() != nil:
 			return err
-		case f.kind == throttled:
+		case class == ddb.Throttled:
 			if _, own := ctx.Value(throttlesKey{}).(bool); own {
 				return fmt.Errorf("%w: %w", ErrThrottled, err)
 			}
@@ -104,19 +105,19 @@ func (p *Pacer) retry(ctx context.Context, r request, send func(context.Context)
 	}
 }
 
-func (p *Pacer) attempt(ctx context.Context, r request, send func(context.Context) (reply, error)) (failure, error) {
+// attempt waits for capacity, sends the request once, and accounts for the reply.
+func (p *Pacer) attempt(ctx context.Context, r request, send func(context.Context) (reply, error)) (err error) {
 	var took time.Duration
-	if r.access == write && len(r.parts) > 0 {
+	if r.access == write {
 		if err := p.writes.enter(ctx); err != nil {
-			return failure{}, err
+			return err
 		}
 		defer func() { p.writes.leave(took) }()
 	}
 	var k *ticket
 	if len(r.parts) > 0 {
-		var err error
 		if k, err = p.admit(ctx, r); err != nil {
-			return failure{}, err
+			return err
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
@@ -124,11 +125,10 @@ func (p *Pacer) attempt(ctx context.Context, r request, send func(context.Contex
 	sent := time.Now()
 	answer, err := send(ctx)
 	took = time.Since(sent)
-	f := classify(err)
 	if k != nil {
-		p.settle(k, answer, f)
+		p.record(k, answer, err)
 	}
-	return f, err
+	return err
 }
 
 // backoff doubles from 10 ms up to a limit, with jitter over the upper half.
