@@ -15,15 +15,13 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
-// CodeDeletes is the code of the finding that a repair would delete much of a side.
-const CodeDeletes = "repair-deletes"
 
-// checkDeletes refuses a repair that would delete much of the new side, before it
-// writes anything. A repair takes the old side as the truth. If that side was emptied
-// by mistake, the items to delete are the only copy.
+// checkDeletes refuses a repair that would delete a large part of the new side, before it writes
+// anything. A repair takes the old side as the truth. If that side was emptied by mistake, the
+// items that the repair would delete are the only copy.
 func (p *Pass) checkDeletes(ctx context.Context) error {
-	// A mirror's first pass, either way, deletes what no stream record accounts for.
-	if !p.repair && p.open.Phase != ledger.Follow || p.MayDelete {
+	// A mirror's first comparison deletes too, whether it goes forward or back.
+	if !p.mode().repair && p.open.Phase != ledger.Follow || p.MayDelete {
 		return nil
 	}
 	joined := p.Scope.Tables(p.Scope.Joined)
@@ -33,21 +31,21 @@ func (p *Pass) checkDeletes(ctx context.Context) error {
 	}
 	for _, t := range joined {
 		c := census[t.Name]
-		if !much(c, c.Unwanted, c.Unwanted, p.open.Bypassed) {
+		if !tooMany(c, c.Unwanted, c.Unwanted, p.open.Bypassed) {
 			continue
 		}
-		keys, records, err := p.confirmOrphans(pace.Until(ctx, p.Stop), c.Orphans)
+		keys, records, err := p.confirmOrphans(ctx, c.Orphans)
 		if err != nil {
-			return stopped(err)
+			return err
 		}
-		if deletes := c.Unwanted * len(keys) / len(c.Orphans); much(c, deletes, records, p.open.Bypassed) {
+		if deletes := c.Unwanted * len(keys) / len(c.Orphans); tooMany(c, deletes, records, p.open.Bypassed) {
 			return p.deletion("the repair", t, 100*deletes/c.Found, keys, "`up --accept-loss`")
 		}
 	}
 	return nil
 }
 
-// sample shows see the first items of a table whose form passes the test. An abort may be
+// sample calls see for the first items of a table whose form passes the test. An abort may be
 // urgent, so it reads only a few pages.
 func (j *Job) sample(ctx context.Context, t *design.Table, test func(*codec.Form) bool, see func(*codec.Form, design.Item)) error {
 	const mostPages, mostItems = 8, 100
@@ -55,7 +53,7 @@ func (j *Job) sample(ctx context.Context, t *design.Table, test func(*codec.Form
 	for n, seen := 0, 0; n < mostPages && seen < mostItems && pages.HasMorePages(); n++ {
 		page, err := pages.NextPage(pace.Until(ctx, j.Stop))
 		if err != nil {
-			return stopped(err)
+			return err
 		}
 		for _, item := range page.Items {
 			if f, err := j.Scope.Codec.Identify(t.Name, item); err == nil && test(f) && seen < mostItems {
@@ -67,9 +65,10 @@ func (j *Job) sample(ctx context.Context, t *design.Table, test func(*codec.Form
 	return nil
 }
 
-// CheckNames refuses if many items have a renamed attribute's value only under its new name,
-// which a repair and an abort both remove. Stores must have written both names since those
-// were equal. accept is the command that goes on all the same.
+// CheckNames refuses to go on if many items hold a renamed attribute only under its new name,
+// because both a repair and an abort would remove that value. Call it only if stores have written
+// both names ever since they were equal. accept is the command with which the user can go on
+// anyway.
 func (j *Job) CheckNames(ctx context.Context, accept string) error {
 	renames := func(f *codec.Form) bool { return len(j.Scope.Pairs(f)) > 0 }
 	for _, t := range j.Scope.Tables(renames) {
@@ -88,9 +87,9 @@ func (j *Job) CheckNames(ctx context.Context, accept string) error {
 		if err != nil {
 			return err
 		}
-		if much(&spill.Census{Found: found, Wanted: found - len(keys)}, len(keys), len(keys), true) {
+		if tooMany(&spill.Census{Found: found, Wanted: found - len(keys)}, len(keys), len(keys), true) {
 			return design.Findings{{
-				Code: CodeDeletes, Keys: keys,
+				Code: scope.CodeDeletes, Keys: keys,
 				Message: fmt.Sprintf("about %d%% of the items of step %d in %s have lost an old name such as %q, so going on would delete the last copy of its value, in %q; nothing was deleted",
 					100*len(keys)/found, j.open.Step, j.Physical(t), lone.Old, lone.New),
 				Fix: "stop what removes the old name, write each value under it again, and repeat this command; only if the values were meant to go, run " + accept,
@@ -100,25 +99,24 @@ func (j *Job) CheckNames(ctx context.Context, accept string) error {
 	return nil
 }
 
-// CheckUndo refuses an abort whose cleanup would delete much that the old side no longer
-// has. Stores must have written both sides since those were equal.
+// CheckUndo refuses an abort whose cleanup would delete many items that the old side no longer has.
+// Call it only if stores have written both sides ever since they were equal.
 func (j *Job) CheckUndo(ctx context.Context, tables []*design.Table) error {
 	const accept = "`abort --accept-loss`"
-	p := &Pass{Job: j}
 	for _, t := range tables {
 		var sample []spill.Key
 		err := j.sample(ctx, t, j.Scope.Joined, func(_ *codec.Form, item design.Item) {
-			sample = append(sample, spill.Key{Table: t, Key: t.Key(item)})
+			sample = append(sample, spill.KeyOf(t, item))
 		})
 		if err != nil {
 			return err
 		}
-		keys, records, err := p.confirmOrphans(pace.Until(ctx, j.Stop), sample)
+		keys, records, err := j.confirmOrphans(ctx, sample)
 		if err != nil {
-			return stopped(err)
+			return err
 		}
-		if much(&spill.Census{Found: len(sample), Wanted: len(sample) - len(keys)}, len(keys), records, true) {
-			return p.deletion("the abort", t, 100*len(keys)/len(sample), keys, accept)
+		if tooMany(&spill.Census{Found: len(sample), Wanted: len(sample) - len(keys)}, len(keys), records, true) {
+			return j.deletion("the abort", t, 100*len(keys)/len(sample), keys, accept)
 		}
 	}
 	return j.CheckNames(ctx, accept)
@@ -127,47 +125,48 @@ func (j *Job) CheckUndo(ctx context.Context, tables []*design.Table) error {
 func (j *Job) deletion(what string, t *design.Table, percent int, keys []design.ItemKey, accept string) design.Findings {
 	if j.open.Back {
 		return design.Findings{{
-			Code: CodeDeletes, Keys: keys,
+			Code: scope.CodeDeletes, Keys: keys,
 			Message: fmt.Sprintf("the records of about %d%% of the items that step %d left in %s are gone from the new side, so going back would delete their last copy; nothing was deleted",
 				percent, j.open.Step, j.Physical(t)),
 			Fix: "find out what removed those records: if it was a mistake, `load` them from a scan of that table, which has them as they were at the switch; only if they were meant to go, run `cutover --back --accept-loss`",
 		}}
 	}
 	return design.Findings{{
-		Code: CodeDeletes, Keys: keys,
+		Code: scope.CodeDeletes, Keys: keys,
 		Message: fmt.Sprintf("the records of about %d%% of the items of step %d in %s are gone from the old side, so %s would delete their last copy; nothing was deleted",
 			percent, j.open.Step, j.Physical(t), what),
 		Fix: fmt.Sprintf("find out what removed those records: if it was a mistake, `baseline --to %d` makes stores use the new side; only if they were meant to go, run %s", j.open.Step, accept),
 	}}
 }
 
-// much reports whether deleting so many items, of so many records, needs a person's word.
-func much(c *spill.Census, deletes, records int, wereEqual bool) bool {
+// tooMany reports whether deleting this many items, which belong to this many records, needs the
+// user's consent. wereEqual says that an earlier comparison found the sides equal.
+func tooMany(c *spill.Census, deletes, records int, wereEqual bool) bool {
 	switch {
 	case wereEqual: // Stores have written both sides since, so none of them removed these records.
 		return records >= 3 && deletes > c.Found/10 || records >= 2 && deletes > c.Found/3 || records > 0 && c.Wanted == 0
 	case c.Wanted == 0:
 		return records >= 2
 	}
-	// Stores deleted records behind the bulk copy. A queue may have replaced all of its
-	// records meanwhile, so only a side that has also shrunk is suspect.
+	// It is normal for stores to delete records while the bulk copy runs. A queue may even replace
+	// all of its records meanwhile. So the old side must also have shrunk.
 	return records >= 20 && min(deletes, c.Found-c.Wanted) > c.Found/2
 }
 
-// confirmOrphans reads each key again with its source, since scans are no snapshots. It
-// returns the items that a repair would delete, and the number of their records.
-func (p *Pass) confirmOrphans(ctx context.Context, orphans []spill.Key) (keys []design.ItemKey, records int, _ error) {
-	h, owners := &hints{Pass: p}, map[string]bool{}
+// confirmOrphans reads each key again with its source, because scans are not snapshots. It returns
+// the items that a repair would really delete, and the number of their records.
+func (j *Job) confirmOrphans(ctx context.Context, orphans []spill.Key) (keys []design.ItemKey, records int, _ error) {
+	ctx, owners := pace.Until(ctx, j.Stop), map[string]bool{}
 	for _, key := range orphans {
-		s, err := h.read(ctx, key, nil)
-		if err == nil && !s.whole {
-			s, err = h.read(ctx, key, s.sources)
+		s, err := j.readKey(ctx, mode{}, key, nil, j.Together)
+		if err == nil && !s.complete {
+			s, err = j.readKey(ctx, mode{}, key, s.sources, j.Together)
 		}
 		if err != nil {
 			return nil, 0, err
 		}
-		if s.whole && s.holder != nil && s.ownerItem == nil && len(s.claims) == 0 && !s.holder.Form.Entity.Expired(s.item, time.Now()) {
-			keys, owners[p.ItemKey(s.owner.Table, s.owner.Key).String()] = append(keys, p.ItemKey(key.Table, key.Key)), true
+		if s.complete && s.holder != nil && s.ownerItem == nil && len(s.claims) == 0 && !s.holder.Form.Entity.Expired(s.item, time.Now()) {
+			keys, owners[j.ItemKey(s.owner.Table, s.owner.Key).String()] = append(keys, j.ItemKey(key.Table, key.Key)), true
 		}
 	}
 	return keys, len(owners), nil

@@ -1,92 +1,117 @@
 package job
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"sync"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
-// findingsBytes is about the size of one object of findings.
-const findingsBytes = 8 << 20
-
-// joined says which join a partition's checkpoint is of, and where a worker left
-// its findings: as lines of JSON, in numbered objects of these sizes.
-type joined struct {
-	Files  string `json:"files"`
-	Join   string `json:"join"`
-	Folder string `json:"folder,omitempty"`
-	Sizes  []int  `json:"sizes,omitempty"`
-}
-
-// stands reports whether a partition need not be joined again. One that had
-// findings in an earlier run must be, since they may have been mended.
-func (c checkpoint) stands(files, join string) bool {
-	return c.Cursor.Done && c.Joined.Files == files && (c.Rejects == 0 || c.Joined.Join == join)
-}
-
-// replay reports the stored findings.
-func (j joined) replay(ctx context.Context, storage spill.Storage, report func(design.Finding)) error {
-	for i, size := range j.Sizes {
-		name, data := fmt.Sprintf("%s/%d", j.Folder, i), make([]byte, size)
-		err := storage.Read(ctx, name, 0, data)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			err = spill.ErrDamaged
+// difference describes what is wrong at a key that at most one source claims. The finding has no
+// code if nothing is. expired says that DynamoDB's time to live may explain it.
+func (j *Job) difference(s *keyState) (finding design.Finding, expired bool) {
+	at, now := j.ItemKey(s.key.Table, s.key.Key), time.Now()
+	if len(s.claims) == 0 {
+		if s.holder == nil {
+			return design.Finding{}, false
 		}
-		if err != nil {
-			return fmt.Errorf("read %s: %w", name, err)
-		}
-		for line := range bytes.Lines(data) {
-			var f design.Finding
-			if json.Unmarshal(line, &f) != nil || len(f.Keys) == 0 {
-				return fmt.Errorf("read %s: %w", name, spill.ErrDamaged)
-			}
-			report(f)
-		}
+		return design.Finding{
+			Code: scope.CodeExtra, Message: "the item is a copy of a record that does not exist, or has no copy at this key",
+			Fix: "if the record should exist, write it through the store, since this item may be its only copy; if not, delete the item", Keys: []design.ItemKey{at, j.ItemKey(s.owner.Table, s.owner.Key)},
+		}, s.holder.Form.Entity.Expired(s.item, now)
 	}
-	return nil
+	c := s.claims[0]
+	source := j.ItemKey(c.key.Table, c.key.Key)
+	if s.item == nil {
+		return design.Finding{
+			Code: scope.CodeMissing, Message: "there is no item at the first key, where the second should have a copy",
+			Fix: rewriteIt, Keys: []design.ItemKey{at, source},
+		}, c.want.Form.Entity.Expired(c.want.Item, now)
+	}
+	if names := j.Scope.Differences(c.want, s.item); names != nil {
+		return differs(names, "the item that it is a copy of", at, source), false
+	}
+	return design.Finding{}, false
 }
 
-// findingsFile stores the findings of one attempt at a partition.
-type findingsFile struct {
-	storage spill.Storage
-	folder  string
+const rewriteIt = "decide what the record should be, and write that through the store or with `load`"
 
-	mu     sync.Mutex
-	buffer bytes.Buffer
-	sizes  []int
-	err    error
-}
-
-func (f *findingsFile) adder(ctx context.Context) func(design.Finding) {
-	return func(finding design.Finding) {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if f.err == nil {
-			f.err = json.NewEncoder(&f.buffer).Encode(finding)
-		}
-		if f.buffer.Len() >= findingsBytes {
-			f.flush(ctx)
-		}
+func differs(names []string, from string, keys ...design.ItemKey) design.Finding {
+	return design.Finding{
+		Code: scope.CodeDiffers, Message: fmt.Sprintf("the item differs in %q from %s", names[:min(len(names), 10)], from),
+		Fix: rewriteIt, Keys: keys,
 	}
 }
 
-func (f *findingsFile) flush(ctx context.Context) {
-	if f.err == nil && f.buffer.Len() > 0 {
-		f.err = f.storage.Put(ctx, fmt.Sprintf("%s/%d", f.folder, len(f.sizes)), f.buffer.Bytes())
-		f.sizes = append(f.sizes, f.buffer.Len())
+func (j *Job) collision(s *keyState) design.Finding {
+	var sources []design.ItemKey
+	for _, k := range s.claimants() {
+		sources = append(sources, j.ItemKey(k.Table, k.Key))
 	}
-	f.buffer.Reset()
+	f := Collision(j.ItemKey(s.key.Table, s.key.Key), sources)
+	if len(sources) == 1 {
+		f.Message = "a record needs the first key for a copy, and another record is stored there"
+	}
+	return f
 }
 
-func (f *findingsFile) close(ctx context.Context) (joined, error) {
-	f.flush(ctx)
-	return joined{Folder: f.folder, Sizes: f.sizes}, f.err
+// Collision is the finding that several sources claim one key.
+func Collision(key design.ItemKey, sources []design.ItemKey) design.Finding {
+	slices.SortFunc(sources, func(a, b design.ItemKey) int { return strings.Compare(a.String(), b.String()) })
+	return design.Finding{
+		Code: "key-collision", Message: fmt.Sprintf("%d records claim the first key", len(sources)),
+		Fix:  "give all but one of them other key values, or delete one that is a duplicate; or, if they may share it, `abort` and supersede the step with a key that tells them apart",
+		Keys: append([]design.ItemKey{key}, sources...),
+	}
+}
+
+
+func (j *Job) busy(key spill.Key) design.Finding {
+	return design.Finding{
+		Code: "item-busy", Message: fmt.Sprintf("the item changed during each of %d attempts to check it", maxAttempts),
+		Fix: "run the command again", Keys: []design.ItemKey{j.ItemKey(key.Table, key.Key)},
+	}
+}
+
+// unfit describes how an item differs from what its own record would be stored as.
+func unfit(f *codec.Form, item design.Item, u *scope.Update, key design.ItemKey) design.Finding {
+	finding := differs(u.Attributes, "what its other attributes call for", key)
+	var faults []string
+	for _, p := range f.Copy.Paths {
+		if fault := pathFault(&p, item, u); fault != "" {
+			faults = append(faults, fault)
+		}
+	}
+	if faults != nil {
+		finding.Message += ": " + strings.Join(faults, "; ")
+		finding.Fix = "correct the item or, if it is right, the declaration of " + f.Entity.ID
+	}
+	return finding
+}
+
+// pathFault explains the differences in a path's key attributes, if there are any.
+func pathFault(p *design.Path, item design.Item, u *scope.Update) string {
+	var keys []string
+	lacking, unwanted := true, true
+	for _, t := range p.Templates() {
+		if slices.Contains(u.Attributes, t.Attribute) {
+			keys = append(keys, fmt.Sprintf("%q = %s", t.Attribute, t))
+			lacking, unwanted = lacking && item[t.Attribute] == nil, unwanted && u.Want[t.Attribute] == nil
+		}
+	}
+	switch all := strings.Join(keys, " and "); {
+	case keys == nil:
+		return ""
+	case lacking:
+		return fmt.Sprintf("it is missing from the index %s, where it needs %s", p.Index, all)
+	case unwanted:
+		return fmt.Sprintf("it has keys of the index %s, and not the fields of a record that belongs there", p.Index)
+	default:
+		return "it should have " + all
+	}
 }

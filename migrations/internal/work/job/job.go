@@ -1,13 +1,17 @@
-// Package job does the work on items that a stage's route calls for: a [Sweep],
-// which writes as it scans, or a [Pass], which compares and may repair.
+// Package job does a migration's work on items. Read job.go first. There are three kinds of work:
 //
-// A job is made from the ledger alone, and divides into segments and partitions
-// that separate processes can take. It never changes the route.
+//   - a [Sweep] scans and writes as it goes: the bulk copy, a backfill or a cleanup (scan.go);
+//   - a [Pass] compares the two sides (compare.go), reads each suspected difference again
+//     (recheck.go, keystate.go), and reports or repairs it (findings.go, repair.go);
+//   - [Job.Mend] repairs one key of a mirror (mirror.go).
+//
+// A job is made from the ledger alone, and divides into segments and partitions that other
+// processes can take (crew.go, worker.go). It never changes the route. Package scope says what each
+// item should become.
 package job
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -23,75 +27,58 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
-// Worker is what a process brings to a job.
+// Worker is what a process needs to work on a job.
 type Worker struct {
 	Pacer      *pace.Pacer
 	Transforms design.Transforms
-	// Spill holds the working files of passes.
+	// Spill holds the working files of comparisons.
 	Spill spill.Storage
 	// Stop, once closed, ends the work at its next checkpoint, with [bulk.ErrStopped].
 	Stop <-chan struct{}
-	// Report is told of findings, concurrently. It may be told of one twice.
+	// Report is called for each finding, concurrently. It may be called twice for the same one.
 	Report func(design.Finding)
 	Counts *Counts
-	// MayDelete lets a repair delete much of a side.
+	// MayDelete lets a repair delete a large part of one side.
 	MayDelete bool
 }
 
 // Counts is a worker's progress, in items.
 type Counts struct {
-	// Resumed is what earlier runs read.
+	// Read and Written count this run's items. Resumed counts those that earlier runs read.
 	Read, Resumed, Written atomic.Int64
-	// Restarted says that the pass under way began again because an earlier run's files are lost.
+	// Restarted says that the comparison under way began again, because an earlier run's files are
+	// lost.
 	Restarted atomic.Bool
 }
 
-// Tally is what some work came across, in this run and earlier ones.
-type Tally struct {
-	// Changed counts the items that were not as they should be, and Rejects those
-	// that nothing could be done for.
-	Changed int64 `json:"changed,omitempty"`
-	Rejects int64 `json:"rejects,omitempty"`
-}
-
-func (t *Tally) add(u Tally) { t.Changed, t.Rejects = t.Changed+u.Changed, t.Rejects+u.Rejects }
-
-// checkpoint is the state of a segment or a partition or, without a cursor, the
-// number of segments that a table was given.
-type checkpoint struct {
-	Segments int         `json:"segments,omitempty"`
-	Cursor   bulk.Cursor `json:"cursor,omitzero"`
-	Tally
-	Joined joined `json:"joined,omitzero"`
-	Begun  bool   `json:"begun,omitempty"`
-}
-
-// Job is the work of one version of a route.
+// Job is the work that one version of the route calls for.
 type Job struct {
 	Worker
 	// Scope is nil for a job that cleans up.
 	Scope *scope.Scope
-	// Divert, if set, follows up the mismatches of a pass in its place.
+	// Divert, if set, follows up a comparison's suspects instead of the job. A mirror sets it.
 	Divert func(context.Context, spill.Mismatch) (Tally, error)
-	// Saw, if set, is told of each item that a pass scans, concurrently.
+	// Saw, if set, is called for each item that a comparison scans, concurrently.
 	Saw func(*codec.Form, design.Item)
-	// Check, if set, is a further test of each item that a pass finds right. Its error is a [*codec.ItemError].
+	// Check, if set, is a further test of each item that needs no update. Its error is a
+	// [*codec.ItemError].
 	Check func(*codec.Form, design.Item) error
-	// Crew, if set, does the sweep or the pass in place of this process.
+	// Crew, if set, has other processes do the scan or the comparison.
 	Crew Crew
 
 	cleanup *scope.Cleanup
 	open    ledger.Migration
-	name    string // unique to the job
-	folder  string // shared by the jobs of one stage, of which only the last matters
-	journal *ledger.Journal[checkpoint]
-	options []func(*dynamodb.Options)
+	name    string                      // unique to the job
+	folder  string                      // shared by the jobs of one stage, of which only the last matters
+	journal *ledger.Journal[checkpoint] // nil for a job that only reads
+	options []func(*dynamodb.Options)   // fail each request once the route has changed
 }
 
-// Load returns the job of the route's open migration, for a worker of the lease
-// with this generation. If the route's version is not the one given, the error
-// is [ledger.ErrRouteChanged], as it is for any request once stores are given
-// other directions. If that lease has ended, it is [ledger.ErrLeaseLost].
+// Load returns the job of the migration that is open. The caller says which version of the route it
+// expects, and which generation of the runner's lease it works for. If the route has moved on, the
+// error is [ledger.ErrRouteChanged], and if that lease has ended, [ledger.ErrLeaseLost].
+//
+// The job's requests fail with [ledger.ErrRouteChanged] too, if the route changes later.
 func Load(ctx context.Context, l *ledger.Ledger, version, generation int64, w Worker) (*Job, error) {
 	follower := l.Follow()
 	view, err := follower.View(ctx)
@@ -142,8 +129,8 @@ func Load(ctx context.Context, l *ledger.Ledger, version, generation int64, w Wo
 	return j, err
 }
 
-// Reading returns a job that records nothing in the ledger, and whose pass only
-// compares. Tables gives physical names.
+// Reading returns a job that only compares: it writes no item and no checkpoint. tables gives the
+// tables' physical names, and name is a folder for its working files.
 func Reading(s *scope.Scope, tables map[string]string, name string, w Worker) *Job {
 	return &Job{Worker: w, Scope: s, open: ledger.Migration{Tables: tables}, folder: "spill/" + name, name: "pass"}
 }
@@ -180,38 +167,7 @@ func (j *Job) ItemKey(t *design.Table, item design.Item) design.ItemKey {
 	return design.NewItemKey(j.Physical(t), t.Key(item))
 }
 
-// scan returns a scan of some segments of a table, or of all if only is nil.
-func (j *Job) scan(t *design.Table, segments int, only []int) bulk.Job {
+// bulkJob describes a scan of some segments of a table, or of all of them if only is nil.
+func (j *Job) bulkJob(t *design.Table, segments int, only []int) bulk.Job {
 	return bulk.Job{Pacer: j.Pacer, Table: j.Physical(t), Segments: segments, Only: only, Options: j.options, Stop: j.Stop}
-}
-
-// checkpoints returns the job's checkpoints by unit.
-func (j *Job) checkpoints(ctx context.Context) (map[string]checkpoint, error) {
-	if j.journal == nil {
-		return nil, nil
-	}
-	return j.journal.Load(ctx)
-}
-
-// Segments returns the number of segments of the job's table at this index of
-// [Job.Tables]. The first call records it, so it must precede any other worker's.
-func (j *Job) Segments(ctx context.Context, table int) (int, error) {
-	t := j.tables()[table]
-	saved, err := j.checkpoints(ctx)
-	if n := saved[t.Name].Segments; err != nil || n > 0 {
-		return n, err
-	}
-	n, err := bulk.Segments(pace.Until(ctx, j.Stop), j.Pacer, j.Physical(t), j.options...)
-	if err != nil || j.journal == nil {
-		return n, stopped(err)
-	}
-	return n, j.journal.Save(ctx, t.Name, 0, checkpoint{Segments: n})
-}
-
-// stopped gives one error for both ways in which work ends at a stop.
-func stopped(err error) error {
-	if errors.Is(err, pace.ErrGaveUp) {
-		return bulk.ErrStopped
-	}
-	return err
 }

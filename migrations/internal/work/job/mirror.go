@@ -17,20 +17,19 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
-// Hints returns the keys that a change to an item may have made wrong. Either
-// image may be nil. An item that needs a look itself is a flagged hint.
-func (j *Job) Hints(t *design.Table, before, after design.Item) []spill.Mismatch {
-	var hints []spill.Mismatch
+// Suspects returns the keys that a change to a source item may have made wrong. Either image may be
+// nil. If the source itself needs an update, or cannot be transformed, it is a flagged suspect.
+func (j *Job) Suspects(t *design.Table, before, after design.Item) []spill.Mismatch {
+	var suspects []spill.Mismatch
 	var source spill.Key
 	wants := map[string]codec.Placed{}
-	p := &Pass{Job: j, fill: true}
 	flagged := false
 	for i, image := range []design.Item{before, after} {
 		if image == nil {
 			continue
 		}
-		source = spill.Key{Table: t, Key: t.Key(image)}
-		x, err := p.examine(t, image)
+		source = spill.KeyOf(t, image)
+		x, err := j.examine(mode{fill: true}, t, image)
 		flagged = flagged || err != nil || i == 1 && x.update != nil
 		for _, want := range x.wants {
 			id := string(want.Form.Table.AppendKey([]byte(want.Form.Table.Name), want.Item))
@@ -42,21 +41,20 @@ func (j *Job) Hints(t *design.Table, before, after design.Item) []spill.Mismatch
 		}
 	}
 	if flagged {
-		hints = append(hints, spill.Mismatch{Target: source, Flagged: true})
+		suspects = append(suspects, spill.Mismatch{Target: source, Flagged: true})
 	}
 	for _, want := range wants {
-		hints = append(hints, spill.Mismatch{Target: spill.Key{Table: want.Form.Table, Key: want.Key()}, Sources: []spill.Key{source}})
+		suspects = append(suspects, spill.Mismatch{Target: keyOf(want), Sources: []spill.Key{source}})
 	}
-	return hints
+	return suspects
 }
 
-// ByWriter reports whether a stream's record shows a writer at work on a source.
-// DynamoDB's expiry is none, and nor is the mirror's own update of an item in place.
+// ByWriter reports whether a stream record shows that an application wrote a source item. A delete
+// by DynamoDB's time to live does not count, and nor does the mirror's own update in place.
 func (j *Job) ByWriter(t *design.Table, r stream.Record) bool {
-	p := &Pass{Job: j, fill: true}
 	look := func(image design.Item) (x examined, source bool) {
 		if image != nil {
-			x, _ = p.examine(t, image) // A bad item's form is all that matters here.
+			x, _ = j.examine(mode{fill: true}, t, image) // A bad item's form is all that matters here.
 		}
 		return x, x.form != nil && (j.Scope.Feeds(x.form) || j.Scope.Rewritten(x.form))
 	}
@@ -68,29 +66,29 @@ func (j *Job) ByWriter(t *design.Table, r stream.Record) bool {
 	return (was || is) && (before.update == nil || after.update != nil)
 }
 
-// Derived returns a hint for each key that an item now claims.
+// Derived reads a source item, and returns a suspect for each key that it now claims.
 func (j *Job) Derived(ctx context.Context, k spill.Key) ([]spill.Mismatch, error) {
 	if !j.Scope.Copies() {
 		return nil, nil
 	}
 	item, err := j.get(ctx, k)
-	return slices.DeleteFunc(j.Hints(k.Table, nil, item), func(hint spill.Mismatch) bool { return hint.Flagged }), err
+	return slices.DeleteFunc(j.Suspects(k.Table, nil, item), func(suspect spill.Mismatch) bool { return suspect.Flagged }), err
 }
 
-// Lane is the only writer of some keys.
+// Lane is the only writer of some of a mirror's keys, and writes them one at a time.
 type Lane interface {
-	// Write sends one action. After [ErrReadAgain], the action has landed or never will.
+	// Write sends one action. If it returns [ErrReadAgain], the action has landed or never will.
 	Write(ctx context.Context, action types.TransactWriteItem) error
-	// Changing is called before a write that shows the two sides to have differed.
+	// Changing is called before a write that shows that the two sides differed.
 	Changing()
 	// Names returns what [Job.Note] has learnt from the streams.
 	Names() *Names
 }
 
-// ErrReadAgain says that what a write rested on must be read again.
+// ErrReadAgain says that a write's condition failed, so the items must be read again.
 var ErrReadAgain = errors.New("the write did not go through as it was planned")
 
-// Verdict is what is still wrong after a hint was followed up.
+// Verdict is what is still wrong after a suspect was followed up.
 type Verdict struct {
 	// Finding is nil if nothing is.
 	Finding *design.Finding
@@ -98,99 +96,87 @@ type Verdict struct {
 	Sources []spill.Key
 }
 
-// Mend makes a hinted key right in a mirror, from fresh reads, and never puts a
-// condition on a source. The caller holds the key's lane. With no lane it only
-// compares, and a difference is a finding.
-func (j *Job) Mend(ctx context.Context, hint spill.Mismatch, lane Lane) (Verdict, error) {
-	h := &hints{Pass: &Pass{Job: j, fill: lane != nil}}
-	if hint.Flagged {
-		return h.mendItem(ctx, hint.Target, lane)
+// Mend makes a suspect key of a mirror right, from fresh reads. It puts no source item in a write
+// transaction, since that could make a foreign writer's request fail. The caller holds the key's
+// lane. With a nil lane, Mend only compares, and returns a difference as a finding.
+func (j *Job) Mend(ctx context.Context, suspect spill.Mismatch, lane Lane) (Verdict, error) {
+	if suspect.Flagged {
+		return j.mirrorItem(ctx, suspect.Target, lane)
 	}
-	sources := hint.Sources
+	sources := suspect.Sources
 	for range maxAttempts {
-		s, err := h.readApart(ctx, hint.Target, sources)
+		// Whatever changes between plain reads has a stream record still to come. Only a collision
+		// needs a transaction to confirm it.
+		s, err := j.readKey(ctx, mode{}, suspect.Target, sources, j.oneByOne)
+		if err == nil && len(s.claims) > 1 {
+			s, err = j.readKey(ctx, mode{}, suspect.Target, s.sources, j.Together)
+		}
 		if err != nil {
 			return Verdict{}, err
 		}
-		if sources = s.sources; !s.whole {
+		if sources = s.sources; !s.complete {
 			continue
 		}
-		if v, err := h.mendSlot(ctx, s, lane); !errors.Is(err, ErrReadAgain) {
+		if v, err := j.mirrorKey(ctx, s, lane); !errors.Is(err, ErrReadAgain) {
 			return v, err
 		}
 	}
-	return Verdict{new(h.busy(hint.Target)), sources}, nil
+	return Verdict{new(j.busy(suspect.Target)), sources}, nil
 }
 
-// readApart reads with plain requests, which no writer can make fail. Whatever
-// changes in between has a hint still to come, but only a transaction can show
-// that two sources claim the key at once.
-func (h *hints) readApart(ctx context.Context, key spill.Key, sources []spill.Key) (*slot, error) {
-	s, err := h.readWith(ctx, key, sources, func(ctx context.Context, keys []spill.Key) (items []design.Item, err error) {
-		items = make([]design.Item, len(keys))
-		for i := 0; i < len(keys) && err == nil; i++ {
-			items[i], err = h.get(ctx, keys[i])
-		}
-		return items, err
-	})
-	if err != nil || len(s.claims) < 2 {
-		return s, err
-	}
-	return h.read(ctx, key, s.sources)
-}
-
-func (h *hints) mendItem(ctx context.Context, k spill.Key, lane Lane) (Verdict, error) {
+// mirrorItem updates a flagged item in place, or reports why it cannot be transformed.
+func (j *Job) mirrorItem(ctx context.Context, k spill.Key, lane Lane) (Verdict, error) {
 	for range maxAttempts {
-		item, err := h.get(ctx, k)
+		item, err := j.get(ctx, k)
 		if item == nil {
 			return Verdict{}, err
 		}
-		x, err := h.examine(k.Table, item)
+		x, err := j.examine(mode{fill: lane != nil}, k.Table, item)
 		var disputed []scope.Pair
 		if x.form != nil && lane != nil {
-			disputed = h.disputed(x.form, item)
+			disputed = j.disputed(x.form, item)
 		}
 		if disputed != nil {
-			if x.update, err = h.reconcile(lane.Names(), x.form, item, disputed); x.update == nil && err == nil {
+			if x.update, err = j.reconcile(lane.Names(), x.form, item, disputed); x.update == nil && err == nil {
 				lane.Changing()
 			}
 		}
 		switch {
 		case x.update == nil:
 		case lane == nil:
-			return Verdict{Finding: new(differs(x.update.Attributes, "what its other attributes call for", h.ItemKey(k.Table, item)))}, nil
+			return Verdict{Finding: new(differs(x.update.Attributes, "what its other attributes call for", j.ItemKey(k.Table, item)))}, nil
 		default:
-			// It has no guard, since a transaction on a source could make another writer fail.
-			// Its condition keeps a late one off any item that has changed since.
+			// This update does not go through the lane's guard, which would need a transaction on a
+			// source. If it lands late, its condition keeps it off an item that has changed since.
 			lane.Changing()
-			// If that condition fails, no later record says again which name was newer.
-			if err = h.update(ctx, k.Table, item, x.update); err == nil && disputed != nil {
+			// The condition may fail, and no later record would say again which name was newer. So
+			// a disputed item is read again until its names agree.
+			if err = j.update(ctx, k.Table, item, x.update); err == nil && disputed != nil {
 				continue
 			}
 		}
 		if bad := badItem(err); bad != nil {
-			return Verdict{Finding: new(bad.Finding(h.ItemKey(k.Table, item)))}, nil
+			return Verdict{Finding: new(bad.Finding(j.ItemKey(k.Table, item)))}, nil
 		}
 		return Verdict{}, err
 	}
-	return Verdict{Finding: new(h.busy(k))}, nil
+	return Verdict{Finding: new(j.busy(k))}, nil
 }
 
-// mendSlot treats a source that cannot be transformed as claiming nothing, for
-// once it is mended no image would name the keys that it had. It has a flagged
-// hint of its own.
-func (h *hints) mendSlot(ctx context.Context, s *slot, lane Lane) (v Verdict, err error) {
-	for _, c := range s.claims {
-		v.Sources = append(v.Sources, c.key)
-	}
-	v.Sources = append(v.Sources, s.more...)
+// mirrorKey puts or deletes the item at a key, if it is not what the sources call for.
+//
+// A source that cannot be transformed counts as claiming nothing, so its old items are deleted:
+// once it is corrected, no stream record would name their keys. It is reported as a flagged suspect.
+func (j *Job) mirrorKey(ctx context.Context, s *keyState, lane Lane) (v Verdict, err error) {
+	v.Sources = s.claimants()
 	switch {
 	case s.item != nil && s.holder == nil && !s.occupied:
 		v.Finding = &s.faults[len(s.faults)-1]
 		return v, nil
-	case len(s.claims) > 1 || len(s.claims) == 1 && s.occupied:
-		v.Finding = new(h.collision(s))
-		// The holder's item is kept fresh meanwhile.
+	case s.collides():
+		v.Finding = new(j.collision(s))
+		// Until the user resolves the collision, the record that holds the key keeps its item
+		// fresh.
 		s.claims = slices.DeleteFunc(s.claims, func(c claim) bool { return s.item != nil && !s.heldBy(c) })
 		if lane == nil || len(s.claims) == 0 {
 			return v, nil
@@ -199,9 +185,9 @@ func (h *hints) mendSlot(ctx context.Context, s *slot, lane Lane) (v Verdict, er
 		return v, nil
 	}
 	if len(s.claims) > 0 && s.holder != nil {
-		s.claims[0].want = h.Scope.Spare(s.claims[0].want, s.claims[0].form, s.item)
+		s.claims[0].want = j.Scope.Spare(s.claims[0].want, s.claims[0].form, s.item)
 	}
-	finding, expired := h.difference(s)
+	finding, expired := j.difference(s)
 	switch {
 	case lane == nil && finding.Code != "" && !expired:
 		v.Finding = &finding
@@ -211,22 +197,20 @@ func (h *hints) mendSlot(ctx context.Context, s *slot, lane Lane) (v Verdict, er
 	case !expired:
 		lane.Changing()
 	}
-	err = h.wrote(s.key.Table, s.key.Key, lane.Write(ctx, h.mirroring(s)))
+	err = j.wrote(s.key.Table, s.key.Key, lane.Write(ctx, j.mirroring(s)))
 	if bad := badItem(err); bad != nil {
 		v.Finding, err = new(bad.Finding(finding.Keys...)), nil
 		if finding.Keys == nil {
-			v.Finding.Keys = []design.ItemKey{h.ItemKey(s.key.Table, s.key.Key)}
+			v.Finding.Keys = []design.ItemKey{j.ItemKey(s.key.Table, s.key.Key)}
 		}
 	}
 	return v, err
 }
 
-// heldBy goes by the source's key, since two sources may have equal items.
-func (s *slot) heldBy(c claim) bool { return s.holder != nil && sameKey(s.owner, c.key) }
-
-// mirroring returns the put or delete that a key needs. Its condition only keeps
-// it off an item that a writer has just put at a key which two forms share.
-func (h *hints) mirroring(s *slot) types.TransactWriteItem {
+// mirroring returns the put or delete that a key needs. The lane's guard orders the mirror's own
+// writes. The condition only protects an item of another form, which a writer has just put at a key
+// that both forms can have.
+func (j *Job) mirroring(s *keyState) types.TransactWriteItem {
 	var b expr.Builder
 	var ours expr.Expr
 	if s.holder == nil {
@@ -234,15 +218,8 @@ func (h *hints) mirroring(s *slot) types.TransactWriteItem {
 	} else {
 		ours = slots.Owned(&b, s.key.Table, s.holder.Form.Identity())
 	}
-	table := new(h.Physical(s.key.Table))
 	if len(s.claims) == 0 {
-		return types.TransactWriteItem{Delete: &types.Delete{
-			TableName: table, Key: s.key.Key,
-			ConditionExpression: ours.Text(), ExpressionAttributeNames: b.Names, ExpressionAttributeValues: b.Values,
-		}}
+		return j.deleteIf(s.key, &b, ours)
 	}
-	return types.TransactWriteItem{Put: &types.Put{
-		TableName: table, Item: s.claims[0].want.Item,
-		ConditionExpression: ours.Text(), ExpressionAttributeNames: b.Names, ExpressionAttributeValues: b.Values,
-	}}
+	return j.putIf(s.key.Table, s.claims[0].want.Item, &b, ours)
 }

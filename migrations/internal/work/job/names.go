@@ -15,12 +15,10 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
-// During a rename, some foreign writers know only the old name, and some only the new.
-// An item whose two names disagree does not say which is newer, but the stream's record
-// of the write does. Where it does not, the mirror overwrites neither.
+// During a rename, some foreign writers know only the attribute's old name, and some only the new.
+// When an item's two names disagree, the item does not show which is newer, but the stream record
+// of the write usually does. If that does not either, the mirror overwrites neither and reports it.
 
-// CodeNames is the code of the finding that an item's two names disagree.
-const CodeNames = "names-disagree"
 
 // newer says which name of a pair holds the value that a writer meant.
 type newer int
@@ -31,17 +29,18 @@ const (
 	newName
 )
 
-// note is what the stream has last shown of one pair of one item. Values are digests.
+// note is what the stream last showed of one renamed attribute of one item. Its values are hashes,
+// of the old name's value and then the new's.
 type note struct {
 	values [2]uint64
 	newer  newer
-	// replaced holds the value that a repair last overwrote under each name. A writer
-	// that puts back an item which it read earlier restores that value without meaning to.
+	// replaced holds the value that a repair last overwrote under each name. A writer that puts
+	// back a whole item, which it read earlier, restores that value without meaning to.
 	replaced [2]uint64
 }
 
-// maxNotes is more than the pages that a mirror handles at once can hold, so a note
-// outlives the repair that needs it.
+// maxNotes is more records than a mirror handles at once, so a note lasts until the repair that
+// needs it.
 const maxNotes = 100_000
 
 // Names remembers which name of each renamed attribute was written last. The zero
@@ -77,7 +76,7 @@ func noteID(f *codec.Form, p scope.Pair, item design.Item) string {
 	return string(f.Table.AppendKey([]byte(f.Table.Name+" "+p.New+" "), item))
 }
 
-func digests(p scope.Pair, item design.Item) [2]uint64 {
+func hashes(p scope.Pair, item design.Item) [2]uint64 {
 	return [2]uint64{xxh3.Hash(ddb.AppendValue(nil, item[p.Old])), xxh3.Hash(ddb.AppendValue(nil, item[p.New]))}
 }
 
@@ -103,19 +102,16 @@ func (j *Job) disputed(f *codec.Form, item design.Item) (pairs []scope.Pair) {
 	return pairs
 }
 
-// Renames reports whether a scope keeps one value under two names.
-func Renames(s *scope.Scope) bool {
-	return len(s.Tables(func(f *codec.Form) bool { return len(s.Pairs(f)) > 0 })) > 0
-}
 
-// Note learns from a change to an item. One item's changes must come in order.
+// Note learns from a change to an item which of its names were written. It must be given one item's
+// changes in order.
 func (j *Job) Note(names *Names, t *design.Table, before, after design.Item) {
 	f, err := j.Scope.Codec.Identify(t.Name, after)
 	if err != nil {
-		return // The item is gone, or its own hint reports it.
+		return // The item is gone, or it is reported as a flagged suspect.
 	}
 	for _, p := range j.Scope.Pairs(f) {
-		id, was, now := noteID(f, p, after), digests(p, before), digests(p, after)
+		id, was, now := noteID(f, p, after), hashes(p, before), hashes(p, after)
 		last, known := names.get(id)
 		next := note{values: now, replaced: last.replaced}
 		if last.values != was {
@@ -136,9 +132,9 @@ func (j *Job) Note(names *Names, t *design.Table, before, after design.Item) {
 	}
 }
 
-// judge returns which name a write meant, if it left the two disagreeing.
+// judge returns which name a writer meant, for a write that left the two disagreeing.
 func (last note) judge(p scope.Pair, before, after design.Item, disagreed bool) newer {
-	was, now := digests(p, before), digests(p, after)
+	was, now := hashes(p, before), hashes(p, after)
 	setOld := after[p.Old] != nil && now[0] != was[0] && now[0] != last.replaced[0]
 	setNew := now[1] != was[1] && now[1] != last.replaced[1]
 	switch {
@@ -163,16 +159,16 @@ func (last note) judge(p scope.Pair, before, after design.Item, disagreed bool) 
 	return unknown
 }
 
-// reconcile returns the update that gives both names of each disputed pair the newer
-// value. It is nil if the item has changed since the last record, so that another is
-// still to come. The error is a [*codec.ItemError].
+// reconcile returns the update that gives both names of each disputed pair the newer value. It
+// returns nil if the item has changed since the last stream record, because another is then still
+// to come. The error is a [*codec.ItemError].
 func (j *Job) reconcile(seen *Names, f *codec.Form, item design.Item, pairs []scope.Pair) (*scope.Update, error) {
 	meant := maps.Clone(item)
 	var names, adopted []string
 	for _, p := range pairs {
 		last, known := seen.get(noteID(f, p, item))
 		switch {
-		case known && last.values != digests(p, item):
+		case known && last.values != hashes(p, item):
 			return nil, nil
 		case last.newer == newName:
 			old, err := j.Scope.Back(f, p, item[p.New])
@@ -220,7 +216,7 @@ func distinct(names []string) []string { return slices.Compact(slices.Sorted(sli
 
 func namesDisagree(name, message string) error {
 	return &codec.ItemError{
-		Code: CodeNames, Field: name, Message: message + "; the mirror has overwritten neither",
+		Code: scope.CodeNames, Field: name, Message: message + "; the mirror has overwritten neither",
 		Fix: "write the right value under both names, or remove both; or run `up --accept-loss`, which gives every such item the value of its old name",
 	}
 }

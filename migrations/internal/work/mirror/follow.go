@@ -13,7 +13,7 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
-// The time between checkpoints, and between looks at the troubles, in polls.
+// The time between checkpoints, and between new tries at what is unrepaired, in polls.
 const (
 	checkpointPolls = 5
 	recheckPolls    = 30
@@ -21,9 +21,9 @@ const (
 
 const lastCheckpointTime = 10 * time.Second
 
-// While follows the streams for as long as work runs, and then stores a
-// checkpoint. No request is under way when it returns, though one that was cut
-// short may land until the guards are raised. The error may be [ErrLost].
+// While follows the streams for as long as work runs, and then stores a checkpoint. When it
+// returns, no request is under way, but one that was cancelled may still land until the guards are
+// raised. The error may be [ErrLost].
 func (m *Mirror) While(ctx context.Context, work func(context.Context) error) error {
 	done := errors.New("the work is done")
 	group, running := errgroup.WithContext(ctx)
@@ -32,7 +32,7 @@ func (m *Mirror) While(ctx context.Context, work func(context.Context) error) er
 	}
 	group.Go(func() error { return every(running, checkpointPolls*m.Poll, m.checkpoint) })
 	group.Go(func() error {
-		return every(running, recheckPolls*m.Poll, func(ctx context.Context) error { return all(ctx, m.troubles.hints(), m.Settle) })
+		return every(running, recheckPolls*m.Poll, func(ctx context.Context) error { return all(ctx, m.unrepaired.suspects(), m.Settle) })
 	})
 	group.Go(func() error {
 		if err := work(running); err != nil {
@@ -69,23 +69,23 @@ func lost(err error) error {
 	return err
 }
 
-// handler returns only when a page's hints are finished, which keeps the
-// checkpoint behind them.
+// handler returns the handler of a table's stream. That returns only when a page's suspects are all
+// repaired or kept, so the checkpoint never gets ahead of the work.
 func (m *Mirror) handler(table string) stream.Handler {
-	t, renames := m.table(table), job.Renames(m.Job.Scope)
+	t, renames := m.table(table), m.Job.Scope.Renames()
 	return func(ctx context.Context, page []stream.Record) error {
 		m.pages.Add(1)
-		var hints []spill.Mismatch
+		var suspects []spill.Mismatch
 		for _, record := range page {
 			if renames && record.New != nil {
 				m.Job.Note(&m.Names, t, record.Old, record.New)
 			}
-			hints = append(hints, m.Job.Hints(t, record.Old, record.New)...)
+			suspects = append(suspects, m.Job.Suspects(t, record.Old, record.New)...)
 			if m.CountWrites && m.Job.ByWriter(t, record) {
 				m.writes.Add(1)
 			}
 		}
-		return all(ctx, hints, m.fix)
+		return all(ctx, suspects, m.repair)
 	}
 }
 
@@ -103,13 +103,14 @@ func (m *Mirror) Lag() (time.Duration, bool) {
 	return most, true
 }
 
-// checkpoint takes the positions first: a trouble that they pass is then in it.
+// checkpoint stores the mirror's progress. It reads the positions before the unrepaired suspects,
+// so that it includes every suspect that the positions have passed.
 func (m *Mirror) checkpoint(ctx context.Context) error {
 	positions := map[string]stream.Position{}
 	for table, reader := range m.readers {
 		positions[table] = reader.Position()
 	}
-	state := m.troubles.state()
+	state := m.unrepaired.state()
 	state.Positions, state.Seen = positions, time.Now().UTC()
 	lag, known := m.Lag()
 	if known {

@@ -11,17 +11,19 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
-// lane reads and writes its keys one at a time.
+// lane reads and writes its share of the keys, one at a time. Each write is a transaction that also
+// advances the lane's guard, an item in the ledger. So once the guard has moved on, no earlier
+// write of the lane can land, however late it arrives.
 type lane struct {
-	// turn is held during requests, so a wait for it must end with its context.
+	// turn is the lane's lock. It is held during requests, so waiting for it must be cancellable.
 	turn   *semaphore.Weighted
 	mirror *Mirror
 	number int
-	// guard is empty while a write may still land.
+	// guard is the guard's value, or empty while the outcome of the last write is unknown.
 	guard ledger.Guard
 }
 
-// ready makes sure that no earlier write of the lane can land after its next read.
+// ready raises the guard if a write may still land, so that none can after the lane's next read.
 func (l *lane) ready(ctx context.Context) (err error) {
 	if l.guard == "" {
 		l.guard, err = l.mirror.Lease.Raise(ctx, l.number, 1)

@@ -1,6 +1,10 @@
-// Package mirror keeps a step's derived items right while writers that know
-// nothing of the step change their sources. It follows the sources' streams, and
-// takes each record only as a hint to read the items again.
+// Package mirror keeps a step's new side up to date while foreign writers, which know nothing of
+// the step, change the old side. Read mirror.go first.
+//
+// It follows the old side's streams (follow.go), but never copies from a record. A record only
+// makes some keys suspect, and the mirror reads those again and repairs them. Each key is repaired
+// in one lane (lane.go), so a write that lands late cannot undo a newer one. What cannot be
+// repaired stays in the checkpoint (state.go).
 package mirror
 
 import (
@@ -21,16 +25,17 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
-// ErrLost says that changes may have been missed, so that only a new mark and a
-// new pass can make the mirror whole.
+// ErrLost says that changes may have been missed. The streams must be marked again, and the sides
+// compared again.
 var ErrLost = errors.New("the mirror has lost its place in a stream")
 
-// Config is what the holder of a stage's lease brings to its mirror.
+// Config is what a mirror needs from the runner that holds the stage's lease.
 type Config struct {
 	Job    *job.Job
 	Ledger *ledger.Ledger
 	Lease  *ledger.Lease
-	// Marked is [ledger.Mirroring.Marked].
+	// Marked is the version of the route at which the streams were marked:
+	// [ledger.Mirroring.Marked].
 	Marked  int64
 	Streams stream.Client
 	// ARNs gives the stream of each table that holds sources, by its name in the design.
@@ -44,20 +49,20 @@ type Config struct {
 	CountWrites bool
 }
 
-// Mirror is one stretch of following, under one version of the route.
+// Mirror follows the streams under one version of the route.
 type Mirror struct {
 	Config
 	Names job.Names
 
-	readers  map[string]*stream.Reader
-	lanes    [ledger.Lanes]lane
-	troubles troubles
-	changes  atomic.Int64
-	writes   atomic.Int64
-	pages    atomic.Int64
+	readers    map[string]*stream.Reader
+	lanes      [ledger.Lanes]lane
+	unrepaired unrepaired
+	changes    atomic.Int64
+	writes     atomic.Int64
+	pages      atomic.Int64
 }
 
-// Mark stores a checkpoint that is before every later change.
+// Mark stores a checkpoint from which the mirror will see every later change.
 func Mark(ctx context.Context, c Config) error {
 	if _, err := c.Lease.Raise(ctx, 0, ledger.Lanes); err != nil {
 		return err
@@ -73,8 +78,8 @@ func Mark(ctx context.Context, c Config) error {
 	return c.save(ctx, state)
 }
 
-// Open raises every guard, so that no earlier write can land, and returns a mirror
-// that is at its checkpoint. The error may be [ErrLost].
+// Open returns a mirror at its last checkpoint. It first raises every lane's guard, so that no
+// write of an earlier runner can still land. The error may be [ErrLost].
 func Open(ctx context.Context, c Config) (*Mirror, error) {
 	guard, err := c.Lease.Raise(ctx, 0, ledger.Lanes)
 	if err != nil {
@@ -87,8 +92,9 @@ func Open(ctx context.Context, c Config) (*Mirror, error) {
 	if state == nil {
 		return nil, fmt.Errorf("%w: the ledger has no checkpoint", ErrLost)
 	}
-	// An earlier holder that has yet to notice could pass a change for which this one
-	// is about to write a stale item. Saving its checkpoint again keeps it from saving.
+	// An earlier runner may not have noticed yet that it has lost the lease. If it saved a
+	// checkpoint now, that could skip a change which this mirror is about to overwrite with a stale
+	// item. Saving the checkpoint under the new lease makes its saves fail.
 	if err := c.save(ctx, *state); err != nil {
 		return nil, err
 	}
@@ -102,7 +108,7 @@ func Open(ctx context.Context, c Config) (*Mirror, error) {
 	for i := range m.lanes {
 		m.lanes[i] = lane{turn: semaphore.NewWeighted(1), mirror: m, number: i, guard: guard}
 	}
-	m.troubles.load(state, m.table)
+	m.unrepaired.load(state, m.table)
 	return m, nil
 }
 
@@ -111,27 +117,28 @@ func (m *Mirror) table(name string) *design.Table { return m.Job.Scope.Codec.Des
 // Changes returns how many writes the mirror has begun because the sides differed.
 func (m *Mirror) Changes() int64 { return m.changes.Load() }
 
-// Writes returns how many records the mirror has read of others' writes to its sources.
+// Writes returns how many stream records have shown an application writing a source item.
 func (m *Mirror) Writes() int64 { return m.writes.Load() }
 
 // Pages returns how many pages with records the mirror has read.
 func (m *Mirror) Pages() int64 { return m.pages.Load() }
 
-func identify(hint spill.Mismatch) string {
-	return fmt.Sprintf("%t %s %s", hint.Flagged, hint.Target.Table.Name, hint.Target.Table.AppendKey(nil, hint.Target.Key))
+func identify(suspect spill.Mismatch) string {
+	return fmt.Sprintf("%t %s %s", suspect.Flagged, suspect.Target.Table.Name, suspect.Target.Table.AppendKey(nil, suspect.Target.Key))
 }
 
-// Settle follows up a hint that no record gave. A flagged item may have been put
-// right by a new release of a function, and then no record names its keys either.
-func (m *Mirror) Settle(ctx context.Context, hint spill.Mismatch) (total job.Tally, err error) {
-	var hints []spill.Mismatch
-	if hint.Flagged {
-		if hints, err = m.Job.Derived(ctx, hint.Target); err != nil {
+// Settle repairs a suspect that did not come from a stream record, but from a comparison or an
+// earlier failure. For a flagged item it also repairs the keys that the item now claims: a new
+// release of the project's function may have made it transformable, and no record would say so.
+func (m *Mirror) Settle(ctx context.Context, suspect spill.Mismatch) (total job.Tally, err error) {
+	var suspects []spill.Mismatch
+	if suspect.Flagged {
+		if suspects, err = m.Job.Derived(ctx, suspect.Target); err != nil {
 			return total, err
 		}
 	}
-	for _, hint := range append(hints, hint) {
-		tally, err := m.fix(ctx, hint)
+	for _, suspect := range append(suspects, suspect) {
+		tally, err := m.repair(ctx, suspect)
 		if total.Rejects += tally.Rejects; err != nil {
 			return total, err
 		}
@@ -139,10 +146,10 @@ func (m *Mirror) Settle(ctx context.Context, hint spill.Mismatch) (total job.Tal
 	return total, nil
 }
 
-// fix follows up a hint in its key's lane. What it cannot put right it keeps as a
-// trouble, and returns as a reject.
-func (m *Mirror) fix(ctx context.Context, hint spill.Mismatch) (job.Tally, error) {
-	id := identify(hint)
+// repair makes a suspect key right, in that key's lane. If it cannot, it keeps the suspect as
+// unrepaired, and counts a reject.
+func (m *Mirror) repair(ctx context.Context, suspect spill.Mismatch) (job.Tally, error) {
+	id := identify(suspect)
 	l := &m.lanes[xxh3.HashString(id)%ledger.Lanes]
 	if err := l.turn.Acquire(ctx, 1); err != nil {
 		return job.Tally{}, err
@@ -151,52 +158,52 @@ func (m *Mirror) fix(ctx context.Context, hint spill.Mismatch) (job.Tally, error
 	if err := l.ready(ctx); err != nil {
 		return job.Tally{}, err
 	}
-	// A source that lost a key gets no hint of its own when the key comes free.
-	hint.Sources = union(hint.Sources, m.troubles.sources(id))
-	verdict, err := m.Job.Mend(ctx, hint, l)
+	// The sources of an earlier collision have no stream record when the key comes free.
+	suspect.Sources = union(suspect.Sources, m.unrepaired.sources(id))
+	verdict, err := m.Job.Mend(ctx, suspect, l)
 	if err != nil {
 		return job.Tally{}, err
 	}
 	if verdict.Finding == nil {
-		m.troubles.clear(id)
+		m.unrepaired.clear(id)
 		return job.Tally{}, nil
 	}
-	hint.Sources = verdict.Sources
-	if !m.troubles.keep(id, hint, *verdict.Finding) {
+	suspect.Sources = verdict.Sources
+	if !m.unrepaired.keep(id, suspect, *verdict.Finding) {
 		m.Job.Report(*verdict.Finding)
 	}
 	return job.Tally{Rejects: 1}, nil
 }
 
-// all follows up hints concurrently, and each key once.
-func all(ctx context.Context, hints []spill.Mismatch, settle func(context.Context, spill.Mismatch) (job.Tally, error)) error {
+// all repairs suspects concurrently, and each key only once.
+func all(ctx context.Context, suspects []spill.Mismatch, repair func(context.Context, spill.Mismatch) (job.Tally, error)) error {
 	merged := map[string]spill.Mismatch{}
-	for _, hint := range hints {
-		id := identify(hint)
-		hint.Sources = union(merged[id].Sources, hint.Sources)
-		merged[id] = hint
+	for _, suspect := range suspects {
+		id := identify(suspect)
+		suspect.Sources = union(merged[id].Sources, suspect.Sources)
+		merged[id] = suspect
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(ledger.Lanes)
-	for _, hint := range merged {
+	for _, suspect := range merged {
 		group.Go(func() error {
-			_, err := settle(ctx, hint)
+			_, err := repair(ctx, suspect)
 			return err
 		})
 	}
 	return group.Wait()
 }
 
-// Recheck looks again at every trouble, and returns the findings that remain.
+// Recheck tries every unrepaired suspect again, and returns the findings that remain.
 func (m *Mirror) Recheck(ctx context.Context) (design.Findings, error) {
-	if err := all(ctx, m.troubles.hints(), m.Settle); err != nil {
+	if err := all(ctx, m.unrepaired.suspects(), m.Settle); err != nil {
 		return nil, err
 	}
-	return m.troubles.state().Findings(), nil
+	return m.unrepaired.state().Findings(), nil
 }
 
-// Troubled reports whether the mirror keeps any trouble.
-func (m *Mirror) Troubled() bool { return len(m.troubles.hints()) > 0 }
+// Troubled reports whether any suspect is unrepaired.
+func (m *Mirror) Troubled() bool { return len(m.unrepaired.suspects()) > 0 }
 
 // Overflowed returns [State.Overflow].
-func (m *Mirror) Overflowed() bool { return m.troubles.state().Overflow }
+func (m *Mirror) Overflowed() bool { return m.unrepaired.state().Overflow }

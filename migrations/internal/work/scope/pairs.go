@@ -44,6 +44,11 @@ func (s *Scope) Pairs(f *codec.Form) []Pair {
 	return nil
 }
 
+// Renames reports whether the scope keeps any value under two names.
+func (s *Scope) Renames() bool {
+	return len(s.Tables(func(f *codec.Form) bool { return len(s.Pairs(f)) > 0 })) > 0
+}
+
 // Back returns the value of p.Old that a value of p.New stands for. The error is
 // a [*codec.ItemError].
 func (s *Scope) Back(f *codec.Form, p Pair, v types.AttributeValue) (types.AttributeValue, error) {

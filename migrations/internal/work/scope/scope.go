@@ -223,13 +223,6 @@ func (s *Scope) Unlinked() []string {
 	return names
 }
 
-// Missing is the refusal of work that needs functions which the program lacks.
-func Missing(names []string) design.Findings {
-	return design.Findings{{
-		Code: "transform-missing", Message: fmt.Sprintf("the stage needs the functions %q, which this program does not link", names),
-		Fix: "declare them, or give them to NewModel with ap.Link", Keys: []design.ItemKey{},
-	}}
-}
 
 // Needed returns the names of the Go functions of a design without which a store
 // refuses writes: those of computed and converted fields, and defaults that feed a key.

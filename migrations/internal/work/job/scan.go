@@ -2,8 +2,9 @@ package job
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
@@ -12,12 +13,12 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
-// Sweep is a scan that writes as it goes, with a checkpoint in the ledger for
-// each page. It counts bad items, and leaves it to a pass to name them.
+// Sweep is a scan that writes as it goes, with a checkpoint in the ledger for each page. It only
+// counts the items that it cannot handle. A comparison names them later.
 type Sweep struct {
 	*Job
-	page  func(context.Context, *design.Table, *bulk.Page) (Tally, error)
-	twins twins
+	page       func(context.Context, *design.Table, *bulk.Page) (Tally, error)
+	collisions collisions
 }
 
 // Sweep returns the job's bulk copy, backfill or cleanup.
@@ -34,26 +35,26 @@ func (j *Job) Sweep() *Sweep {
 	return s
 }
 
-// Run sweeps every table to its end.
-func (s *Sweep) Run(ctx context.Context) (Tally, error) {
-	if s.Crew != nil {
-		return s.spread(ctx)
-	}
-	var total Tally
-	for table := range s.tables() {
-		tally, err := s.RunSegments(ctx, table, nil)
-		if err != nil {
-			return total, err
+// Run scans every table to its end.
+func (s *Sweep) Run(ctx context.Context) (total Tally, err error) {
+	for i, t := range s.tables() {
+		var tally Tally
+		if s.Crew != nil {
+			tally, err = s.scanByCrew(ctx, i)
+		} else {
+			tally, err = s.scan(ctx, t, nil)
 		}
-		total.add(tally)
+		if total.add(tally); err != nil {
+			break
+		}
 	}
-	return total, nil
+	return total, err
 }
 
-// RunSegments sweeps some segments, or all if only is nil, of the table at this
-// index of [Job.Tables]. The tally includes what the ledger held for the others.
-func (s *Sweep) RunSegments(ctx context.Context, table int, only []int) (Tally, error) {
-	segments, err := s.Segments(ctx, table)
+// scan handles some segments of a table, or all of them if only is nil. The tally includes what
+// the ledger held for the others.
+func (s *Sweep) scan(ctx context.Context, t *design.Table, only []int) (Tally, error) {
+	segments, err := s.segments(ctx, t)
 	if err != nil {
 		return Tally{}, err
 	}
@@ -61,8 +62,7 @@ func (s *Sweep) RunSegments(ctx context.Context, table int, only []int) (Tally, 
 	if err != nil {
 		return Tally{}, err
 	}
-	t := s.tables()[table]
-	scan, tallies := s.scan(t, segments, only), make([]Tally, segments)
+	scan, tallies := s.bulkJob(t, segments, only), make([]Tally, segments)
 	scan.Cursors, scan.Borrows, scan.Progress = map[int]bulk.Cursor{}, true, &s.Counts.Read
 	for i := range segments {
 		if c := saved[segmentUnit(t, i)]; c.Segments == segments {
@@ -79,7 +79,7 @@ func (s *Sweep) RunSegments(ctx context.Context, table int, only []int) (Tally, 
 		return s.journal.Save(ctx, segmentUnit(t, segment), c.Pages, checkpoint{Segments: segments, Cursor: c, Tally: tallies[segment]})
 	}
 	if s.open.Phase == ledger.Copy {
-		// The pass will miss the item, try it alone, and name it.
+		// The comparison will find the item missing, write it by itself, and report the refusal.
 		scan.Rejected = func(bulk.Table, design.Item, error) error { return nil }
 	}
 	err = bulk.Run(ctx, scan)
@@ -87,19 +87,19 @@ func (s *Sweep) RunSegments(ctx context.Context, table int, only []int) (Tally, 
 	for _, tally := range tallies {
 		total.add(tally)
 	}
-	return total, stopped(err)
+	return total, err
 }
 
-func segmentUnit(t *design.Table, segment int) string { return fmt.Sprintf("%s#%d", t.Name, segment) }
+// SawTwins reports whether the copy seems to have put two items at one key.
+func (s *Sweep) SawTwins() bool { return s.collisions.any() }
 
-// SawTwins reports whether this process seems to have put two items at one key.
-func (s *Sweep) SawTwins() bool { return s.twins.any() }
-
-// copy puts the new items without conditions. It only saves time: whatever it
-// leaves stale or missing, the pass repairs.
+// copy puts the new side's items, without conditions. It only saves time: the comparison repairs
+// whatever it leaves stale or missing. It skips the keys at which it could overwrite an item that
+// stores read.
 func (s *Sweep) copy(_ context.Context, t *design.Table, page *bulk.Page) (Tally, error) {
 	var tally Tally
-	exposed, keys := map[*codec.Form]bool{}, s.twins.batch(2*len(page.Items))
+	exposed, hashes := map[*codec.Form]bool{}, make([]uint64, 0, 2*len(page.Items))
+	var key []byte
 	var wants []codec.Placed
 	for _, item := range page.Items {
 		form, err := s.Scope.Codec.Identify(t.Name, item)
@@ -111,7 +111,8 @@ func (s *Sweep) copy(_ context.Context, t *design.Table, page *bulk.Page) (Tally
 			continue
 		}
 		for _, want := range wants {
-			keys.add(want)
+			key = want.Form.Table.AppendKey(append(key[:0], want.Form.Table.Name...), want.Item)
+			hashes = append(hashes, xxh3.Hash(key))
 			if _, known := exposed[want.Form]; !known {
 				exposed[want.Form] = s.Scope.Exposed(want.Form)
 			}
@@ -121,12 +122,12 @@ func (s *Sweep) copy(_ context.Context, t *design.Table, page *bulk.Page) (Tally
 			}
 		}
 	}
-	keys.commit()
+	s.collisions.add(hashes)
 	s.Counts.Written.Add(tally.Changed)
 	return tally, nil
 }
 
-// backfill updates each item straight from the scan.
+// backfill updates each item in place, on condition that it is still as the scan read it.
 func (s *Sweep) backfill(ctx context.Context, t *design.Table, page *bulk.Page) (Tally, error) {
 	var changed, rejects atomic.Int64
 	err := page.Each(ctx, page.Items, func(ctx context.Context, item design.Item) error {
@@ -135,7 +136,8 @@ func (s *Sweep) backfill(ctx context.Context, t *design.Table, page *bulk.Page) 
 		if err == nil {
 			update, err = s.Scope.Rewrite(form, item)
 		}
-		// Where two names disagree, a mirror leaves it to the stream to show which is newer.
+		// If a renamed attribute's two names disagree, only the stream can tell a mirror which is
+		// newer.
 		if update != nil && (s.open.Kind != ledger.MirrorKind || s.disputed(form, item) == nil) {
 			changed.Add(1)
 			err = s.update(ctx, t, item, update)
@@ -149,7 +151,9 @@ func (s *Sweep) backfill(ctx context.Context, t *design.Table, page *bulk.Page) 
 	return Tally{changed.Load(), rejects.Load()}, err
 }
 
-// clean removes items and attributes. It leaves alone what it cannot identify.
+// clean removes the items and attributes that a contract step or an abort gives up. It deletes in
+// batches, unless another entity could take the key meanwhile. It leaves alone any item that it
+// cannot identify.
 func (s *Sweep) clean(ctx context.Context, t *design.Table, page *bulk.Page) (Tally, error) {
 	var tally Tally
 	var singly []design.Item

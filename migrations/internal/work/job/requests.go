@@ -19,8 +19,9 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
-// update writes an item's outputs, if its inputs are as they were read, absence
-// included. If they are not, a store has written the item, outputs and all.
+// update changes an item in place, on condition that the attributes which the change was worked out
+// from are as they were read, absent ones included. If they are not, a store has written the item
+// since, and has made the change itself.
 func (j *Job) update(ctx context.Context, t *design.Table, item design.Item, u *scope.Update) error {
 	was, now := make(design.Item, len(u.Attributes)), make(design.Item, len(u.Attributes))
 	for _, name := range u.Attributes {
@@ -63,14 +64,14 @@ func (j *Job) drop(ctx context.Context, f *codec.Form, item design.Item) error {
 	return j.wrote(f.Table, item, err)
 }
 
-// wrote counts a write that succeeded, and forgives one whose condition failed.
-// One that DynamoDB calls invalid gives a [*codec.ItemError].
+// wrote handles the outcome of a write. It counts a success, ignores a failed condition, and turns
+// DynamoDB's refusal of the item into a [*codec.ItemError].
 func (j *Job) wrote(t *design.Table, item design.Item, err error) error {
 	if err == nil {
 		j.Counts.Written.Add(1)
 		return nil
 	}
-	if _, failed := errors.AsType[*types.ConditionalCheckFailedException](err); failed {
+	if ddb.Classify(err) == ddb.ConditionFailed {
 		return nil
 	}
 	if e, ok := errors.AsType[smithy.APIError](err); ok && ddb.Invalid(e) {
@@ -79,6 +80,7 @@ func (j *Job) wrote(t *design.Table, item design.Item, err error) error {
 	return fmt.Errorf("write %s: %w", j.ItemKey(t, item), err)
 }
 
+// badItem returns the error if it is about one item, and nil if it should end the job.
 func badItem(err error) *codec.ItemError {
 	bad, _ := errors.AsType[*codec.ItemError](err)
 	return bad
@@ -93,10 +95,21 @@ func (j *Job) get(ctx context.Context, k spill.Key) (design.Item, error) {
 	return out.Item, nil
 }
 
+// oneByOne reads items with a plain request each. Unlike a transaction, that cannot conflict with
+// another writer's.
+func (j *Job) oneByOne(ctx context.Context, keys []spill.Key) (items []design.Item, err error) {
+	items = make([]design.Item, len(keys))
+	for i := 0; i < len(keys) && err == nil; i++ {
+		items[i], err = j.get(ctx, keys[i])
+	}
+	return items, err
+}
+
 // MaxTogether is how many items of the largest size one transaction can read.
 const MaxTogether = 10
 
-// Together reads distinct items as they all were at one moment.
+// Together reads distinct items in one transaction, so as they all were at one moment. A missing
+// item is nil.
 func (j *Job) Together(ctx context.Context, keys []spill.Key) ([]design.Item, error) {
 	gets := make([]types.TransactGetItem, len(keys))
 	for i, k := range keys {
@@ -115,6 +128,4 @@ func (j *Job) Together(ctx context.Context, keys []spill.Key) ([]design.Item, er
 	return items, nil
 }
 
-func sameKey(a, b spill.Key) bool {
-	return a.Table.Name == b.Table.Name && ddb.EqualItems(a.Key, b.Key)
-}
+func keyOf(p codec.Placed) spill.Key { return spill.KeyOf(p.Form.Table, p.Item) }
