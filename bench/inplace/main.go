@@ -9,7 +9,7 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/cli"
 	"github.com/keyshift-dev/keyshift/examples/sports"
-	"github.com/keyshift-dev/keyshift/internal/historyfs"
+	"github.com/keyshift-dev/keyshift/internal/testkit"
 )
 
 type sportAndCountry struct {
@@ -42,5 +42,5 @@ func freeze(model *ap.Model) (fstest.MapFS, error) {
 	if history, err = model.Next(history[:1], "by_sport", ap.NextOptions{}); err != nil {
 		return nil, err
 	}
-	return historyfs.Of(history)
+	return testkit.Folder(history)
 }

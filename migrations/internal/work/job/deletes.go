@@ -15,7 +15,6 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
-
 // checkDeletes refuses a repair that would delete a large part of the new side, before it writes
 // anything. A repair takes the old side as the truth. If that side was emptied by mistake, the
 // items that the repair would delete are the only copy.

@@ -70,7 +70,6 @@ func Collision(key design.ItemKey, sources []design.ItemKey) design.Finding {
 	}
 }
 
-
 func (j *Job) busy(key spill.Key) design.Finding {
 	return design.Finding{
 		Code: "item-busy", Message: fmt.Sprintf("the item changed during each of %d attempts to check it", maxAttempts),

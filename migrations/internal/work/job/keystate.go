@@ -8,7 +8,6 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
-	"github.com/keyshift-dev/keyshift/internal/slots"
 )
 
 // keyState is the item at one key, and the sources that want that key, as read at one moment.
@@ -18,7 +17,7 @@ type keyState struct {
 
 	// holder is set if the item is derived from a source. owner is that source's key, and
 	// ownerItem what is there now.
-	holder    *slots.Holder
+	holder    *codec.Holder
 	owner     spill.Key
 	ownerItem design.Item
 	// occupied says that the item is not a derived one, so that the job must leave it alone.
@@ -67,7 +66,7 @@ func (j *Job) readKey(ctx context.Context, m mode, key spill.Key, sources []spil
 	}
 	fit := min(len(sources), room)
 	s, keys := &keyState{key: key, sources: sources, more: sources[fit:]}, slices.Clone(sources[:fit])
-	if !precheck && !slices.ContainsFunc(keys, key.Equal) {
+	if !m.precheck && !slices.ContainsFunc(keys, key.Equal) {
 		keys = append(keys, key)
 	}
 	if len(keys) == 0 {
@@ -81,7 +80,7 @@ func (j *Job) readKey(ctx context.Context, m mode, key spill.Key, sources []spil
 	for i := range fit {
 		j.noteClaim(s, keys[i], items[i])
 	}
-	if !precheck {
+	if !m.precheck {
 		j.noteHolder(s, items[slices.IndexFunc(keys, key.Equal)])
 	}
 	s.dropExpired(time.Now())

@@ -13,7 +13,6 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
 	"github.com/keyshift-dev/keyshift/internal/scan/stream"
-	"github.com/keyshift-dev/keyshift/internal/slots"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
@@ -214,9 +213,9 @@ func (j *Job) mirroring(s *keyState) types.TransactWriteItem {
 	var b expr.Builder
 	var ours expr.Expr
 	if s.holder == nil {
-		ours = slots.AsRead(&b, s.key.Table, nil, nil)
+		ours = codec.AsRead(&b, s.key.Table, nil, nil)
 	} else {
-		ours = slots.Owned(&b, s.key.Table, s.holder.Form.Identity())
+		ours = codec.Owned(&b, s.key.Table, s.holder.Form.Identity())
 	}
 	if len(s.claims) == 0 {
 		return j.deleteIf(s.key, &b, ours)

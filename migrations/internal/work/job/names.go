@@ -19,7 +19,6 @@ import (
 // When an item's two names disagree, the item does not show which is newer, but the stream record
 // of the write usually does. If that does not either, the mirror overwrites neither and reports it.
 
-
 // newer says which name of a pair holds the value that a writer meant.
 type newer int
 
@@ -101,7 +100,6 @@ func (j *Job) disputed(f *codec.Form, item design.Item) (pairs []scope.Pair) {
 	}
 	return pairs
 }
-
 
 // Note learns from a change to an item which of its names were written. It must be given one item's
 // changes in order.

@@ -8,10 +8,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
-	"github.com/keyshift-dev/keyshift/internal/slots"
 )
 
 // maxCompared keeps a condition within DynamoDB's 4 KB.
@@ -36,7 +37,7 @@ func (j *Job) repairKey(ctx context.Context, s *keyState) (done bool, err error)
 	if leftover && !s.owner.Equal(s.key) {
 		var b expr.Builder
 		e := s.holder.Form.Entity
-		asRead := slots.KeyInputsAsRead(&b, e, s.ownerItem)
+		asRead := codec.KeyInputsAsRead(&b, e, s.ownerItem)
 		if e.Expiry != "" && s.ownerItem != nil {
 			asRead = expr.And(asRead, b.Is(e.Expiry, s.ownerItem[e.Expiry]))
 		}
@@ -67,7 +68,7 @@ func (j *Job) writing(s *keyState, c claim, leftover bool) []types.TransactWrite
 	wrong = wrong[:min(len(wrong), maxPatched)]
 
 	var target, source expr.Builder
-	asRead := slots.AsRead(&target, s.key.Table, s.item, wrong)
+	asRead := codec.AsRead(&target, s.key.Table, s.item, wrong)
 	if s.holder != nil {
 		asRead = expr.And(asRead, s.holder.StillHeld(&target))
 	}
@@ -81,7 +82,7 @@ func (j *Job) writing(s *keyState, c claim, leftover bool) []types.TransactWrite
 	} else {
 		write = j.putIf(s.key.Table, c.want.Item, &target, asRead)
 	}
-	return []types.TransactWriteItem{write, j.checkIf(c.key, &source, slots.AsRead(&source, c.key.Table, c.item, compared(c, wrong)))}
+	return []types.TransactWriteItem{write, j.checkIf(c.key, &source, codec.AsRead(&source, c.key.Table, c.item, compared(c, wrong)))}
 }
 
 // compared returns the attributes in which a source must be as read. A condition has room for only
@@ -95,7 +96,7 @@ func compared(c claim, wrong []string) []string {
 			}
 		}
 	}
-	add(slots.KeyInputs(c.form)...)
+	add(codec.KeyInputs(c.form)...)
 	add(wrong...)
 	add(slices.Sorted(maps.Keys(c.item))...)
 	for _, field := range c.form.Entity.Fields {

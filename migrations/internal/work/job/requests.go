@@ -15,7 +15,6 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
-	"github.com/keyshift-dev/keyshift/internal/slots"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
@@ -32,7 +31,7 @@ func (j *Job) update(ctx context.Context, t *design.Table, item design.Item, u *
 		}
 	}
 	var b expr.Builder
-	return j.updateIf(ctx, t, item, &b, b.Update(was, now), slots.AsRead(&b, t, item, u.Inputs))
+	return j.updateIf(ctx, t, item, &b, b.Update(was, now), codec.AsRead(&b, t, item, u.Inputs))
 }
 
 // strip removes attributes from an item that is still of this form.
@@ -42,7 +41,7 @@ func (j *Job) strip(ctx context.Context, f *codec.Form, item design.Item, names 
 		was[name] = item[name]
 	}
 	var b expr.Builder
-	return j.updateIf(ctx, f.Table, item, &b, b.Update(was, nil), slots.Owned(&b, f.Table, f.Identity()))
+	return j.updateIf(ctx, f.Table, item, &b, b.Update(was, nil), codec.Owned(&b, f.Table, f.Identity()))
 }
 
 func (j *Job) updateIf(ctx context.Context, t *design.Table, item design.Item, b *expr.Builder, update, condition expr.Expr) error {
@@ -56,7 +55,7 @@ func (j *Job) updateIf(ctx context.Context, t *design.Table, item design.Item, b
 // drop deletes an item that is still of this form.
 func (j *Job) drop(ctx context.Context, f *codec.Form, item design.Item) error {
 	var b expr.Builder
-	condition := slots.Owned(&b, f.Table, f.Identity())
+	condition := codec.Owned(&b, f.Table, f.Identity())
 	_, err := j.Pacer.Client().DeleteItem(ctx, &dynamodb.DeleteItemInput{
 		TableName: new(j.Physical(f.Table)), Key: f.Table.Key(item),
 		ConditionExpression: condition.Text(), ExpressionAttributeNames: b.Names, ExpressionAttributeValues: b.Values,

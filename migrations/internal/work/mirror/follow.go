@@ -10,7 +10,6 @@ import (
 
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
 	"github.com/keyshift-dev/keyshift/internal/scan/stream"
-	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
 // The time between checkpoints, and between new tries at what is unrepaired, in polls.

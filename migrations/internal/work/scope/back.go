@@ -96,7 +96,7 @@ func (s *Scope) restore(r *reshape, source codec.Placed, record design.Item) ([]
 	}
 	// Nothing but the function could later say whose the old item is.
 	owner, err := s.restorer(r, wants[0])
-	if err == nil && (owner == nil || !owner.SameSlot(source)) {
+	if err == nil && (owner == nil || !owner.SameKey(source)) {
 		err = &codec.ItemError{
 			Code: "inverse-wrong", Message: fmt.Sprintf("the inverse of %q gives a record from which the function would not make this one", r.Name),
 			Fix: "correct the item or the inverse",

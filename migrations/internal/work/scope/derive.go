@@ -22,7 +22,7 @@ func (s *Scope) Record(f *codec.Form, item design.Item) (design.Item, error) {
 // Wants returns the items that are derived from an item: none, unless its form
 // [Scope.Feeds]. It reuses the memory of a spare result, if given one. The error
 // is a [*codec.ItemError].
-func (s *Scope) Wants(f *codec.Form, item design.Item, spare ...design.Placed) ([]codec.Placed, error) {
+func (s *Scope) Wants(f *codec.Form, item design.Item, spare ...codec.Placed) ([]codec.Placed, error) {
 	if !s.Feeds(f) {
 		return nil, nil
 	}
@@ -48,7 +48,7 @@ func (s *Scope) Wants(f *codec.Form, item design.Item, spare ...design.Placed) (
 			continue
 		}
 		want := codec.Placed{Form: target, Item: derived}
-		if want.SameSlot(codec.Placed{Form: f, Item: item}) || slices.ContainsFunc(wants, want.SameSlot) {
+		if want.SameKey(codec.Placed{Form: f, Item: item}) || slices.ContainsFunc(wants, want.SameKey) {
 			if _, err := f.Entity.Encode(record); err != nil { // It names the two copies.
 				return nil, err
 			}

@@ -10,7 +10,6 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
-	"github.com/keyshift-dev/keyshift/internal/slots"
 )
 
 // reshape is a [design.Reshaping] that a stage has yet to do, or to take back.
@@ -104,7 +103,7 @@ func (s *Scope) emit(r *reshape, source codec.Placed, record design.Item) ([]cod
 			return nil, err
 		}
 		// Nothing ties the function's structs, or what passes by it, to the entity's.
-		if misfit, ok := errors.AsType[*codec.ItemError](s.Transforms.CheckRecord(e, made.Item)); ok {
+		if misfit, ok := errors.AsType[*codec.ItemError](codec.CheckRecord(s.Transforms, e, made.Item)); ok {
 			return nil, &codec.ItemError{
 				Code: codec.CodeTransform, Message: fmt.Sprintf("the function %q gave a record that does not fit: %s", r.Name, misfit.Message),
 				Fix: "make the function read that attribute, and give it with the Go type and tag that the entity has",
@@ -112,7 +111,7 @@ func (s *Scope) emit(r *reshape, source codec.Placed, record design.Item) ([]cod
 		}
 		for _, p := range items {
 			p.Item[codec.OwnerAttribute] = owner
-			if err := p.Form.Table.Check(p.Item); err != nil {
+			if err := codec.CheckLimits(p.Form.Table, p.Item); err != nil {
 				return nil, err
 			}
 		}
@@ -178,11 +177,11 @@ func canonical(records []design.Record) []string {
 // Hold returns the holder of an item of a joined form, and the table of its
 // source. It is nil for an item that must be left alone. An item that names no
 // source is its own, and so is claimed by none. The error is a [*codec.ItemError].
-func (s *Scope) Hold(f *codec.Form, item design.Item) (*slots.Holder, *design.Table, error) {
+func (s *Scope) Hold(f *codec.Form, item design.Item) (*codec.Holder, *design.Table, error) {
 	held := codec.Placed{Form: f, Item: item}
 	r := s.maker(f)
 	if r == nil {
-		holder, err := slots.Hold(f, item)
+		holder, err := codec.Hold(f, item)
 		return holder, f.Entity.Source.Table, err
 	}
 	if r.back {
@@ -190,13 +189,13 @@ func (s *Scope) Hold(f *codec.Form, item design.Item) (*slots.Holder, *design.Ta
 		if source == nil {
 			return nil, nil, err
 		}
-		return &slots.Holder{Placed: held, SourceKey: source.Key()}, source.Form.Table, nil
+		return &codec.Holder{Placed: held, SourceKey: source.Key()}, source.Form.Table, nil
 	}
 	t := r.from.Source.Table
 	if owner, ok := item[codec.OwnerAttribute].(*types.AttributeValueMemberM); ok && isKey(t, owner.Value) {
-		return &slots.Holder{Placed: held, SourceKey: owner.Value}, t, nil
+		return &codec.Holder{Placed: held, SourceKey: owner.Value}, t, nil
 	}
-	return &slots.Holder{Placed: held, SourceKey: held.Key()}, f.Table, nil
+	return &codec.Holder{Placed: held, SourceKey: held.Key()}, f.Table, nil
 }
 
 func isKey(t *design.Table, key design.Item) bool {

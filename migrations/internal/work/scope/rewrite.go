@@ -161,7 +161,7 @@ func (s *Scope) Admit(f *codec.Form, item design.Item) error {
 	r := s.rewrites[f]
 	if r == nil {
 		if s.watched[f.Table.Name] && !f.Dormant && !f.Pending() {
-			return f.Table.Check(item)
+			return codec.CheckLimits(f.Table, item)
 		}
 		return nil
 	}

@@ -3,7 +3,6 @@
 package scope
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -222,7 +221,6 @@ func (s *Scope) Unlinked() []string {
 	}
 	return names
 }
-
 
 // Needed returns the names of the Go functions of a design without which a store
 // refuses writes: those of computed and converted fields, and defaults that feed a key.

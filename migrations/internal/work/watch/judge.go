@@ -14,7 +14,6 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/scan/stream"
-	"github.com/keyshift-dev/keyshift/internal/slots"
 )
 
 // apart is the most by which the dates of one transaction's records may differ. Values
@@ -122,7 +121,7 @@ func (j *judge) changedNames(was, now design.Item) (names []string) {
 			names = append(names, name)
 		}
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == slots.BypassMark && j.look != Verified })
+	return slices.DeleteFunc(names, func(name string) bool { return name == codec.BypassMark && j.look != Verified })
 }
 
 // strayNames returns the old names of fields that a write gave a value which the new
