@@ -11,7 +11,7 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
-	"github.com/keyshift-dev/keyshift/internal/historyfs"
+	"github.com/keyshift-dev/keyshift/internal/testkit"
 	"github.com/keyshift-dev/keyshift/store"
 	"github.com/keyshift-dev/keyshift/store/storetest"
 )
@@ -311,7 +311,7 @@ func folderOf(t testing.TB, histories ...design.History) fstest.MapFS {
 	t.Helper()
 	folder := fstest.MapFS{}
 	for _, h := range histories {
-		files, err := historyfs.Of(h)
+		files, err := testkit.Folder(h)
 		if err != nil {
 			t.Fatal(err)
 		}

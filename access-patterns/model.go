@@ -17,6 +17,7 @@
 package accesspatterns
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/keyshift-dev/keyshift/access-patterns/cost"
@@ -32,6 +33,8 @@ type Model struct {
 	tables   []*Table
 	entities []*entityNote
 	patterns []*patternNote
+	// data holds a function for each data step, which adds it once the entities are resolved.
+	data []func(*resolution)
 	// resolved reads the notes once. Each new declaration replaces it.
 	resolved func() *resolution
 }
@@ -63,11 +66,10 @@ func (m *Model) Patterns() (all []*PatternInfo) {
 }
 
 // Transforms returns the model's functions, for a migration's runner: those given to [Fill],
-// [Computed], [Converted], [Reshape] and [Link], and for each entity one that tells whether a
-// stored record fits its struct.
+// [Computed], [Converted], [Reshape] and [Link], and for each entity what its struct can read and
+// which of its fields are [Sensitive].
 func (m *Model) Transforms() design.Transforms {
-	all := append(design.Transforms{}, m.resolved().Transforms...)
-	return append(all, m.resolved().readers...)
+	return slices.Concat(m.resolved().Transforms, m.resolved().descriptions)
 }
 
 // Workload returns the rates and sizes that the model declares. From them come a stage's

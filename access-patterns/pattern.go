@@ -3,6 +3,7 @@ package accesspatterns
 import (
 	"reflect"
 
+	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
@@ -12,6 +13,18 @@ type Pattern interface {
 	Model() *Model
 	Info() *PatternInfo
 }
+
+// PatternInfo describes a declared pattern. It must not be changed.
+type PatternInfo struct {
+	// Place is the declaration's file and line.
+	ID, Place string
+	// Query is what [design.Design.Serve] takes. A feed's has one member, and needs no plan.
+	Query design.Query
+	// Faults says what is wrong with the declaration. With any, do not use it.
+	Faults design.Findings
+}
+
+func infoOf(p *decl.Pattern) *PatternInfo { return &PatternInfo{p.ID, p.Place, p.Query, p.Faults} }
 
 // All is the parameters of a pattern that has none.
 type All struct{}

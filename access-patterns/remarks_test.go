@@ -6,6 +6,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 type member struct {
@@ -49,6 +50,11 @@ func TestSensitiveNeedsNoStepAndARealField(t *testing.T) {
 	h := firstStep(t, members(nil))
 	if found := members(nil, ap.Sensitive("Email"), ap.Sensitive("ID")).Check(h); found != nil {
 		t.Errorf("marking fields gives %v", found)
+	}
+	got, _ := codec.SensitiveFields(members(nil, ap.Sensitive("Email"), ap.Renamed("Mail", "Email")).Transforms(), "member")
+	wantEqual(t, strings.Join(got, " "), "Email Mail")
+	if _, listed := codec.SensitiveFields(members(nil, ap.Sensitive("email")).Transforms(), "member"); listed {
+		t.Error("a misspelt field would be copied unmasked")
 	}
 	for _, name := range []string{"email", "", "Version", "Expires"} {
 		if found := members(nil, ap.Sensitive(name)).Check(h); found.Err() == nil || found[0].Entity != "member" {

@@ -38,7 +38,7 @@ func (n *entityNote) resolve(frozen *design.Entity) *entitySpec {
 	e.keepFrozen(frozen)
 	for i := range e.GoFields {
 		f := &e.GoFields[i]
-		f.Was, f.Sensitive = e.earlierNames(f.Name), slices.Contains(e.Sensitive, f.Name)
+		f.Was = e.earlierNames(f.Name)
 		e.Fields = append(e.Fields, f.Field)
 	}
 	for _, r := range e.renames {
@@ -73,6 +73,25 @@ func (e *entitySpec) earlierNames(name string) []string {
 		was = slices.Insert(was, 0, name)
 	}
 	return was
+}
+
+// sensitiveNames returns every attribute that may hold a sensitive value: the marked fields, their
+// earlier names, the Go names that records from before their json tags use, and the old fields that
+// they are converted from.
+func (e *entitySpec) sensitiveNames() (names []string) {
+	for _, name := range e.Sensitive {
+		f := e.GoField(name)
+		names = append(append(names, name), f.Was...)
+		if f.Encoding.Former != "" {
+			names = append(names, f.Encoding.Former)
+		}
+		for _, fill := range e.Fills {
+			if fill.Kind == design.Converted && slices.Contains(fill.Outputs, name) {
+				names = append(names, fill.Inputs...)
+			}
+		}
+	}
+	return names
 }
 
 // partition puts the fields of PartitionBy first in the key.

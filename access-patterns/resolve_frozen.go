@@ -13,19 +13,15 @@ import (
 
 // under returns the declarations as they read under a design, which may be nil. See [decl.Of].
 func (m *Model) under(d *design.Design) *decl.Model {
-	if m.dependsOn(d) {
+	// Most models have no field that a design could store otherwise than its struct says, and are resolved only once.
+	unsure := func(f design.StructField) bool { return f.Format == values.Tagged || f.Encoding.Marshals() }
+	depends := func(e *decl.Entity) bool {
+		return d.Entity(e.ID) != nil && (values.Withheld(e.Type) != nil || slices.ContainsFunc(e.GoFields, unsure))
+	}
+	if d != nil && slices.ContainsFunc(m.resolved().Entities, depends) {
 		return &m.resolve(d).Model
 	}
 	return &m.resolved().Model
-}
-
-// dependsOn reports whether the design has frozen an entity with a field that it might store
-// otherwise than the Go struct alone says. Most models have none, and are then resolved only once.
-func (m *Model) dependsOn(d *design.Design) bool {
-	unsure := func(f design.StructField) bool { return f.Format == values.Tagged || f.Encoding.Marshals() }
-	return d != nil && slices.ContainsFunc(m.resolved().Entities, func(e *decl.Entity) bool {
-		return d.Entity(e.ID) != nil && (values.Withheld(e.Type) != nil || slices.ContainsFunc(e.GoFields, unsure))
-	})
 }
 
 // nativeIn returns the test for [values.Struct.Under].

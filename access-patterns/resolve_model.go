@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
@@ -42,8 +43,8 @@ type resolution struct {
 	modelSpec
 	entityOf  map[*entityNote]*entitySpec
 	patternOf map[*patternNote]*patternSpec
-	// readers holds each entity's [entityNote.reader].
-	readers design.Transforms
+	// descriptions tells a runner about each entity's struct: how it reads a record, and what is sensitive.
+	descriptions design.Transforms
 }
 
 // resolve reads and validates the notes. frozen is the design that stores the records, and may be empty.
@@ -67,11 +68,15 @@ func (m *Model) resolve(frozen *design.Design) *resolution {
 		p := note.resolve(r, entities)
 		r.patternOf[note], r.Patterns = p, append(r.Patterns, &p.Pattern)
 	}
+	for _, add := range m.data {
+		add(r)
+	}
 	r.Validate()
 	for _, note := range entities {
-		// A copy to another stage refuses an entity that has no reader, so a mistake in Sensitive cannot leak a value.
+		r.descriptions = append(r.descriptions, note.reader())
+		// A copy to another stage refuses an entity that has no list, so a mistake in Sensitive cannot leak a value.
 		if e := r.entityOf[note]; e.Sensitive == nil || len(e.Faults) == 0 {
-			r.readers = append(r.readers, note.reader())
+			r.descriptions = append(r.descriptions, codec.Sensitive(e.ID, e.sensitiveNames()))
 		}
 	}
 	return r

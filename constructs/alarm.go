@@ -5,6 +5,8 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	cdk "github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
+
+	"github.com/keyshift-dev/keyshift/internal/infra"
 )
 
 // alarm describes a metric whose normal value is zero, or none.
@@ -15,20 +17,12 @@ type alarm struct {
 	minutes int
 }
 
-// alarmOnThrottles watches a table ("") or one GSI, whose throttles are not
-// counted with its table's. The SDK's retries absorb a lone throttled minute.
-func (s *Stack) alarmOnThrottles(id string, table awsdynamodb.Table, index string) {
-	a := alarm{
-		namespace: "AWS/DynamoDB", minutes: 3,
-		description: "DynamoDB is throttling requests: raise the capacity, or look for a hot key.",
-		dimensions:  []*awscloudwatch.CfnAlarm_DimensionProperty{{Name: new("TableName"), Value: table.TableName()}},
+func (s *Stack) alarmOnThrottles(table awsdynamodb.Table, a infra.Alarm) {
+	dimensions := []*awscloudwatch.CfnAlarm_DimensionProperty{{Name: new("TableName"), Value: table.TableName()}}
+	if a.Index != "" {
+		dimensions = append(dimensions, &awscloudwatch.CfnAlarm_DimensionProperty{Name: new("GlobalSecondaryIndexName"), Value: &a.Index})
 	}
-	if index != "" {
-		a.dimensions = append(a.dimensions, &awscloudwatch.CfnAlarm_DimensionProperty{Name: new("GlobalSecondaryIndexName"), Value: &index})
-	}
-	for _, a.metric = range []string{"ReadThrottleEvents", "WriteThrottleEvents"} {
-		s.deployment.addAlarm(s.Stack, id+a.metric, a)
-	}
+	s.deployment.addAlarm(s.Stack, a.ID, alarm{"AWS/DynamoDB", a.Metric, a.Description, dimensions, a.Minutes})
 }
 
 // addAlarm does nothing in a stage that has no topic to tell.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -14,6 +13,7 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/deploy"
+	"github.com/keyshift-dev/keyshift/internal/infra"
 )
 
 // Deployment is a project in one stage at one step. Its fields are for reading.
@@ -58,8 +58,8 @@ func (p Project) Deployment(app awscdk.App) (*Deployment, error) {
 	if err := json.Unmarshal([]byte(contextValue(app, deploy.LiveContext, "{}")), &d.live); err != nil {
 		return nil, fmt.Errorf("the context %q must be as `migrate up` printed it: %w", deploy.LiveContext, err)
 	}
-	d.options = p.Options[d.Stage.Name]
-	if err := errors.Join(d.checkOptions(), d.checkNames()); err != nil {
+	d.options = p.Options[d.Stage.Name].orElse(d.Stage.Deploy)
+	if err := errors.Join(d.checkOptions(), infra.CheckNames(d.history, d.Stage)); err != nil {
 		return nil, err
 	}
 	return d, nil
@@ -72,54 +72,16 @@ func contextValue(app awscdk.App, key, otherwise string) string {
 	return otherwise
 }
 
-var (
-	keyARN    = regexp.MustCompile(`^arn:[^:]+:kms:[^:]+:[^:]+:key/.`)
-	tableName = regexp.MustCompile(`^[\w.-]{3,255}$`)
-)
-
 func (d *Deployment) checkOptions() error {
 	o := d.options
 	if o.Finished != 0 && d.history.Step(o.Finished) == nil {
 		return fmt.Errorf("stage %s cannot have finished step %d of %d: correct Options.Finished", d.Stage.Name, o.Finished, len(d.history))
 	}
-	// A policy on an alias's ARN would deploy, and allow nothing.
-	if o.KeyARN != "" && !keyARN.MatchString(o.KeyARN) && !*awscdk.Token_IsUnresolved(o.KeyARN) {
-		return fmt.Errorf("the KeyARN of stage %s is %q: give the key's own ARN, not its ID or alias", d.Stage.Name, o.KeyARN)
+	if *awscdk.Token_IsUnresolved(o.KeyARN) {
+		return nil
 	}
-	return nil
-}
-
-// checkNames makes sure that each table has one legal physical name of its own
-// at every step.
-func (d *Deployment) checkNames() error {
-	names, tables := map[string]string{}, map[string]string{d.ledgerName(): "the ledger"}
-	for _, s := range d.history {
-		for i := range s.Design.Tables {
-			t := &s.Design.Tables[i]
-			name := d.Stage.TableName(t)
-			was, known := names[t.Name]
-			switch other, taken := tables[name]; {
-			case known && was != name:
-				return fmt.Errorf("step %s changes the owner of table %s, which would rename it from %s to %s: name it in the Tables of stage %s", s.ID(), t.Name, was, name, d.Stage.Name)
-			case !known && taken:
-				return fmt.Errorf("table %s and %s are both named %s: correct the Tables of stage %s", t.Name, other, name, d.Stage.Name)
-			}
-			names[t.Name], tables[name] = name, "table "+t.Name
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(tables)) {
-		if !tableName.MatchString(name) {
-			return fmt.Errorf("%q cannot name %s: make the Name, Prefix and Tables of stage %s give 3 to 255 letters, digits and _.-", name, tables[name], d.Stage.Name)
-		}
-	}
-	return nil
+	return infra.CheckKey(d.Stage.Name, o.KeyARN)
 }
 
 func (d *Deployment) stackName() string  { return deploy.StackName(d.model.Name(), d.Stage.Name) }
 func (d *Deployment) ledgerName() string { return d.Stage.LedgerName(d.model.Name()) }
-
-// streamParameter names the SSM parameter that holds the ARN of a table's
-// stream, which cannot be worked out from the table's name.
-func (d *Deployment) streamParameter(t *design.Table) string {
-	return "/keyshift/" + d.Stage.TableName(t) + "/stream-arn"
-}

@@ -15,7 +15,7 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/constructs"
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/historyfs"
+	"github.com/keyshift-dev/keyshift/internal/testkit"
 )
 
 // One Node process serves every test, so none may be parallel.
@@ -93,7 +93,7 @@ func next(t testing.TB, h design.History, m *ap.Model, o ap.NextOptions) design.
 
 // project has the stage "prod".
 func project(t testing.TB, m *ap.Model, h design.History) constructs.Project {
-	files := must(historyfs.Of(h))(t)
+	files := must(testkit.Folder(h))(t)
 	return constructs.Project{Model: m, History: files, Stages: []design.Stage{{Name: "prod", Account: "111122223333", Region: "eu-west-1"}}}
 }
 

@@ -10,6 +10,7 @@ import (
 	cdk "github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/infra"
 )
 
 // Grant adds to the policy of a function or role, in any stack, what the access
@@ -73,7 +74,7 @@ var policyName = regexp.MustCompile(`^[\w.-]{1,40}$`)
 // during and after the stack's step, so each `up --deploy` brings it up to date
 // before any store needs more.
 func (s *Stack) Share(name string, access ...Access) error {
-	d, id := s.deployment, logicalID("Policy", name)
+	d, id := s.deployment, infra.LogicalID("Policy", name)
 	if !policyName.MatchString(name) || s.Stack.Node().TryFindChild(&id) != nil {
 		return fmt.Errorf("share %q: give each policy a name of its own, of up to 40 letters, digits and _.-", name)
 	}
@@ -88,7 +89,7 @@ func (s *Stack) Share(name string, access ...Access) error {
 // Attach gives a role the policy that [Stack.Share] made under this name. The
 // stack of the tables must be deployed first.
 func (d *Deployment) Attach(role awsiam.IRole, name string) {
-	id := logicalID("Keyshift", *role.Node().Path()+"/"+d.stackName()+"/"+name)
+	id := infra.LogicalID("Keyshift", *role.Node().Path()+"/"+d.stackName()+"/"+name)
 	role.AddManagedPolicy(awsiam.ManagedPolicy_FromManagedPolicyName(role.Stack(), &id, d.policyName(name)))
 }
 

@@ -7,6 +7,7 @@
 package constructs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,7 +32,8 @@ type Project struct {
 	Options map[string]Options
 }
 
-// Options are the settings of a stage that only its infrastructure needs.
+// Options are the settings of a stage that only its infrastructure needs. KeyARN, Tags and
+// AlarmTopicARN default to those in the stage's Deploy.
 type Options struct {
 	// KeyARN is the KMS key that encrypts the tables and the ledger, in place
 	// of the one that AWS owns. Grants cover it.
@@ -50,6 +52,15 @@ type Options struct {
 	// Disposable lets the data be deleted with its stack: it turns off retention,
 	// deletion protection and point-in-time recovery.
 	Disposable bool
+}
+
+// orElse fills in the settings that o leaves out from those in the stage's Deploy.
+func (o Options) orElse(d design.Deploy) Options {
+	o.KeyARN, o.AlarmTopicARN = cmp.Or(o.KeyARN, d.KeyARN), cmp.Or(o.AlarmTopicARN, d.AlarmTopicARN)
+	if o.Tags == nil {
+		o.Tags = d.Tags
+	}
+	return o
 }
 
 // Main is a whole CDK app. It adds the stack of the stage and step that the

@@ -3,7 +3,6 @@ package constructs
 import (
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
@@ -11,8 +10,8 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsssm"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/deploy"
+	"github.com/keyshift-dev/keyshift/internal/infra"
 )
 
 // Stack holds a stage's tables and ledger. Other stacks must not refer to its
@@ -28,23 +27,38 @@ type Stack struct {
 	key        awskms.IKey
 }
 
-// NewStack adds the stack of the tables to the app, at the deployment's step.
+// NewStack adds the stack of the tables to the app, at the deployment's step. It is named
+// keyshift-MODEL-STAGE. Every table has point-in-time recovery and deletion protection, and is
+// retained when a contract step takes it out of the stack.
 func (d *Deployment) NewStack() *Stack {
-	frozen := &d.history.Step(d.Step).Design
-	s := &Stack{deployment: d, Tables: map[string]awsdynamodb.Table{}}
-	s.Stack = d.addStack(d.stackName(), "DynamoDB tables and their migration ledger, managed by Keyshift")
+	stage := d.Stage
+	stage.Deploy.AlarmTopicARN = d.options.AlarmTopicARN
+	described := infra.Describe(d.history, d.Step, stage, d.model.Workload(), d.live)
+	s := &Stack{Stack: d.addStack(described.Name, infra.Description), Tables: map[string]awsdynamodb.Table{}, deployment: d}
 	s.key = d.keyIn(s.Stack)
-	s.guard(deploy.StepParameter, strconv.Itoa(d.Step), "the stage is at another step: deploy it with `migrate up --deploy`")
-
-	s.Ledger = s.addGuardedTable("Ledger", d.ledgerName(), design.LedgerTable(frozen.Model),
-		func(string) capacity { return capacity{Provision: design.Provision{Mode: design.OnDemand}} })
-	capacities := d.capacities()
-	for i := range frozen.Tables {
-		if t := &frozen.Tables[i]; !t.Existing {
-			s.Tables[t.Name] = s.addGuardedTable(logicalID("Table", t.Name), d.Stage.TableName(t), t, func(index string) capacity {
-				return capacities[design.Resource{Table: t.Name, Index: index}]
+	for _, g := range described.Guards() {
+		parameter := awscdk.NewCfnParameter(s.Stack, &g.ID, &awscdk.CfnParameterProps{
+			Default: g.Value, AllowedValues: jsii.Strings(g.Value), ConstraintDescription: &g.Refusal,
+		})
+		awscdk.NewCfnOutput(s.Stack, new(deploy.GuardOutput+g.ID), &awscdk.CfnOutputProps{Value: parameter.ValueAsString()})
+	}
+	for _, t := range described.Tables {
+		table := s.addTable(t)
+		if t.LogicalID == infra.LedgerID {
+			s.Ledger = table
+		} else {
+			s.Tables[t.Name] = table
+		}
+		if !t.NoStream {
+			awsssm.NewCfnParameter(s.Stack, new(t.LogicalID+"Stream"), &awsssm.CfnParameterProps{
+				Name: new(infra.StreamParameter(t.Physical)), Type: new("String"), Value: table.TableStreamArn(),
 			})
-			s.outputUnits(t, capacities)
+		}
+		if id, value := t.UnitsOutput(); value != "" {
+			awscdk.NewCfnOutput(s.Stack, &id, &awscdk.CfnOutputProps{Value: &value})
+		}
+		for _, a := range described.Alarms(t) {
+			s.alarmOnThrottles(table, a)
 		}
 	}
 	return s
@@ -68,27 +82,4 @@ func (d *Deployment) keyIn(stack awscdk.Stack) awskms.IKey {
 		return nil
 	}
 	return awskms.Key_FromKeyArn(stack, new("Key"), &d.options.KeyARN)
-}
-
-// addGuardedTable adds a table, the guard on its name, and the parameter from
-// which other stacks learn the ARN of its stream.
-func (s *Stack) addGuardedTable(id, name string, t *design.Table, provision provisioner) awsdynamodb.Table {
-	table := s.addTable(id, name, t, provision)
-	s.guard(id+"Name", name, "a new name would replace the table with an empty one: restore the stage's Prefix and Tables")
-	if !t.NoStream {
-		awsssm.NewCfnParameter(s.Stack, new(id+"Stream"), &awsssm.CfnParameterProps{
-			Name: new(s.deployment.streamParameter(t)), Type: new("String"), Value: table.TableStreamArn(),
-		})
-	}
-	return table
-}
-
-// guard adds a parameter that allows one value. The CDK CLI sends a stack's
-// previous value again, so CloudFormation refuses a template that has another
-// before it changes anything. An output repeats the value for the runner to read.
-func (s *Stack) guard(id, value, refusal string) {
-	parameter := awscdk.NewCfnParameter(s.Stack, &id, &awscdk.CfnParameterProps{
-		Default: value, AllowedValues: jsii.Strings(value), ConstraintDescription: &refusal,
-	})
-	awscdk.NewCfnOutput(s.Stack, new(deploy.GuardOutput+id), &awscdk.CfnOutputProps{Value: parameter.ValueAsString()})
 }

@@ -17,6 +17,7 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/decl"
+	"github.com/keyshift-dev/keyshift/internal/infra"
 )
 
 // Source is a feed, an entity or a table of a model.
@@ -108,7 +109,7 @@ func (d *Deployment) tablesOf(source Source) ([]*design.Table, error) {
 // subscriptionID names a resource of a function's subscriptions, in its stack.
 func subscriptionID(kind string, function awslambda.IFunction, name string) string {
 	path := strings.TrimPrefix(*function.Node().Path(), *function.Stack().Node().Path())
-	return logicalID(kind, path+"/"+name)
+	return infra.LogicalID(kind, path+"/"+name)
 }
 
 // mappingID leaves out the source: Lambda refuses a second mapping of a stream
@@ -160,7 +161,7 @@ func (d *Deployment) streamARN(scope cdk.Construct, t *design.Table) (*string, e
 	case t.NoStream:
 		return nil, fmt.Errorf("table %s has no stream at step %d: take ap.NoStream off it, and deploy that step", t.Name, d.Step)
 	case !t.Existing:
-		return awsssm.StringParameter_ValueForStringParameter(scope, new(d.streamParameter(t)), nil), nil
+		return awsssm.StringParameter_ValueForStringParameter(scope, new(infra.StreamParameter(d.Stage.TableName(t))), nil), nil
 	case arn == "":
 		return nil, fmt.Errorf("another stack owns table %s: give its stream in the StreamARNs of stage %s", t.Name, d.Stage.Name)
 	default:

@@ -1,79 +1,43 @@
 package constructs
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"regexp"
-	"slices"
-
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/infra"
 )
 
-var notInLogicalID = regexp.MustCompile(`[^A-Za-z0-9]`)
-
-// logicalID names a resource by its kind and its name in the design alone.
-// CloudFormation replaces a resource whose ID changes, so this must never.
-func logicalID(kind, name string) string {
-	letters, sum := notInLogicalID.ReplaceAllString(name, ""), sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%s%.64s%X", kind, letters, sum[:4])
-}
-
-// provisioner gives the capacity of one table ("") or of one of its GSIs.
-type provisioner func(index string) capacity
-
-// addTable adds the resource of a table. Its indexes keep the design's order,
-// which no later step changes.
-func (s *Stack) addTable(id, name string, t *design.Table, provision provisioner) awsdynamodb.Table {
-	table := awsdynamodb.NewTable(s.Stack, &id, s.tableProps(name, t, provision("")))
+// addTable adds the resource of a table. Its indexes keep the design's order, which no later step changes.
+func (s *Stack) addTable(t infra.Table) awsdynamodb.Table {
+	table := awsdynamodb.NewTable(s.Stack, &t.LogicalID, s.tableProps(t))
 	resource := table.Node().DefaultChild().(awsdynamodb.CfnTable)
-	resource.OverrideLogicalId(&id)
-	// To turn a time to live off, a template must still name its attribute.
-	if last := s.deployment.lastExpiry(t); t.Expiry == "" && last != "" {
-		resource.SetTimeToLiveSpecification(&awsdynamodb.CfnTable_TimeToLiveSpecificationProperty{AttributeName: &last, Enabled: false})
+	resource.OverrideLogicalId(&t.LogicalID)
+	if t.LastExpiry != "" {
+		resource.SetTimeToLiveSpecification(&awsdynamodb.CfnTable_TimeToLiveSpecificationProperty{AttributeName: &t.LastExpiry, Enabled: false})
 	}
-	scale(provision(""), table.AutoScaleReadCapacity, table.AutoScaleWriteCapacity)
-	s.alarmOnThrottles(id, table, "")
-	for i := range t.Indexes {
-		x := &t.Indexes[i]
-		if x.Local {
-			table.AddLocalSecondaryIndex(&awsdynamodb.LocalSecondaryIndexProps{
-				IndexName: &x.Name, SortKey: attribute(x.Sort[0]),
-				ProjectionType: awsdynamodb.ProjectionType(x.Projection), NonKeyAttributes: optionalList(x.Include),
-			})
+	scale(t.Capacity(""), table.AutoScaleReadCapacity, table.AutoScaleWriteCapacity)
+	for _, x := range t.Indexes {
+		if !x.Local {
+			addGlobalIndex(table, &x, t.Capacity(x.Name))
 			continue
 		}
-		addGlobalIndex(table, x, provision(x.Name))
-		s.alarmOnThrottles(logicalID(id, x.Name), table, x.Name)
+		table.AddLocalSecondaryIndex(&awsdynamodb.LocalSecondaryIndexProps{
+			IndexName: &x.Name, SortKey: attribute(x.Sort[0]),
+			ProjectionType: awsdynamodb.ProjectionType(x.Projection), NonKeyAttributes: optionalList(x.Include),
+		})
 	}
 	return table
 }
 
-// lastExpiry returns the attribute by which a table's items last expired in an earlier
-// step, or "".
-func (d *Deployment) lastExpiry(t *design.Table) string {
-	for _, step := range slices.Backward(d.history[:d.Step-1]) {
-		was := step.Design.Table(t.Name)
-		if was == nil {
-			break
-		}
-		if was.Expiry != "" {
-			return was.Expiry
-		}
-	}
-	return ""
-}
-
-func (s *Stack) tableProps(name string, t *design.Table, p capacity) *awsdynamodb.TableProps {
-	kept := !s.deployment.options.Disposable
+func (s *Stack) tableProps(t infra.Table) *awsdynamodb.TableProps {
+	p, kept := t.Capacity(""), !s.deployment.options.Disposable
 	props := &awsdynamodb.TableProps{
-		TableName: &name, PartitionKey: attribute(t.Partition), TimeToLiveAttribute: optional(t.Expiry),
+		TableName: &t.Physical, PartitionKey: attribute(t.Partition), TimeToLiveAttribute: optional(t.Expiry),
 		RemovalPolicy: s.deployment.removalPolicy(), DeletionProtection: &kept,
 		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: &kept},
-		WarmThroughput:                   warm(p),
+		BillingMode:                      awsdynamodb.BillingMode(t.BillingMode()), WarmThroughput: warm(p),
 	}
 	if t.Sort != nil {
 		props.SortKey = attribute(*t.Sort)
@@ -85,16 +49,14 @@ func (s *Stack) tableProps(name string, t *design.Table, p capacity) *awsdynamod
 		props.Encryption, props.EncryptionKey = awsdynamodb.TableEncryption_CUSTOMER_MANAGED, s.key
 	}
 	if p.Mode == design.OnDemand {
-		props.BillingMode = awsdynamodb.BillingMode_PAY_PER_REQUEST
 		props.MaxReadRequestUnits, props.MaxWriteRequestUnits = units(p.Max)
 	} else {
-		props.BillingMode = awsdynamodb.BillingMode_PROVISIONED
-		props.ReadCapacity, props.WriteCapacity = units(p.start)
+		props.ReadCapacity, props.WriteCapacity = units(p.Start)
 	}
 	return props
 }
 
-func addGlobalIndex(table awsdynamodb.Table, x *design.Index, p capacity) {
+func addGlobalIndex(table awsdynamodb.Table, x *design.Index, p infra.Capacity) {
 	props := &awsdynamodb.GlobalSecondaryIndexProps{
 		IndexName: &x.Name, PartitionKeys: attributes(x.Partition), SortKeys: attributes(x.Sort),
 		ProjectionType: awsdynamodb.ProjectionType(x.Projection), NonKeyAttributes: optionalList(x.Include),
@@ -103,7 +65,7 @@ func addGlobalIndex(table awsdynamodb.Table, x *design.Index, p capacity) {
 	if p.Mode == design.OnDemand {
 		props.MaxReadRequestUnits, props.MaxWriteRequestUnits = units(p.Max)
 	} else {
-		props.ReadCapacity, props.WriteCapacity = units(p.start)
+		props.ReadCapacity, props.WriteCapacity = units(p.Start)
 	}
 	table.AddGlobalSecondaryIndex(props)
 	scale(p,
@@ -115,7 +77,7 @@ func addGlobalIndex(table awsdynamodb.Table, x *design.Index, p capacity) {
 		})
 }
 
-func scale(p capacity, read, write func(*awsdynamodb.EnableScalingProps) awsdynamodb.IScalableTableAttribute) {
+func scale(p infra.Capacity, read, write func(*awsdynamodb.EnableScalingProps) awsdynamodb.IScalableTableAttribute) {
 	if p.Mode != design.Autoscaled {
 		return
 	}
@@ -124,7 +86,7 @@ func scale(p capacity, read, write func(*awsdynamodb.EnableScalingProps) awsdyna
 	write(&awsdynamodb.EnableScalingProps{MinCapacity: jsii.Number(p.Units.Write), MaxCapacity: jsii.Number(p.Max.Write)}).ScaleOnUtilization(target)
 }
 
-func warm(p capacity) *awsdynamodb.WarmThroughput {
+func warm(p infra.Capacity) *awsdynamodb.WarmThroughput {
 	if p.Warm == (design.Throughput{}) {
 		return nil
 	}

@@ -22,9 +22,11 @@ type Model struct {
 	// Data lists the rewrites, purges and seeds, in the order of their declaration.
 	Data []*DataStep
 	// Retired lists the entities whose records a contract step may delete.
-	Retired    []string
-	Reshapes   []design.Reshaping
-	Transforms design.Transforms
+	Retired  []string
+	Reshapes []design.Reshaping
+	// Regroupings are the declared splits and merges. A part's Key lists only the fields whose names differ.
+	Regroupings []design.Regrouping
+	Transforms  design.Transforms
 }
 
 // Site names a declaration, says where it is in the user's source, and collects its faults.
