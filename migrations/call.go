@@ -6,37 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
-	"github.com/keyshift-dev/keyshift/internal/schema"
-	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+	"github.com/keyshift-dev/keyshift/migrations/internal/call"
+	"github.com/keyshift-dev/keyshift/migrations/internal/kinds"
+	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
+	"github.com/keyshift-dev/keyshift/migrations/internal/tables"
 )
-
-// stopGrace is how long work may go on after a stop, to reach a checkpoint.
-const stopGrace = 15 * time.Second
-
-// call is what one call of a [Runner] needs in order to work on items.
-type call struct {
-	*Runner
-	// stop is closed when the caller's context ends or the time limit passes.
-	// Requests under way then finish, so that none has an unknown outcome.
-	stop <-chan struct{}
-	// cancel ends them too.
-	cancel context.CancelCauseFunc
-	// interrupted is closed when the caller's context ends.
-	interrupted <-chan struct{}
-
-	pacer    *pace.Pacer
-	progress *progress
-	rejects  *itemFindings
-	warnings design.Findings
-	// deployed is the step that the call deployed last, or 0.
-	deployed int
-}
 
 // outcome is what every kind of result has.
 type outcome struct {
@@ -47,110 +23,73 @@ type outcome struct {
 	steps    []StepResult
 }
 
-// do runs work, and returns its error as the package documents it.
-func (r *Runner) do(ctx context.Context, limit time.Duration, limits Limits, work func(context.Context, *call) error) (outcome, error) {
-	began := time.Now()
-	c := &call{Runner: r, interrupted: ctx.Done(), pacer: pace.New(r.client), rejects: newItemFindings(r.config.WorkDir)}
-	if limit != 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
-		defer cancel()
-	}
-	c.stop = ctx.Done()
+// do runs one call of a runner, and returns its error as the package documents it. Work is
+// told to stop when ctx ends or the time limit passes, and cancelled a little later.
+func (r *Runner) do(ctx context.Context, limit time.Duration, limits Limits, work func(context.Context, *tables.Tables) error) (outcome, error) {
+	began, pacer := time.Now(), pace.New(r.setup.Client)
+	pacer.SetCaps(pace.Caps{WCU: limits.MaxWCU, RCU: limits.MaxRCU})
+	progress := newProgress(r.config.Events, pacer)
+	c := &call.Call{Setup: r.setup, Caller: ctx, Pacer: pacer, Progress: progress, Rejects: call.NewRejects(r.config.WorkDir)}
+	t := &tables.Tables{Call: c}
+	c.Protocol = &protocol.Protocol{History: r.config.History, Stage: r.config.Stage, Transforms: r.config.Transforms, Kinds: kinds.All(), DeployCommand: t.HowToDeploy}
+
+	ctx, stop := limited(ctx, limit)
+	defer stop()
 	working, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
-	c.cancel = cancel
+	c.Stop, c.Cancel = ctx.Done(), cancel
 	defer context.AfterFunc(ctx, func() {
 		select {
-		case <-time.After(stopGrace):
+		case <-time.After(call.StopGrace):
 			cancel(ErrOutOfTime)
 		case <-working.Done():
 		}
 	})()
-	c.pacer.SetCaps(pace.Caps{WCU: limits.MaxWCU, RCU: limits.MaxRCU})
-	c.progress = newProgress(r.config.Events, c.pacer)
 
 	err := limits.check()
 	if err == nil {
-		err = explain(working, work(working, c))
+		err = public(call.Explain(working, work(working, t)))
 	}
-	o := outcome{steps: c.progress.close(), capacity: consumed(c.pacer), seconds: time.Since(began).Seconds()}
 	refused, _ := errors.AsType[design.Findings](err)
-	o.findings = append(append(design.Findings{}, refused...), c.warnings...)
-	for i := range o.findings {
-		if o.findings[i].Keys == nil {
-			o.findings[i].Keys = []design.ItemKey{}
-		}
-	}
+	o := outcome{steps: progress.close(), capacity: consumed(pacer), seconds: time.Since(began).Seconds(), findings: listed(refused, c.Warnings)}
 	var unwritten error
-	if o.rejects, unwritten = c.rejects.close(); unwritten != nil {
+	if o.rejects.Count, o.rejects.File, unwritten = c.Rejects.Close(); unwritten != nil {
 		err = errors.Join(err, unwritten)
 	}
 	return o, err
 }
 
-func explain(ctx context.Context, err error) error {
-	switch {
-	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
-		return context.Cause(ctx)
-	case stopped(err):
-		return ErrOutOfTime
-	case errors.Is(err, ledger.ErrRouteChanged), errors.Is(err, ledger.ErrRouteMoved):
-		return ledger.ErrLeaseLost
-	}
+// look is [Runner.do] for a call that reads the ledger and describes tables, and so has no
+// progress to report or save.
+func (r *Runner) look(ctx context.Context, work func(*tables.Tables) error) error {
+	quiet := *r
+	quiet.config.Events = nil
+	_, err := quiet.do(ctx, 0, Limits{}, func(_ context.Context, t *tables.Tables) error { return work(t) })
 	return err
 }
 
-// stopped reports whether work on items ended because the call must stop.
-func stopped(err error) bool {
-	return errors.Is(err, bulk.ErrStopped) || errors.Is(err, pace.ErrGaveUp)
+// read returns the ledger, once it is sure to be the stage's.
+func read(ctx context.Context, t *tables.Tables) (protocol.Stored, error) {
+	if err := t.CheckPlace(ctx); err != nil {
+		return protocol.Stored{}, err
+	}
+	return t.Stored(ctx)
 }
 
-// sleep waits, unless the call must stop.
-func (c *call) sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-c.stop:
-		return ErrOutOfTime
-	default:
+func limited(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if limit == 0 {
+		return context.WithCancel(ctx)
 	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-c.stop:
-		return ErrOutOfTime
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return context.WithTimeout(ctx, limit)
 }
 
-func (c *call) warn(found ...design.Finding) {
-	for _, f := range found {
-		if !slices.ContainsFunc(c.warnings, func(g design.Finding) bool { return g.Message == f.Message }) {
-			c.warnings = append(c.warnings, f)
+// listed joins findings for a result, in whose JSON an empty list is never null.
+func listed(lists ...design.Findings) design.Findings {
+	all := append(design.Findings{}, slices.Concat(lists...)...)
+	for i := range all {
+		if all[i].Keys == nil {
+			all[i].Keys = []design.ItemKey{}
 		}
 	}
-}
-
-func (c *call) worker() job.Worker {
-	return job.Worker{
-		Pacer: c.pacer, Transforms: c.config.Transforms, Spill: c.config.Spill,
-		Stop: c.stop, Report: c.rejects.add, Counts: new(job.Counts),
-	}
-}
-
-// scanning begins a phase that reads these tables.
-func (c *call) scanning(ctx context.Context, phase Phase, tables []string, counts *job.Counts) error {
-	var total int64
-	for _, name := range tables {
-		live, err := schema.Describe(ctx, c.client, name)
-		if err != nil {
-			return err
-		}
-		if !live.Exists() {
-			return tableLost(name)
-		}
-		total += aws.ToInt64(live.ItemCount)
-	}
-	c.progress.scan(phase, counts, total)
-	return nil
+	return all
 }

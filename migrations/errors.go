@@ -4,30 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/keyshift-dev/keyshift/internal/ledger"
+	"github.com/keyshift-dev/keyshift/migrations/internal/call"
+	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
 )
 
 // ErrOutOfTime says that a run stopped at its time limit, or because its context
 // ended, with its progress saved and its lease released.
-var ErrOutOfTime = errors.New("stopped before the work was done: run the same command again to go on")
+var ErrOutOfTime = call.ErrOutOfTime
 
 // ErrScanLost is an [ErrOutOfTime] that cut short a scan which no run can resume, such as the
 // proof of a mirror's switch. A run with no more time than this one will not finish either.
-var ErrScanLost error = scanLostError{}
-
-type scanLostError struct{}
-
-func (scanLostError) Error() string {
-	return "stopped in work that cannot be resumed: run the command again, with time for all of it"
-}
-func (scanLostError) Unwrap() error { return ErrOutOfTime }
-
-// unsaved marks an error that cut such a scan short.
-func unsaved(err error) error {
-	if stopped(err) || errors.Is(err, ErrOutOfTime) {
-		return ErrScanLost
-	}
-	return err
-}
+var ErrScanLost = call.ErrScanLost
 
 // WaitingError says that the stage cannot go on until someone acts.
 type WaitingError struct {
@@ -43,12 +32,12 @@ type Awaited string
 
 // What a stage can wait for.
 const (
-	AwaitDeploy  Awaited = "deploy"  // of the stage's stack
-	AwaitOwner   Awaited = "owner"   // of a table that another stack owns
-	AwaitRelease Awaited = "release" // of the application
-	AwaitCutover Awaited = "cutover"
-	AwaitResume  Awaited = "resume"
-	AwaitUp      Awaited = "up" // to make the step ready
+	AwaitDeploy  = Awaited(protocol.ForDeploy)  // of the stage's stack
+	AwaitOwner   = Awaited(protocol.ForOwner)   // of a table that another stack owns
+	AwaitRelease = Awaited(protocol.ForRelease) // of the application
+	AwaitCutover = Awaited(protocol.ForCutover)
+	AwaitResume  = Awaited(protocol.ForResume)
+	AwaitUp      = Awaited(protocol.ForUp) // to make the step ready
 )
 
 func (e *WaitingError) Error() string { return e.Reason + ": " + e.Next }
@@ -63,4 +52,15 @@ type LeaseHeldError struct {
 func (e *LeaseHeldError) Error() string {
 	return fmt.Sprintf("%s has been migrating this stage since %s, and is still at work: wait for it or stop it; `status` shows its progress",
 		e.Holder, e.Since.UTC().Format(time.RFC3339))
+}
+
+// public gives an error of the internal packages the type that this package documents.
+func public(err error) error {
+	if w, ok := errors.AsType[*protocol.Waiting](err); ok {
+		return &WaitingError{Awaited(w.For), w.Step, w.Reason, w.Next}
+	}
+	if held, ok := errors.AsType[*ledger.HeldError](err); ok {
+		return &LeaseHeldError{held.Holder, held.Since}
+	}
+	return err
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/keyshift-dev/keyshift/internal/ledger"
 )
 
 // Limits caps the capacity units that a run consumes each second, on all tables
@@ -21,6 +23,8 @@ func (l Limits) check() error {
 	}
 	return nil
 }
+
+func (l Limits) caps() ledger.Caps { return ledger.Caps{WCU: l.MaxWCU, RCU: l.MaxRCU} }
 
 // UpOptions steers [Runner.Up]. The zero value applies every pending step.
 type UpOptions struct {
@@ -79,6 +83,19 @@ type AbortOptions struct {
 	AcceptLoss bool
 	// For, if not zero, stops the run after this long, with [ErrOutOfTime].
 	For time.Duration
+	Limits
+}
+
+// BaselineOptions steers [Runner.Baseline].
+type BaselineOptions struct {
+	// To is the step that the tables are at. Zero is the step that the ledger proves the
+	// stage to be at, and otherwise the first.
+	To int
+	// Deploy lets the run call [Config.Deploy], for the stage's ledger.
+	Deploy bool
+	// AcceptLoss adopts the step although other tables, or the old side of a move, hold
+	// what its own layout lacks. That is left unread, and a later step may delete it.
+	AcceptLoss bool
 	Limits
 }
 

@@ -5,22 +5,23 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // deletes returns [PlannedStep.Deletes].
-func (r *Runner) deletes(step pending) ([]string, error) {
+func (c planner) deletes(step protocol.Step) ([]string, error) {
 	if step.Contract {
-		return r.cleansUp(step)
+		return c.cleansUp(step)
 	}
 	var texts []string
-	for _, t := range step.target.Tables {
-		if was := step.base.Table(t.Name); was != nil && t.Expiry != "" && was.Expiry != t.Expiry {
-			texts = append(texts, fmt.Sprintf("every item of %s whose %q is a past time, through DynamoDB's time to live", r.config.Stage.TableName(&t), t.Expiry))
+	for _, t := range step.Target.Tables {
+		if was := step.Base.Table(t.Name); was != nil && t.Expiry != "" && was.Expiry != t.Expiry {
+			texts = append(texts, fmt.Sprintf("every item of %s whose %q is a past time, through DynamoDB's time to live", c.Stage.TableName(&t), t.Expiry))
 		}
 	}
-	for _, e := range step.target.Entities {
-		was := step.base.Entity(e.ID)
+	for _, e := range step.Target.Entities {
+		was := step.Base.Entity(e.ID)
 		if was == nil {
 			continue
 		}
@@ -36,13 +37,13 @@ func (r *Runner) deletes(step pending) ([]string, error) {
 }
 
 // cleansUp says what a contract step deletes. It asks the cleanup itself, so the two cannot disagree.
-func (r *Runner) cleansUp(step pending) (texts []string, _ error) {
-	cleanup, err := scope.AfterContract(step.base, step.target)
+func (c planner) cleansUp(step protocol.Step) (texts []string, _ error) {
+	cleanup, err := scope.AfterContract(step.Base, step.Target)
 	if err != nil {
 		return nil, err
 	}
 	for _, t := range cleanup.Tables() {
-		table := r.config.Stage.TableName(t)
+		table := c.Stage.TableName(t)
 		for _, f := range cleanup.Codec.Forms(t.Name) {
 			removed := design.Item{}
 			for _, name := range f.Entity.Removed {
@@ -50,7 +51,7 @@ func (r *Runner) cleansUp(step pending) (texts []string, _ error) {
 			}
 			var text string
 			switch names := cleanup.Strips(f, removed); {
-			case cleanup.Drops(f) && step.target.Entity(f.Entity.ID) == nil:
+			case cleanup.Drops(f) && step.Target.Entity(f.Entity.ID) == nil:
 				text = fmt.Sprintf("every record of %s in %s", f.Entity.ID, table)
 			case cleanup.Drops(f):
 				text = fmt.Sprintf("the items of %s in %s that stores no longer read; the records stay, in their other items", f.Entity.ID, table)
@@ -66,7 +67,7 @@ func (r *Runner) cleansUp(step pending) (texts []string, _ error) {
 }
 
 // transactionLimits returns [PlannedStep.Transactions].
-func transactionLimits(step pending) (limits []TransactionLimit) {
+func transactionLimits(step protocol.Step) (limits []TransactionLimit) {
 	const most = 100
 	items := func(e *design.Entity) int {
 		if e.Shadow == nil {
@@ -74,8 +75,8 @@ func transactionLimits(step pending) (limits []TransactionLimit) {
 		}
 		return len(e.Layout.Copies) + len(e.Shadow.Copies)
 	}
-	for _, e := range step.after().Entities {
-		was, final := step.base.Entity(e.ID), step.target.Entity(e.ID)
+	for _, e := range step.After().Entities {
+		was, final := step.Base.Entity(e.ID), step.Target.Entity(e.ID)
 		if was == nil || final == nil || e.Retired || items(&e) <= items(was) {
 			continue
 		}

@@ -2,16 +2,19 @@ package migrations
 
 import (
 	"cmp"
+	"encoding/json"
 	"sync"
 	"time"
 
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
+	"github.com/keyshift-dev/keyshift/migrations/internal/call"
+	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
 const eventEvery = 200 * time.Millisecond
 
-// progress keeps the time and capacity of each phase, and sends events.
+// progress is a [call.Progress]. It keeps the time and capacity of each phase, and sends events.
 type progress struct {
 	send   func(Event)
 	pacer  *pace.Pacer
@@ -36,12 +39,17 @@ func newProgress(send func(Event), pacer *pace.Pacer) *progress {
 }
 
 func (p *progress) tick() {
-	for {
+	for every := eventEvery; ; {
 		select {
 		case <-p.done:
 			return
-		case <-time.After(eventEvery):
-			p.change(p.emit)
+		case <-time.After(every):
+			p.change(func() {
+				if every = eventEvery; time.Until(p.until) > time.Minute { // Its countdown shows whole seconds.
+					every = time.Second
+				}
+				p.emit()
+			})
 		}
 	}
 }
@@ -58,11 +66,14 @@ func (p *progress) emit() {
 	}
 }
 
-func (p *progress) now() Event {
+func (p *progress) JSON() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.estimate()
+	text, _ := json.Marshal(p.estimate()) // Its numbers are all finite.
+	return string(text)
 }
+
+func (p *progress) Explain(reason string) { p.change(func() { p.event.Waiting = reason }) }
 
 func (p *progress) estimate() Event {
 	e, read := p.event, p.counts.Read.Load()
@@ -80,8 +91,8 @@ func (p *progress) estimate() Event {
 	return e
 }
 
-// step makes later phases count for a step.
-func (p *progress) step(number int, name string, kind Kind) {
+func (p *progress) Step(number int, name string, kindName protocol.KindName) {
+	kind := Kind(kindName)
 	p.change(func() {
 		if p.event.Step != number {
 			p.leave()
@@ -93,8 +104,8 @@ func (p *progress) step(number int, name string, kind Kind) {
 	})
 }
 
-// scan begins a phase, or another pass of it.
-func (p *progress) scan(phase Phase, counts *job.Counts, total int64) {
+func (p *progress) Scan(a protocol.Activity, counts *job.Counts, total int64) {
+	phase := Phase(a)
 	p.change(func() {
 		p.enter(phase)
 		if p.counts, p.event.Total = counts, total; phase == PhaseVerify && p.event.Step != 0 {
@@ -109,9 +120,8 @@ func (p *progress) scan(phase Phase, counts *job.Counts, total int64) {
 	})
 }
 
-// wait begins a phase that reads no items, or goes on with it. The reason may be
-// empty, and the time left zero.
-func (p *progress) wait(phase Phase, reason string, left time.Duration) {
+func (p *progress) Wait(a protocol.Activity, reason string, left time.Duration) {
+	phase := Phase(a)
 	p.change(func() {
 		changed := p.event.Phase != phase || p.event.Waiting != reason
 		if p.event.Phase != phase {
@@ -126,10 +136,9 @@ func (p *progress) wait(phase Phase, reason string, left time.Duration) {
 	})
 }
 
-// reach says that the step has come to a state in which no time is spent.
-func (p *progress) reach(phase Phase) {
+func (p *progress) Reach(a protocol.Activity) {
 	p.change(func() {
-		p.enter(phase)
+		p.enter(Phase(a))
 		p.emit()
 		p.event.Phase = ""
 	})
@@ -169,10 +178,7 @@ func (p *progress) close() []StepResult {
 	return p.steps
 }
 
-func consumed(p *pace.Pacer) Capacity {
-	var c Capacity
-	for _, u := range p.Usage() {
-		c.ReadUnits, c.WriteUnits = c.ReadUnits+u.Read, c.WriteUnits+u.Write
-	}
+func consumed(p *pace.Pacer) (c Capacity) {
+	c.ReadUnits, c.WriteUnits = call.Consumed(p)
 	return c
 }

@@ -8,14 +8,15 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
+	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/rehearsal"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
 // rehearse gives each planned step that touches items its rehearsal.
-func (c *call) rehearse(ctx context.Context, p *Plan, route ledger.Route, steps []pending, limits Limits) error {
-	steps = slices.DeleteFunc(slices.Clone(steps), func(s pending) bool { return s.move == nil })
+func (c planner) rehearse(ctx context.Context, p *Plan, route ledger.Route, steps []protocol.Step, limits Limits) error {
+	steps = slices.DeleteFunc(slices.Clone(steps), func(s protocol.Step) bool { return s.Scope == nil })
 	if len(steps) == 0 {
 		return nil
 	}
@@ -26,15 +27,15 @@ func (c *call) rehearse(ctx context.Context, p *Plan, route ledger.Route, steps 
 		if err != nil {
 			return err
 		}
-		rehearsed.Begun = route.Open != nil && route.Open.WroteBoth && step.move == steps[0].move
-		r.Steps, designs = append(r.Steps, rehearsed), append(designs, step.base, step.target)
+		rehearsed.Begun = route.Open != nil && route.Open.WroteBoth && step.Number == steps[0].Number
+		r.Steps, designs = append(r.Steps, rehearsed), append(designs, step.Base, step.Target)
 	}
-	r.Job = job.Reading(nil, c.tableNames(designs...), "", c.worker())
+	r.Job = job.Reading(nil, c.TableNames(designs...), "", c.Worker())
 	var names []string
 	for _, t := range r.Tables() {
 		names = append(names, r.Job.Physical(t))
 	}
-	if err := c.scanning(ctx, PhaseRehearse, names, r.Job.Counts); err != nil {
+	if err := c.Scanning(ctx, protocol.Rehearsing, names, r.Job.Counts); err != nil {
 		return err
 	}
 	if err := r.Run(ctx); err != nil {
@@ -53,32 +54,32 @@ func (c *call) rehearse(ctx context.Context, p *Plan, route ledger.Route, steps 
 	return nil
 }
 
-func (r *Runner) rehearsed(step pending) (s *rehearsal.Step, err error) {
-	s = &rehearsal.Step{Number: step.Number, Scope: step.scope, Mirror: step.kind == KindMirror}
-	if s.Before, err = codec.Compile(step.released()); err != nil || !step.Contract {
+func (c planner) rehearsed(step protocol.Step) (s *rehearsal.Step, err error) {
+	s = &rehearsal.Step{Number: step.Number, Scope: step.Scope, Mirror: step.Kind == protocol.Mirror}
+	if s.Before, err = codec.Compile(step.Start()); err != nil || !step.Contract {
 		return s, err
 	}
-	if s.Scope, err = scope.Contracting(step.base, step.target, r.config.Transforms); err != nil {
+	if s.Scope, err = scope.Contracting(step.Base, step.Target, c.Transforms); err != nil {
 		return nil, err
 	}
-	for _, t := range step.retained() {
+	for _, t := range step.Retained() {
 		if !t.Existing {
 			s.Retained = append(s.Retained, t.Name)
 		}
 	}
-	s.Cleanup, err = scope.AfterContract(step.base, step.target)
+	s.Cleanup, err = scope.AfterContract(step.Base, step.Target)
 	return s, err
 }
 
 // predict prices a step's count. Its writes take as long as they do on the table
 // or index that needs longest, and its scans follow one another.
-func (c *call) predict(ctx context.Context, step pending, s *rehearsal.Step, limits Limits) (*Rehearsal, error) {
+func (c planner) predict(ctx context.Context, step protocol.Step, s *rehearsal.Step, limits Limits) (*Rehearsal, error) {
 	n := s.Count
 	r := &Rehearsal{Records: n.Records, Written: n.Written, Deleted: n.Deleted, Rejects: n.Rejects, Collisions: n.Collisions}
 	var reading, writing float64
-	tables, reads := step.scope.Codec.Design, s.Reads()
+	tables, reads := step.Scope.Codec.Design, s.Reads()
 	for resource, units := range reads {
-		rate, err := c.rate(ctx, tables.Table(resource.Table), resource.Index)
+		rate, err := c.Rate(ctx, tables.Table(resource.Table), resource.Index)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +87,7 @@ func (c *call) predict(ctx context.Context, step pending, s *rehearsal.Step, lim
 		reading += units / min(rate.Read, cmp.Or(limits.MaxRCU, rate.Read))
 	}
 	for resource, units := range n.Writes {
-		rate, err := c.rate(ctx, tables.Table(resource.Table), resource.Index)
+		rate, err := c.Rate(ctx, tables.Table(resource.Table), resource.Index)
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +97,7 @@ func (c *call) predict(ctx context.Context, step pending, s *rehearsal.Step, lim
 	if limits.MaxWCU > 0 {
 		writing = max(writing, r.Capacity.WriteUnits/limits.MaxWCU)
 	}
-	prices := c.config.Stage.Prices.WithDefaults()
+	prices := c.Stage.Prices.WithDefaults()
 	r.Seconds = reading + writing
 	r.Dollars = (r.Capacity.ReadUnits*prices.MillionReads + r.Capacity.WriteUnits*prices.MillionWrites) / 1e6
 	return r, nil

@@ -24,6 +24,7 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
+	"github.com/keyshift-dev/keyshift/migrations/internal/call"
 )
 
 // Config says what a [Runner] migrates. History, Stage and AWS are required.
@@ -38,8 +39,8 @@ type Config struct {
 	WorkDir string
 	// Spill, if set, holds the spill files in place of WorkDir.
 	Spill Storage
-	// Fleet, if set, does the sweeps and passes of a call that holds the lease, but
-	// not the pass of a mirror. Its workers must have the same Spill.
+	// Fleet, if set, does the scans and comparisons of a call that holds the lease, but
+	// not those that a mirror makes while it follows. Its workers must have the same Spill.
 	Fleet Fleet
 	// Holder names this runner to one that finds its lease taken. It defaults to
 	// the user, host and process ID.
@@ -72,10 +73,7 @@ type Deployment struct {
 // Runner migrates one stage. It is safe for concurrent use.
 type Runner struct {
 	config Config
-	waits  design.Timing
-	// client is for the ledger and for describing tables. Items go through a pacer.
-	client *dynamodb.Client
-	ledger *ledger.Ledger
+	setup  call.Setup
 }
 
 // New returns a runner. It makes no request.
@@ -106,7 +104,14 @@ func newRunner(c Config, model string) (*Runner, error) {
 	if c.Holder == "" {
 		c.Holder = thisProcess()
 	}
-	return &Runner{c, waits, client, &ledger.Ledger{Client: client, Table: c.Stage.LedgerName(model)}}, nil
+	setup := call.Setup{AWS: c.AWS, Waits: waits, Client: client, Ledger: &ledger.Ledger{Client: client, Table: c.Stage.LedgerName(model)}, Spill: c.Spill}
+	if c.Deploy != nil {
+		setup.RunDeploy = func(ctx context.Context, d call.Deployment) error { return c.Deploy(ctx, Deployment(d)) }
+	}
+	if c.DeployCommand != nil {
+		setup.DescribeDeploy = func(d call.Deployment) string { return c.DeployCommand(Deployment(d)) }
+	}
+	return &Runner{c, setup}, nil
 }
 
 func thisProcess() string {
@@ -116,41 +121,4 @@ func thisProcess() string {
 	}
 	host, _ := os.Hostname() // A name with no host still serves.
 	return fmt.Sprintf("%s@%s (process %d)", name, host, os.Getpid())
-}
-
-// route reads the route. That of a stage with no design has version 0.
-func (r *Runner) route(ctx context.Context) (ledger.Route, error) {
-	route, err := r.ledger.Route(ctx)
-	if errors.Is(err, ledger.ErrNoRoute) {
-		return route, nil
-	}
-	return route, err
-}
-
-// last returns the step that an option's To names.
-func (r *Runner) last(to int) (int, error) {
-	head := len(r.config.History)
-	if to < 0 || to > head {
-		return 0, fmt.Errorf("there is no step %d: the history has steps 1 to %d", to, head)
-	}
-	return cmp.Or(to, head), nil
-}
-
-// tableNames returns the physical name of each table of the designs.
-func (r *Runner) tableNames(designs ...*design.Design) map[string]string {
-	names := map[string]string{}
-	for _, d := range designs {
-		for i := range d.Tables {
-			names[d.Tables[i].Name] = r.config.Stage.TableName(&d.Tables[i])
-		}
-	}
-	return names
-}
-
-func refusal(code, message, fix string) design.Findings {
-	return design.Findings{{Code: code, Message: message, Fix: fix}}
-}
-
-func warning(code, message, fix string) design.Finding {
-	return design.Finding{Code: code, Message: message, Fix: fix, Warning: true}
 }

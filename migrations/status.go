@@ -1,6 +1,7 @@
 package migrations
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,173 +9,184 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
-	"github.com/keyshift-dev/keyshift/internal/schema"
+	"github.com/keyshift-dev/keyshift/migrations/internal/call"
+	"github.com/keyshift-dev/keyshift/migrations/internal/executor"
+	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
+	"github.com/keyshift-dev/keyshift/migrations/internal/tables"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/mirror"
 )
 
 // Status says where the stage is. It takes no lease and writes nothing. A history
 // that the stage did not go through, a damaged ledger and a lost table or index are no error,
 // but show in the findings.
 func (r *Runner) Status(ctx context.Context) (*Status, error) {
-	h := r.config.History
-	s := &Status{Stage: r.config.Stage.Name, Head: len(h), Steps: []StepStatus{}, Findings: design.Findings{}}
-	if err := r.checkPlace(ctx); err != nil {
-		return s, err
-	}
-	route, err := r.route(ctx)
+	s := &Status{Stage: r.config.Stage.Name, Head: len(r.config.History), Steps: []StepStatus{}}
+	err := r.look(ctx, func(t *tables.Tables) error { return s.fill(ctx, t) })
+	s.Findings = listed(s.Findings)
+	return s, err
+}
+
+func (s *Status) fill(ctx context.Context, t *tables.Tables) error {
+	stored, err := read(ctx, t)
 	if err != nil {
-		return s, err
+		return err
 	}
-	records, err := r.ledger.Steps(ctx)
+	route := stored.Route
+	runner, err := t.Ledger.Runner(ctx)
 	if err != nil {
-		return s, err
+		return err
 	}
-	runner, err := r.ledger.Runner(ctx)
+	damage, err := call.Split(t.Intact(ctx, route, nil))
+	if s.Findings = append(t.Disagreements(stored), damage...); err == nil && route.Version > 0 && route.Open == nil && len(s.Findings) == 0 {
+		s.Findings, err = t.LostIndexes(ctx, t.History.Step(route.Step))
+	}
 	if err != nil {
-		return s, err
+		return err
 	}
-	s.Findings = append(s.Findings, r.disagreements(route, records)...)
-	if err := r.intact(ctx, route); err != nil {
-		damage, ok := errors.AsType[design.Findings](err)
-		if !ok {
-			return s, err
-		}
-		s.Findings = append(s.Findings, damage...)
-	}
-	if route.Version > 0 && route.Open == nil && len(s.Findings) == 0 {
-		lost, err := r.lostIndexes(ctx, h.Step(route.Step))
-		if err != nil {
-			return s, err
-		}
-		s.Findings = append(s.Findings, lost...)
-	}
-	s.Step, s.Current = route.Step, route.Step == len(h) && route.Open == nil && len(s.Findings) == 0
+	s.Step, s.Current = route.Step, route.Step == s.Head && route.Open == nil && len(s.Findings) == 0
 	s.CanGoBack, s.Paused = route.Open == nil && route.Last != nil, runner.Paused
-	for _, step := range h {
-		s.Steps = append(s.Steps, stepStatus(step, route, records))
+	for _, step := range t.History {
+		s.Steps = append(s.Steps, stepStatus(step, stored))
 	}
 	if runner.Token != "" {
 		s.Runner = &RunnerStatus{Holder: runner.Holder, Since: runner.Since, Seen: runner.Seen}
 		s.Limits = Limits{runner.WCU, runner.RCU}
 		_ = json.Unmarshal([]byte(runner.Progress), &s.Runner.Progress) // There is none before the first heartbeat.
 	}
-	if route.Open != nil {
-		s.Migration = r.migrationStatus(route, runner, s.Runner)
-		return s, r.describeMirror(ctx, s, route)
+	if route.Open == nil {
+		return nil
 	}
-	return s, nil
+	s.Migration = forecastMigration(t.Call, stored, runner.News)
+	if s.Migration.Mirror, err = mirrorStatus(ctx, t.Ledger, route); err != nil {
+		return err
+	}
+	s.explain(t.Call, route)
+	return nil
 }
 
-// lostIndexes returns a finding for each index of a step that is gone or has other keys, since
-// its queries fail. Other drift leaves stores working, and is for [Runner.Plan] to report.
-func (r *Runner) lostIndexes(ctx context.Context, step *design.Step) (design.Findings, error) {
-	s := &survey{step: step, before: &design.Design{}}
-	for _, table := range slices.Compact(slices.Sorted(slices.Values(tablesRead(&step.Design)))) {
-		t := step.Design.Table(table)
-		if live, err := schema.Describe(ctx, r.client, r.config.Stage.TableName(t)); err == nil {
-			s.differences = append(s.differences, live.Compare(t)...)
-		} else if !denied(err) {
-			return nil, err
-		}
-	}
-	s.differences = s.where(func(d schema.Difference) bool { return d.Gap == schema.MissingIndex || d.Gap == schema.Conflict })
-	return s.drift(), nil
-}
-
-func stepStatus(step *design.Step, route ledger.Route, records []ledger.Applied) StepStatus {
+func stepStatus(step *design.Step, stored protocol.Stored) StepStatus {
 	s := StepStatus{Number: step.Number, Name: step.Name, State: "applied"}
-	at := slices.IndexFunc(records, func(a ledger.Applied) bool { return a.Number == step.Number })
-	switch {
+	at := slices.IndexFunc(stored.Records, func(a ledger.Applied) bool { return a.Number == step.Number })
+	switch route := stored.Route; {
 	case route.Open != nil && route.Open.Step == step.Number:
 		s.State = "begun"
 	case step.Number > route.Step:
 		s.State = "pending"
 	case at < 0: // The stage was created at a later step.
-	case records[at].Skipped:
+	case stored.Records[at].Skipped:
 		s.State = "skipped"
 	default:
-		s.Applied = records[at].At
+		s.Applied = stored.Records[at].At
 	}
 	return s
 }
 
-func (r *Runner) migrationStatus(route ledger.Route, item ledger.Runner, runner *RunnerStatus) *Migration {
-	open := route.Open
-	m := &Migration{Step: open.Step, Name: open.Name, Kind: Kind(open.Kind), Phase: Phase(open.Phase)}
-	settles := true
-	switch open.Phase {
-	case ledger.Release, ledger.Audit:
-		m.Phase = PhaseVerify
-	case ledger.Leave:
-		m.Phase = PhaseWatch
-	case ledger.Undo:
-		m.Phase = PhaseCleanup
-	case ledger.Follow:
-		settles = open.Marked == 0 && !open.WasReady
-	case ledger.Backfill, ledger.Verify, ledger.Cleanup:
-	default:
-		settles = false
+// shownPhases names the ledger's phases that results call something else.
+var shownPhases = map[ledger.Phase]Phase{ledger.Release: PhaseVerify, ledger.Audit: PhaseVerify, ledger.Leave: PhaseWatch, ledger.Undo: PhaseCleanup}
+
+// forecastMigration describes the open step by the first thing that `up --hold` would
+// wait for, if it were run now.
+func forecastMigration(c *call.Call, stored protocol.Stored, news ledger.News) *Migration {
+	open := stored.Route.Open
+	m := &Migration{
+		Step: open.Step, Name: open.Name, Kind: Kind(open.Kind), Phase: cmp.Or(shownPhases[open.Phase], Phase(open.Phase)),
+		Waiting: "no runner is at work", Next: "run `up`",
 	}
-	left := r.remaining(route, item.News, r.waits.Landing)
-	switch {
-	case item.Paused:
-		m.Waiting, m.Next = "the stage is paused", "run `resume`"
-	case runner != nil:
-		if m.Waiting = runner.Progress.Waiting; runner.Progress.Step == open.Step && runner.Progress.Phase != "" {
-			m.Phase = runner.Progress.Phase
+	goal := protocol.Goal{Command: protocol.Up, To: open.Step, Hold: open.Phase == ledger.Ready}
+	if open.Back && open.Phase == ledger.Ready {
+		goal = protocol.Goal{Command: protocol.Back}
+	}
+	for s := range c.Start(stored, goal).Forecast(protocol.Event{}) {
+		switch a := s.Next().(type) {
+		case protocol.Wait:
+			if left := executor.Remaining(c.Waits, s.Route, news, a.Landing); left > 0 {
+				m.Phase, m.Waiting = PhaseSettle, fmt.Sprintf("no runner is at work, and one has yet to watch the route for %s", left.Round(time.Second))
+				return m
+			}
+		case protocol.Deploy:
+			m.Waiting, m.Next = "its tables may need a deploy", "run `up`, which says what they need"
+		case protocol.Stop:
+			if w, ok := errors.AsType[*protocol.Waiting](a.Err); ok {
+				m.Waiting, m.Next = w.Reason, w.Next
+			}
 		}
-	case open.Phase == ledger.Undo:
-		m.Waiting, m.Next = "its abort is not finished", "run `abort`"
-	case open.Refused != "":
-		m.Waiting, m.Next = "it was refused with "+open.Refused, "mend what the findings name and run `up`, or `abort`"
-	case open.Phase == ledger.Ready && open.CutOver:
-		m.Waiting, m.Next = "its cutover was taken back", afterBack
-	case open.Phase == ledger.Ready:
-		m.Waiting, m.Next = "it is verified, and not cut over", "run `cutover`, or `abort`"
-	case open.Phase == ledger.Deploy:
-		m.Waiting, m.Next = "its tables may need a deploy", "run `up`, which says what they need, or `up --deploy`"
-	case settles && left > 0:
-		m.Phase, m.Next = PhaseSettle, "run `up`"
-		m.Waiting = fmt.Sprintf("no runner is at work, and one has yet to watch the route for %s", left.Round(time.Second))
-	default:
-		m.Waiting, m.Next = "no runner is at work", "run `up`"
+		if now := s.Route.Open; now == nil || now.Phase != open.Phase {
+			break
+		}
 	}
 	return m
 }
 
-// Pause makes the stage's runner hold its work, from its next heartbeat, and keeps
-// a new one from starting. Stores are not affected.
-func (r *Runner) Pause(ctx context.Context) error {
-	return r.control(ctx, func() error { return r.ledger.SetPaused(ctx, true) })
+// explain replaces the forecast's account of the open step with what is more pressing.
+func (s *Status) explain(c *call.Call, route ledger.Route) {
+	m, open, mirror := s.Migration, route.Open, s.Migration.Mirror
+	// This compares two clocks, which is good enough for advice.
+	alive := s.Runner != nil && time.Since(s.Runner.Seen) < c.Waits.RunnerLease
+	if mirror != nil {
+		s.Findings = append(s.Findings, mirror.Findings...)
+		if lag := mirror.LagSeconds; mirror.Reads && (lag == nil && !alive || lag != nil && *lag > c.Waits.RunnerLease.Seconds()) {
+			s.Findings = append(s.Findings, protocol.Warning(protocol.CodeReadsLag, "nothing keeps the mirror fresh: "+c.ReadsFallBack(),
+				"run `up --follow`; or `cutover --back`, to return queries to the old side for good"))
+		}
+	}
+	if s.Runner != nil && !s.Paused && s.Runner.Progress.Step == open.Step {
+		m.Phase = cmp.Or(s.Runner.Progress.Phase, m.Phase)
+	}
+	switch {
+	case route.SwitchCutShort() && alive:
+		m.Waiting, m.Next = "stores hold their writes while the switch is proved", "wait: if the runner dies, they write again by themselves"
+	case route.Frozen && open.Pulsed:
+		m.Waiting, m.Next = "a switch was cut short, and stores hold their writes until they notice", "run the same `cutover` to begin it again, or `up` to end it at once"
+	case route.Frozen:
+		m.Waiting, m.Next = "a switch was cut short, and stores still hold their writes", "run `up` to let them write again, or the same `cutover` to finish it"
+	case route.SwitchCutShort():
+		m.Waiting, m.Next = "a switch was cut short, and may have left a stream disabled", "run `up`"
+	case s.Paused:
+		m.Waiting, m.Next = "the stage is paused", "run `resume`"
+	case mirror != nil && len(mirror.Findings) > 0:
+		m.Waiting, m.Next = fmt.Sprintf("%d findings block the switch, and all else is mirrored", len(mirror.Findings)), "mend what they name, and run `up` unless a follower is at work"
+	case mirror != nil && (mirror.Ready || mirror.Back && !alive):
+		if mirror.Ready && !alive {
+			m.Waiting += ", and nothing follows it"
+		}
+	case s.Runner != nil:
+		m.Waiting, m.Next = s.Runner.Progress.Waiting, ""
+	case open.Phase == ledger.Undo:
+		m.Phase, m.Waiting, m.Next = PhaseCleanup, "its abort is not finished", "run `abort`"
+	case open.Refused != "":
+		m.Waiting, m.Next = "it was refused with "+open.Refused, "mend what the findings name and run `up`, or `abort`"
+	}
 }
 
-// Resume ends a pause.
-func (r *Runner) Resume(ctx context.Context) error {
-	return r.control(ctx, func() error { return r.ledger.SetPaused(ctx, false) })
+// Mirror returns where the stage's running mirror stands, or nil if there is none.
+func (r *Runner) Mirror(ctx context.Context) (m *MirrorStatus, err error) {
+	err = r.look(ctx, func(t *tables.Tables) error {
+		route, err := t.Route(ctx)
+		if err == nil {
+			m, err = mirrorStatus(ctx, t.Ledger, route)
+		}
+		return err
+	})
+	return m, err
 }
 
-// SetLimits replaces the caps of the runner that is at work on the stage, from its
-// next heartbeat until it ends. It is an error if there is none.
-func (r *Runner) SetLimits(ctx context.Context, l Limits) error {
-	if err := l.check(); err != nil {
-		return err
+func mirrorStatus(ctx context.Context, l *ledger.Ledger, route ledger.Route) (*MirrorStatus, error) {
+	open := route.Open
+	if !open.Followable() {
+		return nil, nil
 	}
-	return r.control(ctx, func() error { return r.ledger.SetCaps(ctx, ledger.Caps{WCU: l.MaxWCU, RCU: l.MaxRCU}) })
-}
-
-func (r *Runner) control(ctx context.Context, write func() error) error {
-	if err := r.checkPlace(ctx); err != nil {
-		return err
+	m := &MirrorStatus{Ready: open.Phase == ledger.Ready, Back: open.Back, Reads: route.Queries != "", Frozen: route.Frozen, Findings: listed()}
+	state, err := mirror.Read(ctx, l, open.Marked)
+	if state == nil {
+		return m, err
 	}
-	if _, err := r.ledger.Runner(ctx); err != nil { // A later release's item must keep its format.
-		return err
+	if m.Seen, m.Findings = state.Seen, state.Findings(); state.Overflow {
+		m.Findings = listed(m.Findings, executor.Overflowed())
 	}
-	err := write()
-	if _, missing := errors.AsType[*types.ResourceNotFoundException](err); missing {
-		return fmt.Errorf("ledger %s: %w", r.ledger.Table, ledger.ErrNoRoute)
+	if state.LagSeconds != nil && m.Ready {
+		m.LagSeconds = new(*state.LagSeconds + max(0, time.Since(state.Seen).Seconds()))
 	}
-	return err
+	return m, nil
 }

@@ -20,7 +20,7 @@ func TestReleasedLedgerItemsDecodeWhole(t *testing.T) {
 		"runner round": decodesWhole[ledger.Round],
 		"workers ":     decodesWhole[ledger.Report],
 		"steps ":       decodesWhole[ledger.Applied],
-		"seals ":       decodesWhole[ledger.Seal],
+		"seals ":       decodesWhole[ledger.Digest],
 	}
 	items := map[string]string{} // the key of each distinct item
 	for name := range scenarios {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 )
 
@@ -96,10 +97,7 @@ func list[T any](ctx context.Context, l *Ledger, partition string) ([]T, error) 
 	return all, nil
 }
 
-func conditionFailed(err error) bool {
-	_, failed := errors.AsType[*types.ConditionalCheckFailedException](err)
-	return failed
-}
+func conditionFailed(err error) bool { return ddb.Classify(err) == ddb.ConditionFailed }
 
 // get reads an item consistently. It returns nil if there is none, or no ledger.
 func get[T any](ctx context.Context, l *Ledger, a address) (*T, error) {

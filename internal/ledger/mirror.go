@@ -24,8 +24,8 @@ type Mirroring struct {
 	WasReady bool `dynamodbav:"wasReady,omitempty"`
 	// Closed lists the tables whose streams a switch may have left disabled.
 	Closed []string `dynamodbav:"closed,omitempty"`
-	// Seal names the seal of the side that the last switch left, if it left one.
-	Seal int64 `dynamodbav:"seal,omitempty"`
+	// Digest names the [Digest] of the side that the last switch left, if it left one.
+	Digest int64 `dynamodbav:"seal,omitempty"`
 	// Pulsed says that the runner of a freeze keeps a [Freeze], so that stores may
 	// write again if it goes silent. Earlier releases keep none, and drop this field.
 	Pulsed bool `dynamodbav:"pulsed,omitempty"`
@@ -33,3 +33,12 @@ type Mirroring struct {
 	// renamed attribute whose two names disagree takes the old name's value.
 	OldNames bool `dynamodbav:"oldNames,omitempty"`
 }
+
+// IsMirror reports whether there is a step, and it is a mirror.
+func (m *Migration) IsMirror() bool { return m != nil && m.Kind == MirrorKind }
+
+// Followable reports whether there is a mirror that has come far enough to follow its streams.
+func (m *Migration) Followable() bool { return m.IsMirror() && (m.Phase == Follow || m.Phase == Ready) }
+
+// SwitchCutShort reports whether a mirror's switch has left stores holding their writes, or a stream disabled.
+func (r Route) SwitchCutShort() bool { return r.Frozen || r.Open != nil && r.Open.Closed != nil }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
@@ -52,11 +53,11 @@ type Route struct {
 	Filled []string `dynamodbav:"filled,omitempty"`
 	// Foreign says that a run was told of writers that are not the store.
 	Foreign bool `dynamodbav:"foreign,omitempty"`
-	// Seals names each [Seal] that the next contract step must find unbroken.
-	Seals []int64 `dynamodbav:"seals,omitempty"`
+	// Digests names each [Digest] that the next contract step must find unchanged.
+	Digests []int64 `dynamodbav:"seals,omitempty"`
 	// Periods says since when each recent design has been named, for feeds.
 	Periods Periods `dynamodbav:"periods,omitempty"`
-	// Retained names the [Seal] of each table that a contract step left, by its
+	// Retained names the [Digest] of each table that a contract step left, by its
 	// physical name.
 	Retained map[string]int64 `dynamodbav:"retained,omitempty"`
 	// TableIDs holds DynamoDB's ID of the ledger and of each table in use, by physical
@@ -76,7 +77,7 @@ func (r Route) Replaced(table, id string) bool {
 
 // Designs returns the checksums of the designs that the route names.
 func (r Route) Designs() []string {
-	if r.Version == 0 {
+	if r.Design == "" {
 		return nil
 	}
 	all := []string{r.Design, cmp.Or(r.Queries, r.Design)}
@@ -105,7 +106,8 @@ type Directions struct {
 	Mirror bool `dynamodbav:"mirror,omitempty"`
 	// Frozen says that stores hold their writes until the route changes.
 	Frozen bool `dynamodbav:"frozen,omitempty"`
-	// Switches counts mirrors' switches, since one and its way back restore Design.
+	// Switches counts mirror cutovers. Going forward and back leaves Design unchanged, so
+	// stores compare this too.
 	Switches int `dynamodbav:"switches,omitempty"`
 }
 
@@ -156,10 +158,15 @@ func designAddress(checksum string) address {
 	return address{design.RoutePartition, "design#" + checksum}
 }
 
+// zippers saves the megabyte that each new gzip writer takes.
+var zippers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 // PutDesign stores a design, and returns the checksum that a route names it by.
 func (l *Ledger) PutDesign(ctx context.Context, d *design.Design) (string, error) {
 	var zipped bytes.Buffer
-	w := gzip.NewWriter(&zipped)
+	w := zippers.Get().(*gzip.Writer)
+	defer zippers.Put(w)
+	w.Reset(&zipped)
 	if err := errors.Join(json.NewEncoder(w).Encode(d), w.Close()); err != nil {
 		return "", fmt.Errorf("encode the design: %w", err)
 	}

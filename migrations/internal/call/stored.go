@@ -1,0 +1,54 @@
+package call
+
+import (
+	"context"
+	"errors"
+
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/ledger"
+	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
+)
+
+// Route reads the route. That of a stage with no design has version 0.
+func (c *Call) Route(ctx context.Context) (ledger.Route, error) {
+	route, err := c.Ledger.Route(ctx)
+	if errors.Is(err, ledger.ErrNoRoute) {
+		return route, nil
+	}
+	return route, err
+}
+
+// Design is [ledger.Ledger.Design], and reads each design only once in a call.
+func (c *Call) Design(ctx context.Context, checksum string) (*design.Design, error) {
+	if known, ok := c.designs.Load(checksum); ok {
+		return known.(*design.Design), nil
+	}
+	d, err := c.Ledger.Design(ctx, checksum)
+	if err == nil {
+		c.designs.Store(checksum, d)
+	}
+	return d, err
+}
+
+// Stored reads all that the protocol needs of the ledger. It leaves out a design that is
+// lost, which the command's check of the ledger then reports.
+func (c *Call) Stored(ctx context.Context) (s protocol.Stored, err error) {
+	if s.Route, err = c.Route(ctx); err != nil {
+		return s, err
+	}
+	s.Designs = map[string]*design.Design{}
+	err = Together(func() (err error) {
+		s.Records, err = c.Ledger.Steps(ctx)
+		return err
+	}, func() error {
+		for _, checksum := range s.Route.Designs() {
+			if d, err := c.Design(ctx, checksum); err == nil {
+				s.Designs[checksum] = d
+			} else if !errors.Is(err, ledger.ErrDesignLost) {
+				return err
+			}
+		}
+		return nil
+	})
+	return s, err
+}

@@ -1,0 +1,26 @@
+// Package kinds says how each kind of step is applied, cut over, taken back and aborted. It
+// is as pure as package protocol, and every write of the route that a step makes is here.
+//
+//	managed.go   every writer is a store:  check, deploy, copy, backfill, verify, ready
+//	mirror.go    the runner follows a stream:  check, deploy, copy, backfill, follow, ready
+//	contract.go  the old layout goes:  audit, cleanup, deploy
+//
+// The other files hold phases that kinds share. To add a kind, write a [protocol.Kind] in a
+// file of its own, and list it in [All].
+package kinds
+
+import (
+	"github.com/keyshift-dev/keyshift/internal/codec"
+	p "github.com/keyshift-dev/keyshift/migrations/internal/protocol"
+)
+
+// All returns the kinds in order of precedence. The last takes any step.
+func All() []p.Kind {
+	return []p.Kind{
+		contract{},
+		mirror{},
+		managed{p.Copy, func(s p.Step) bool { return len(codec.Moved(s.Base, s.Target)) > 0 }},
+		managed{p.InPlace, p.Step.TouchesItems},
+		managed{p.Schema, func(p.Step) bool { return true }},
+	}
+}

@@ -1,0 +1,55 @@
+package protocol
+
+import "github.com/keyshift-dev/keyshift/design"
+
+// Refusal returns a finding that ends a command.
+func Refusal(code, message, fix string) design.Findings {
+	return design.Findings{{Code: code, Message: message, Fix: fix}}
+}
+
+// Warning returns a finding that lets a command go on.
+func Warning(code, message, fix string) design.Finding {
+	return design.Finding{Code: code, Message: message, Fix: fix, Warning: true}
+}
+
+// Codes of findings that several packages give.
+const (
+	CodeNoWayBack = "no-way-back"
+	CodeNotEmpty  = "table-not-empty"
+	CodeReadsLag  = "reads-lag"
+	CodeUnwatched = "stream-unwatched"
+)
+
+// AcceptAgain is how a finding about a loss tells the operator to go on all the same.
+const AcceptAgain = "run the command again with --accept-loss"
+
+// Accepted returns the warning that takes the place of a finding under --accept-loss.
+func Accepted(f design.Finding) design.Finding {
+	f.Warning, f.Fix = true, "nothing, since --accept-loss was given"
+	return f
+}
+
+// Waiting is the error of a command that cannot go on until someone acts.
+type Waiting struct {
+	For  Awaited
+	Step int
+	// Reason says what is missing, and Next what to do about it.
+	Reason, Next string
+	// Then, if not nil, is the command that a forecast expects the operator to run.
+	Then *Goal
+}
+
+func (w *Waiting) Error() string { return w.Reason + ": " + w.Next }
+
+// Awaited is what a command is [Waiting] for.
+type Awaited string
+
+// What a command can wait for.
+const (
+	ForDeploy  Awaited = "deploy"
+	ForOwner   Awaited = "owner"
+	ForRelease Awaited = "release"
+	ForCutover Awaited = "cutover"
+	ForResume  Awaited = "resume"
+	ForUp      Awaited = "up"
+)
