@@ -40,7 +40,8 @@ func ParseLocation(url string) (Location, error) {
 
 func (l Location) String() string { return "s3://" + l.bucket + "/" + l.prefix }
 
-// Bucket is a [migrations.Storage] in S3. It touches only the folder "spill" of its location.
+// Bucket is a [migrations.Storage] in S3. It reads and writes only under "spill/" in its location.
+// The files hold the keys of items.
 type Bucket struct {
 	at     Location
 	client *s3.Client
@@ -109,7 +110,7 @@ func (b *Bucket) Read(ctx context.Context, name string, offset int64, p []byte) 
 			return broken
 		}
 	}
-	// It must not pass for the end of a short file.
+	// The cause is not wrapped, or the caller would take it for the end of a damaged file.
 	return b.failed(errors.New("the download keeps breaking off: " + broken.Error()))
 }
 

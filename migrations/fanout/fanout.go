@@ -1,6 +1,11 @@
-// Package fanout takes a migration past one machine. A [Bucket] keeps its spill
-// files in S3, and a [Fleet] has Step Functions and Lambda do its work on items.
-// The function itself is in the package worker.
+// Package fanout runs a migration on more than one machine. The flags --spill and --distributed use
+// it, and so can a Go program that runs migrations itself:
+//
+//   - A [Bucket], as [migrations.Config.Spill], keeps a verification's working files in S3, so that
+//     a run on another machine can resume from them.
+//   - A [Fleet], as [migrations.Config.Fleet], has Step Functions and Lambda do the work on items.
+//
+// The Lambda function itself is in package worker. Read fanout.go first.
 package fanout
 
 import (
@@ -22,15 +27,17 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations"
 )
 
-// The number of workers, if none is asked for, and the most that can be.
 const (
+	// DefaultWorkers is how many workers run at once, unless [Options] says otherwise.
 	DefaultWorkers = 8
-	MaxWorkers     = deploy.MaxWorkers
+	// MaxWorkers is the most that the state machine runs at once.
+	MaxWorkers = deploy.MaxWorkers
 )
 
-// Fleet is a [migrations.Fleet] on the state machine that constructs deploys.
+// Fleet is a [migrations.Fleet] that runs on the state machine which constructs.NewWorkers deploys.
 type Fleet struct {
-	// Spill is where its workers keep spill files.
+	// Spill is where the workers keep their working files. Give it to the runner as
+	// [migrations.Config.Spill].
 	Spill *Bucket
 
 	client  *sfn.Client
@@ -85,8 +92,8 @@ func Open(ctx context.Context, c aws.Config, o Options) (*Fleet, error) {
 // Size implements [migrations.Fleet].
 func (f *Fleet) Size() int { return f.workers }
 
-// input is that of an execution. The trial comes first, so that a function which
-// cannot work at all fails the execution with its own words.
+// input is the input of an execution. The state machine runs the trial first, a task with no work,
+// so that a function which cannot work at all fails the execution with its own error.
 type input struct {
 	Trial migrations.Task   `json:"trial"`
 	Tasks []migrations.Task `json:"tasks"`
@@ -98,7 +105,8 @@ func (f *Fleet) Run(ctx context.Context, tasks []migrations.Task) error {
 	if err != nil {
 		return err
 	}
-	// An execution whose start was cut short could not be stopped. Its name makes a retry harmless.
+	// The call is not cancelled, because the execution might start anyway and could then not be
+	// stopped. The execution's name makes a retry harmless.
 	starting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	started, err := f.client.StartExecution(starting, &sfn.StartExecutionInput{StateMachineArn: &f.machine, Name: &tasks[0].Round, Input: new(string(text))})
@@ -134,7 +142,8 @@ func (f *Fleet) await(ctx context.Context, execution *string) (*sfn.DescribeExec
 	}
 }
 
-// stop may fail: workers then refuse their tasks, and the execution ends by itself.
+// stop tries to stop an execution. If that fails, the workers refuse their tasks once the runner
+// has gone, and the execution ends by itself.
 func (f *Fleet) stop(ctx context.Context, execution *string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()

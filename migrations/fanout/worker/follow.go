@@ -12,8 +12,8 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations"
 )
 
-// follower is invoked each minute. Every invocation reports the lag, and the one
-// that finds the lease free follows for as long as it may.
+// follower is invoked every minute. Each invocation reports the mirror's lag. The one that finds
+// the lease free then follows the streams until its time is nearly up.
 type follower struct {
 	runner *migrations.Runner
 	config migrations.Config
@@ -41,7 +41,8 @@ func (f follower) follow(ctx context.Context) error {
 	return err
 }
 
-// lag is 0 without a mirror. Until one is ready it is the age of its last checkpoint.
+// lag returns the metric to report: 0 if there is no mirror, and the age of the last checkpoint
+// while the mirror is not yet ready.
 func lag(m *migrations.MirrorStatus) (seconds float64, known bool) {
 	switch {
 	case m == nil:

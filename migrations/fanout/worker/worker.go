@@ -1,6 +1,6 @@
-// Package worker is the Lambda function behind `up --distributed`, and behind a
-// mirror's follower. A project's own cmd/worker calls [Main], since the function
-// must link the project's transforms.
+// Package worker is the Lambda function that does the work of `up --distributed`, and that keeps a
+// mirror up to date on a schedule. Each project has a cmd/worker of its own that calls [Main],
+// because the function must link the project's Go functions. Read worker.go first.
 package worker
 
 import (
@@ -23,17 +23,18 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/fanout"
 )
 
-// Project is what the function works on: the same as its command's.
+// Project is what the function works on. Give it the same values as the project's cli.Project.
 type Project struct {
 	Model   *ap.Model
 	History fs.FS
 	Stages  []design.Stage
 }
 
-// spare is what an invocation keeps for reaching a checkpoint and reporting.
+// spare is the time that an invocation keeps at its end, to reach a checkpoint and report.
 const spare = 30 * time.Second
 
-// Main serves Lambda's invocations, as the constructs' environment says. It does not return.
+// Main serves Lambda's invocations, and does not return. The environment variables that the
+// constructs set tell it the stage, and whether to follow a mirror.
 func Main(p Project) {
 	c, err := p.config(context.Background())
 	var runner *migrations.Runner
@@ -41,7 +42,7 @@ func Main(p Project) {
 		runner, err = migrations.New(c)
 	}
 	switch {
-	case err != nil: // A failure to start would reach the command without its reason.
+	case err != nil: // If the function failed to start instead, the command would not learn why.
 		lambda.Start(func() error { return refused(err) })
 	case os.Getenv(deploy.FollowVariable) != "":
 		lambda.Start(follower{runner, c, p.Model.Name(), os.Stdout}.follow)

@@ -1,5 +1,6 @@
-// Package digest sums the items that stores have left behind, so that a later write
-// to them can be seen.
+// Package digest keeps a checksum of the items that stores no longer write, such as the old side of
+// a move. A later scan that gives another checksum shows that something still writes them, and can
+// usually name the items. Read digest.go first.
 package digest
 
 import (
@@ -22,11 +23,12 @@ const (
 	expiryBuckets = 64
 )
 
-// Digest sums items, in any order, so that a later scan can tell whether any has
-// changed. It is stored, so its hashes are part of the ledger's format.
+// Digest is a checksum of items, which may be added in any order. It is stored, so its hashes are
+// part of the ledger's format.
 //
-// An item that DynamoDB will expire is summed by how long it had left, in powers
-// of two seconds, and stops counting once an item of its bucket can have expired.
+// Items are summed in buckets, by key. An item with a time to live is summed by how long it had
+// left instead, in powers of two seconds. Its bucket is ignored once DynamoDB may have deleted any
+// item in it.
 type Digest struct {
 	at time.Time
 
@@ -34,13 +36,15 @@ type Digest struct {
 	buckets [keyBuckets + expiryBuckets]bucket
 }
 
-// bucket sums the hashes of items, and each times the hash of its key. If one item
-// changes, the two sums change in the ratio of that item's key.
+// bucket holds two sums: of its items' hashes, and of each of those times the hash of its key. If
+// only one item changes, the ratio of the two sums' changes is the hash of that item's key.
 type bucket struct{ Items, Keyed uint64 }
 
-// NewDigest returns an empty digest, for comparing with others of the same time.
+// NewDigest returns an empty digest. Times to live are counted from at, so only digests with the
+// same time can be compared.
 func NewDigest(at time.Time) *Digest { return &Digest{at: at} }
 
+// place returns an item's bucket, and the hash of its key.
 func (d *Digest) place(t *design.Table, item design.Item) (index int, key uint64) {
 	key = xxh3.Hash(t.AppendKey([]byte(t.Name), item))
 	if n, ok := item[t.Expiry].(*types.AttributeValueMemberN); ok {
@@ -77,8 +81,8 @@ func Restore(at time.Time, stored []byte) (*Digest, error) {
 	return d, nil
 }
 
-// Subtract leaves what has changed since a stored digest, and returns the least
-// number of items that can have.
+// Subtract takes a stored digest from d, which leaves what has changed since. It returns the number
+// of buckets that differ: at least that many items have changed.
 func (d *Digest) Subtract(stored []byte, now time.Time) (changed int, err error) {
 	const clocksDiffer = 5 * time.Minute
 	before, err := Restore(d.at, stored)

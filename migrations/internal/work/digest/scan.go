@@ -9,17 +9,17 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
 )
 
-// Scanned is how much of a table is in a digest.
+// Scanned says which segments of a table have been added to a digest.
 type Scanned struct {
 	Segments int `json:"segments"`
-	// Done has a bit for each segment that is.
+	// Done has a bit set for each.
 	Done *big.Int `json:"done"`
 }
 
-// Scan adds the covered items of the segments that are not done. It adds a segment
-// whole or not at all, so a scan that stops can go on from the digest and from s.
+// Scan adds the items that covers accepts, from the segments that are not done, and marks them done
+// in s. It adds a segment whole or not at all, so a scan that stops can be resumed from d and s.
 func (d *Digest) Scan(ctx context.Context, job bulk.Job, s Scanned, t *design.Table, covers func(design.Item) bool) error {
-	job.Segments, job.Cursors = s.Segments, map[int]bulk.Cursor{}
+	job.Segments, job.Cursors, job.Borrows = s.Segments, map[int]bulk.Cursor{}, true
 	for segment := range s.Segments {
 		job.Cursors[segment] = bulk.Cursor{Done: s.Done.Bit(segment) == 1}
 	}
@@ -54,7 +54,8 @@ func (d *Digest) Scan(ctx context.Context, job bulk.Job, s Scanned, t *design.Ta
 	return bulk.Run(ctx, job)
 }
 
-// Blamed returns the keys of the covered items that the digest [Digest.Blames].
+// Blamed scans a table, and returns the keys of the items that covers accepts and [Digest.Blames]
+// blames.
 func (d *Digest) Blamed(ctx context.Context, job bulk.Job, t *design.Table, covers func(design.Item) bool) (keys []design.ItemKey, err error) {
 	var mu sync.Mutex
 	job.Page = func(_ context.Context, page *bulk.Page) error {

@@ -1,5 +1,6 @@
-// Package rehearsal takes a stage's real items through its pending steps in
-// memory, to find what each would refuse and to count what it would consume.
+// Package rehearsal takes a stage's real items through its pending steps in memory, and writes
+// nothing. It finds the items that each step would refuse, and counts the capacity that it would
+// consume. Read run.go first, then chain.go.
 package rehearsal
 
 import (
@@ -16,16 +17,18 @@ import (
 // Step is one pending step.
 type Step struct {
 	Number int
-	// Before is the routed design that the step starts from.
+	// Before is the design that the step starts from.
 	Before *codec.Codec
-	// Scope is that of a step that adds or, with Cleanup, what a contract verifies.
+	// Scope is the scope of a step that adds. For a contract step it is what the step verifies, and
+	// Cleanup is what it removes.
 	Scope   *scope.Scope
 	Cleanup *scope.Cleanup
-	// Retained lists the tables that a contract seals, by a scan.
+	// Retained lists the tables that a contract step gives up, and scans once more for their
+	// digests.
 	Retained []string
 	// Begun says that items may already have the attributes that the step adds.
 	Begun bool
-	// Mirror says that the step ends in a switch, whose proof is a second pass.
+	// Mirror says that the step is a mirror, whose cutover compares the sides a second time.
 	Mirror bool
 
 	// Count is what the rehearsal found.
@@ -39,8 +42,8 @@ func (s *Step) codec() *codec.Codec {
 	return s.Scope.Codec
 }
 
-// scans returns a table for each scan that the step makes before it has written
-// anything, and for each that it makes after.
+// scans returns a table for each scan that the step makes: those before it has written anything,
+// and those after.
 func (s *Step) scans() (before, after []*design.Table) {
 	w := s.Scope
 	if s.Cleanup != nil {
@@ -65,14 +68,15 @@ type visitor func(step int, v visit, err error)
 
 type visit struct {
 	codec.Placed
-	// after is the item when the step is done, if it changes; gone says that it goes.
+	// after is the item once the step is done, if the step changes it. gone says that the step
+	// deletes it.
 	after design.Item
 	gone  bool
 	wants []codec.Placed
 }
 
-// walk takes a stored item through the first step and, if it is its record's
-// source, all of the record's items through the others.
+// walk takes a stored item through the first step. If the item is its record's source, walk then
+// takes all of that record's items through each later step.
 func walk(steps []*Step, t *design.Table, item design.Item, tell visitor) {
 	records := steps[0].take(0, t, item, tell)
 	for i := 1; i < len(steps); i++ {
@@ -95,8 +99,8 @@ func walk(steps []*Step, t *design.Table, item design.Item, tell visitor) {
 	}
 }
 
-// take does the step for one item. If that is a source that the step accepts and
-// keeps, it returns its record, and those that a reshape makes of it.
+// take does the step for one item. If that is a source item which the step accepts and keeps, take
+// returns its record, and the records that a reshape makes of it.
 func (s *Step) take(index int, t *design.Table, item design.Item, tell visitor) (records []design.Record) {
 	form, err := s.codec().Identify(t.Name, item)
 	v := visit{Placed: codec.Placed{Form: form, Item: item}}

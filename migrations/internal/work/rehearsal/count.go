@@ -10,7 +10,7 @@ import (
 // Count is what one step would do.
 type Count struct {
 	Records, Written, Deleted, Rejects, Collisions int64
-	// Writes is in capacity units. An LSI's are its table's.
+	// Writes is in capacity units. An LSI's units count as its table's.
 	Writes map[design.Resource]float64
 
 	// before and after are the bytes of each table.
@@ -69,6 +69,8 @@ func (c *Count) write(t *design.Table, was, now design.Item) {
 	}
 }
 
+// indexUnits returns the write units that an index takes when an item changes from was to now. An
+// entry whose key changes is deleted and put again.
 func indexUnits(t *design.Table, x *design.Index, was, now design.Item) int {
 	units := func(item design.Item) int {
 		if !x.Holds(item) {

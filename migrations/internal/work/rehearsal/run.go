@@ -10,7 +10,6 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
-	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
@@ -26,8 +25,8 @@ type Rehearsal struct {
 	mu sync.Mutex // guards the steps' counts
 }
 
-// Tables returns the tables to read: those that now hold the entities of any
-// table that a step scans.
+// Tables returns the tables to read. A step may scan a table that does not exist yet, so these are
+// the tables that hold the same entities now.
 func (r *Rehearsal) Tables() []*design.Table {
 	concerned := map[string]bool{}
 	for _, s := range r.Steps {
@@ -128,7 +127,7 @@ func (r *Rehearsal) confirm(ctx context.Context, m spill.Mismatch) error {
 			}
 			walk(r.Steps, keys[i].Table, item, func(step int, v visit, _ error) {
 				if slices.ContainsFunc(v.wants, func(p codec.Placed) bool {
-					return p.Form.Table.Name == m.Target.Table.Name && ddb.EqualItems(p.Key(), m.Target.Key)
+					return m.Target.Equal(spill.KeyOf(p.Form.Table, p.Item))
 				}) {
 					claimers[step] = append(claimers[step], r.Job.ItemKey(keys[i].Table, item))
 				}

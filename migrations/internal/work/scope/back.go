@@ -8,8 +8,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
-// Back returns the scope that takes a switched mirror's data back: the items of
-// base are derived from those of target.
+// Back returns the scope that takes a mirror back after its cutover: the items of base are now
+// derived from those of target.
 func Back(base, target *design.Design, transforms design.Transforms, reshapes ...design.Reshaping) (*Scope, error) {
 	d, moved := codec.Cutover(base, target), codec.Moved(base, target)
 	for _, id := range moved {
@@ -38,8 +38,8 @@ func (s *Scope) Irreversible() []string {
 	return names
 }
 
-// Lossy returns the part of a scope from [Adding] in which the new side can hold
-// what the old side would not give again: reshapes, renames and conversions.
+// Lossy returns the part of a scope from [Adding] in which the new side can hold values that cannot
+// be derived from the old side again: reshapes, renames and conversions.
 func (s *Scope) Lossy() *Scope {
 	part := &Scope{Codec: s.Codec, Transforms: s.Transforms, reshapes: s.reshapes, rewrites: map[*codec.Form]*rewrite{}}
 	for f := range s.rewrites {
@@ -84,7 +84,7 @@ func (s *Scope) Outputs() []string {
 	return sorted(names)
 }
 
-// restore returns the old items of a record that a reshape could have made.
+// restore returns the old side's items for a new side's record, by the reshape's inverse.
 func (s *Scope) restore(r *reshape, source codec.Placed, record design.Item) ([]codec.Placed, error) {
 	records, err := twice(r.function.Inverse(source.Form.Entity.ID), record)
 	if err != nil {
@@ -94,7 +94,8 @@ func (s *Scope) restore(r *reshape, source codec.Placed, record design.Item) ([]
 	if err != nil {
 		return nil, err
 	}
-	// Nothing but the function could later say whose the old item is.
+	// The old item has no attribute that names its source. Only running the function forward can
+	// find that later, so it must lead back to this record.
 	owner, err := s.restorer(r, wants[0])
 	if err == nil && (owner == nil || !owner.SameKey(source)) {
 		err = &codec.ItemError{
@@ -105,8 +106,8 @@ func (s *Scope) restore(r *reshape, source codec.Placed, record design.Item) ([]
 	return wants, err
 }
 
-// restorer returns the new item that an old one is restored from. It is nil if
-// the reshape makes none of it that has an inverse: what it left out is spared.
+// restorer returns the new side's item that an old item is restored from. It is nil if the reshape
+// makes no record of the old item that has an inverse. Going back then leaves the old item alone.
 func (s *Scope) restorer(r *reshape, old codec.Placed) (*codec.Placed, error) {
 	record, err := s.Record(old.Form, old.Item)
 	if err != nil {
@@ -125,8 +126,9 @@ func (s *Scope) restorer(r *reshape, old codec.Placed) (*codec.Placed, error) {
 	return nil, err
 }
 
-// Spare returns what an item should become that the same record had before:
-// want, with the attributes that a reshape read and its inverse does not give.
+// Spare keeps what a reshape left out, on the way back. item is the old side's item as it is now,
+// and want is what the inverse gives. Spare adds to want the attributes of item that the reshape
+// read, and that its inverse cannot give.
 func (s *Scope) Spare(want codec.Placed, source *codec.Form, item design.Item) codec.Placed {
 	r := s.maker(want.Form)
 	if r == nil || !r.back {

@@ -7,7 +7,7 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
-// Cleanup is what must leave the tables that stay.
+// Cleanup says which items and attributes must be removed from the tables that stay.
 type Cleanup struct {
 	Codec *codec.Codec
 	// Transforms tell which converted values an abort can remove without loss.
@@ -22,9 +22,9 @@ func newCleanup(c *codec.Codec) *Cleanup {
 	return &Cleanup{Codec: c, pairs: map[*codec.Form][]Pair{}, drop: map[*codec.Form]bool{}, strip: map[*codec.Form][]string{}}
 }
 
-// AfterContract returns what the contract step from base to target leaves
-// behind: dormant items, the entities that target lacks, and the attributes that
-// it removes. A table that target lacks is left as it is.
+// AfterContract returns what the contract step from base to target removes: the items of old
+// layouts, those of entities that target lacks, and the attributes that it gives up. A table that
+// target lacks is left as it is.
 func AfterContract(base, target *design.Design) (*Cleanup, error) {
 	compiled, err := codec.Compile(codec.Contract(base, target))
 	if err != nil {
@@ -53,10 +53,10 @@ func inUse(f *codec.Form, name string) bool {
 	})
 }
 
-// AfterAbort returns what the adding step from base to target may have put in
-// the tables of base. Defaults and computed values stay, since nothing tells them
-// from the application's. Unless stores wrote both designs, no attribute is
-// the step's, whatever its name.
+// AfterAbort returns what the adding step from base to target may have put in the tables of base.
+// Defaults and computed values stay, because they cannot be told from values that the application
+// wrote. If stores never wrote both designs, the step added no attribute, so one with the same name
+// is the application's and stays too.
 func AfterAbort(base, target *design.Design, wroteBoth bool, reshapes ...design.Reshaping) (*Cleanup, error) {
 	s, err := Adding(base, target, nil, reshapes...)
 	if err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
-// Record returns the record of an item, filled, which must not be changed. The
-// error is a [*codec.ItemError].
+// Record returns the record that an item stores, with its fills applied. It may share memory with
+// the item, so the caller must not change it. The error is a [*codec.ItemError].
 func (s *Scope) Record(f *codec.Form, item design.Item) (design.Item, error) {
 	record, err := f.View(item)
 	if err == nil {
@@ -19,9 +19,9 @@ func (s *Scope) Record(f *codec.Form, item design.Item) (design.Item, error) {
 	return record, err
 }
 
-// Wants returns the items that are derived from an item: none, unless its form
-// [Scope.Feeds]. It reuses the memory of a spare result, if given one. The error
-// is a [*codec.ItemError].
+// Wants returns the items that should be derived from an item. There are none unless its form
+// [Scope.Feeds]. Wants may reuse the memory of spare, which is an earlier result. The error is a
+// [*codec.ItemError].
 func (s *Scope) Wants(f *codec.Form, item design.Item, spare ...codec.Placed) ([]codec.Placed, error) {
 	if !s.Feeds(f) {
 		return nil, nil
@@ -58,8 +58,8 @@ func (s *Scope) Wants(f *codec.Form, item design.Item, spare ...codec.Placed) ([
 	return wants, nil
 }
 
-// Differences returns the attributes in which an item is not the one wanted.
-// One that a store left unfilled does not count, if the fill would make it right.
+// Differences returns the attributes in which an item is not the one wanted. A default that a store
+// has left out is no difference, if filling it in would make the item right.
 func (s *Scope) Differences(want codec.Placed, item design.Item) []string {
 	names := differing(want.Item, item)
 	if r := s.rewrites[want.Form]; names != nil && len(want.Form.Entity.Fills) > 0 {
@@ -85,8 +85,8 @@ func (s *Scope) encode(f *codec.Form, item design.Item) (design.Item, error) {
 	return f.Encode(record)
 }
 
-// differing returns, in order, the attributes that two items do not share. Stores
-// drop the owner of a reshaped item, so that is none.
+// differing returns the attributes in which two items differ, sorted. It ignores the attribute that
+// names a reshaped item's source, because stores drop that.
 func differing(a, b design.Item) []string {
 	var names []string
 	for name, v := range a {

@@ -9,8 +9,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
-// Pair is two attributes that hold one value, of which stores still read Old: a
-// rename or a conversion that is not cut over.
+// Pair is two attributes that hold one value: the two sides of a rename or a conversion, before its
+// cutover. Stores still read Old.
 type Pair struct {
 	Old, New string
 	// Optional says that a record may lack the value.
@@ -19,7 +19,7 @@ type Pair struct {
 	conversion *design.Fill // nil for a rename
 }
 
-// pairs returns those of a form's items.
+// pairs returns the pairs that a form's items have.
 func pairs(f *codec.Form) (all []Pair) {
 	e := f.Entity
 	for _, field := range e.Fields {
@@ -36,7 +36,7 @@ func pairs(f *codec.Form) (all []Pair) {
 	return all
 }
 
-// Pairs returns those of a form that the scope rewrites.
+// Pairs returns the pairs of a form, if the scope rewrites it.
 func (s *Scope) Pairs(f *codec.Form) []Pair {
 	if r := s.rewrites[f]; r != nil {
 		return r.pairs
@@ -71,9 +71,9 @@ func (s *Scope) clashes(f *codec.Form, p Pair, item design.Item) bool {
 	return err == nil && !s.Transforms.InStep(f.Entity.Entity, *p.conversion, record)
 }
 
-// unconverted returns the new sides of conversions that an abort takes from an
-// item, since nothing would keep them in step. It leaves one that is more exact
-// than its old side, but not one that a write of the old side has made stale.
+// unconverted returns the converted attributes that an abort removes from an item, because nothing
+// would keep them up to date afterwards. It keeps one that holds more detail than the old
+// attribute, unless a later write of the old attribute has made it stale.
 func (c *Cleanup) unconverted(f *codec.Form, item design.Item) (names []string) {
 	for _, p := range c.pairs[f] {
 		record, err := f.View(item)

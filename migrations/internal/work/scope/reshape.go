@@ -21,8 +21,8 @@ type reshape struct {
 	back     bool
 }
 
-// addReshapes adds those whose source the stage serves. A step that supersedes
-// one which the stage applied names its reshapes again.
+// addReshapes adds the reshapes whose source entity the stage still serves. The others are done
+// already: a step that supersedes another repeats that step's reshapes.
 func (s *Scope) addReshapes(base *design.Design, all []design.Reshaping, back bool) {
 	for _, one := range all {
 		if was := base.Entity(one.From); was == nil || was.Retired || was.Pending {
@@ -88,7 +88,8 @@ func (s *Scope) reshapedWants(source codec.Placed, record design.Item) (wants []
 	return wants, nil
 }
 
-// emit returns the items of a source's new records, each with its owner.
+// emit returns the items of the records that a function makes of a source. Each item gets an
+// attribute with the source's key, because the design cannot derive that.
 func (s *Scope) emit(r *reshape, source codec.Placed, record design.Item) ([]codec.Placed, error) {
 	records, err := r.apply(record)
 	if err != nil {
@@ -102,7 +103,8 @@ func (s *Scope) emit(r *reshape, source codec.Placed, record design.Item) ([]cod
 		if err != nil {
 			return nil, err
 		}
-		// Nothing ties the function's structs, or what passes by it, to the entity's.
+		// The function has structs of its own, and attributes that it does not read are passed
+		// through, so the result may not fit the entity's types.
 		if misfit, ok := errors.AsType[*codec.ItemError](codec.CheckRecord(s.Transforms, e, made.Item)); ok {
 			return nil, &codec.ItemError{
 				Code: codec.CodeTransform, Message: fmt.Sprintf("the function %q gave a record that does not fit: %s", r.Name, misfit.Message),
@@ -120,6 +122,7 @@ func (s *Scope) emit(r *reshape, source codec.Placed, record design.Item) ([]cod
 	return wants, nil
 }
 
+// store returns the items that a store would write for a record.
 func (s *Scope) store(e *codec.EntityCodec, record design.Item) ([]codec.Placed, error) {
 	record, _, err := s.Transforms.Write(e.Entity, record, nil)
 	if err != nil {
@@ -128,7 +131,7 @@ func (s *Scope) store(e *codec.EntityCodec, record design.Item) ([]codec.Placed,
 	return e.Encode(record)
 }
 
-// apply calls the function in its own direction, whichever way the scope goes.
+// apply calls the function forward, even in a scope that goes back.
 func (r *reshape) apply(record design.Item) ([]design.Record, error) {
 	if r.function == nil {
 		return nil, &codec.ItemError{Code: codec.CodeTransform, Message: fmt.Sprintf("the function %q is not linked", r.Name), Fix: "link it"}
@@ -174,9 +177,9 @@ func canonical(records []design.Record) []string {
 	return all
 }
 
-// Hold returns the holder of an item of a joined form, and the table of its
-// source. It is nil for an item that must be left alone. An item that names no
-// source is its own, and so is claimed by none. The error is a [*codec.ItemError].
+// Hold finds the source of an item of a joined form, and that source's table. It returns nil for an
+// item that must be left alone. A reshaped item that names no source counts as its own source, so
+// nothing claims it. The error is a [*codec.ItemError].
 func (s *Scope) Hold(f *codec.Form, item design.Item) (*codec.Holder, *design.Table, error) {
 	held := codec.Placed{Form: f, Item: item}
 	r := s.maker(f)

@@ -11,12 +11,13 @@ import (
 
 // rewrite says how the items of one form are brought up to date in place.
 type rewrite struct {
-	// outputs are the only attributes that may be written. Any other that is
-	// wrong was made so by a writer that bypasses the store, and is evidence.
+	// outputs are the only attributes that may be written. If any other is wrong, a writer has
+	// bypassed the store, and repairing it would hide that.
 	outputs []string
-	// inputs decide the outputs, and include them.
+	// inputs are the attributes that decide the outputs, and the outputs themselves.
 	inputs []string
-	// claims are the outputs that the earlier design left to the application.
+	// claims are the outputs whose names the earlier design did not use, so that an item may
+	// already have an attribute of its own by that name.
 	claims []string
 	// pairs are the renames and conversions that the step makes.
 	pairs []Pair
@@ -26,8 +27,8 @@ type rewrite struct {
 	whole bool
 }
 
-// added returns the rewrite that takes items from the form was to f, or nil if
-// the step leaves the form alone.
+// added returns the rewrite that takes items from their earlier form, was, to f. It is nil if the
+// step leaves the form alone.
 func added(was, f *codec.Form) *rewrite {
 	if was == nil {
 		return nil
@@ -63,15 +64,16 @@ func added(was, f *codec.Form) *rewrite {
 	return r
 }
 
-// whole returns the rewrite that writes only defaults, and holds a source to its
-// design in every attribute.
+// whole returns the rewrite for verifying a form. It writes only defaults, and compares every
+// attribute of a source item with the design.
 func whole(f *codec.Form) *rewrite {
 	r := newRewrite(f, nil, nil)
 	r.outputs, r.whole = r.lazy, f == f.Entity.Source
 	return r
 }
 
-// newRewrite adds the entity's fills to outputs that are made from fields.
+// newRewrite returns the rewrite that writes these outputs, which are made from these fields, and
+// also the outputs of the entity's fills.
 func newRewrite(f *codec.Form, outputs, fields []string) *rewrite {
 	r, e := new(rewrite), f.Entity
 	for _, fill := range e.Fills {
@@ -87,7 +89,7 @@ func newRewrite(f *codec.Form, outputs, fields []string) *rewrite {
 				r.lazy = append(r.lazy, names...)
 			}
 		}
-		// The keys of an index that is served already follow the fields that change.
+		// If a fill changes a field, the keys of the existing indexes on that field change with it.
 		for _, p := range f.Copy.Paths[1:] {
 			if inputs, keys := pathNames(f, &p); e.Overlap(inputs, fill.Outputs) {
 				fields, outputs = slices.Concat(fields, inputs), slices.Concat(outputs, keys)
@@ -113,18 +115,19 @@ func pathNames(f *codec.Form, p *design.Path) (fields, keys []string) {
 	return fields, keys
 }
 
+// onlyUnfilled reports whether all of these attributes are defaults that the item leaves out.
 func (r *rewrite) onlyUnfilled(item design.Item, names []string) bool {
 	return !slices.ContainsFunc(names, func(name string) bool { return !codec.Absent(item[name]) || !slices.Contains(r.lazy, name) })
 }
 
-// Update is what one item needs.
+// Update is the change that one item needs in place.
 type Update struct {
-	// Want is the whole item as it should be, and Attributes those that are not.
+	// Want is the whole item as it should be. Attributes are those in which it now differs.
 	Want       design.Item
 	Attributes []string
 	// Inputs are the attributes that must still be as they were read.
 	Inputs []string
-	// Lazy says that a store may have left the item so.
+	// Lazy says that the item only lacks defaults, which a store may leave out.
 	Lazy bool
 }
 
@@ -155,8 +158,8 @@ func (s *Scope) Rewrite(f *codec.Form, item design.Item) (*Update, error) {
 	return &Update{Want: want, Attributes: names, Inputs: r.inputs, Lazy: r.onlyUnfilled(item, names)}, nil
 }
 
-// Admit returns a [*codec.ItemError] if an item, which the step has not touched
-// yet, would lose an attribute to it or be left out of one of its indexes.
+// Admit checks an item that the step has not touched yet. It returns a [*codec.ItemError] if the
+// step would overwrite one of its attributes, or a new index would refuse it.
 func (s *Scope) Admit(f *codec.Form, item design.Item) error {
 	r := s.rewrites[f]
 	if r == nil {

@@ -1,5 +1,16 @@
-// Package scope works out which items a step touches, and what each should
-// become. It makes no request.
+// Package scope works out which items a step touches, and what each should become. It makes no
+// request. Read scope.go first.
+//
+// A record is stored as one or more items, each in a form: one copy of one layout. Its source is
+// the item that stores read the record from. A step changes items in two ways:
+//
+//   - It derives new items from a source, at other keys (derive.go), or has a Go function make them
+//     (reshape.go). A comparison joins these to their sources by key, so their forms are called
+//     joined.
+//   - It updates an item in place from the item's own attributes (rewrite.go). These forms are
+//     called rewritten.
+//
+// back.go has the way back from a mirror, and cleanup.go what a contract step or an abort removes.
 package scope
 
 import (
@@ -9,9 +20,7 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
-// Scope is the items that one piece of work looks at. An item is either derived
-// from another, its record's source, and then compared by a join; or it is
-// derived from itself, and then rewritten in place.
+// Scope is the items that one piece of work looks at, and what each should become.
 type Scope struct {
 	Codec      *codec.Codec
 	Transforms design.Transforms
@@ -19,7 +28,8 @@ type Scope struct {
 	joined   map[*codec.EntityCodec][]*codec.Form
 	rewrites map[*codec.Form]*rewrite
 	reshapes []*reshape
-	// watched holds the tables of which every item is looked at.
+	// watched holds the tables that gain an index. Any of their items may have a value that the
+	// index would refuse as a key.
 	watched map[string]bool
 }
 
@@ -34,8 +44,8 @@ func newScope(d *design.Design, transforms design.Transforms) (*Scope, error) {
 	}, nil
 }
 
-// Adding returns the scope of a step that adds, from the routed design base to
-// the frozen design target. Its codec is that of [codec.WriteBoth].
+// Adding returns the scope of a step that adds. base is the design that the route names, and target
+// is the step's. The scope's codec is that of [codec.WriteBoth].
 func Adding(base, target *design.Design, transforms design.Transforms, reshapes ...design.Reshaping) (*Scope, error) {
 	before, err := codec.Compile(base)
 	if err != nil {
@@ -67,8 +77,8 @@ func Adding(base, target *design.Design, transforms design.Transforms, reshapes 
 	return s, nil
 }
 
-// Whole returns the scope that holds every item of the chosen entities to a
-// routed design.
+// Whole returns the scope that checks every item of the chosen entities against the design that the
+// route names.
 func Whole(d *design.Design, transforms design.Transforms, chosen func(*codec.EntityCodec) bool) (*Scope, error) {
 	s, err := newScope(d, transforms)
 	if err != nil {
@@ -95,9 +105,8 @@ func Whole(d *design.Design, transforms design.Transforms, chosen func(*codec.En
 	return s, nil
 }
 
-// Contracting returns the scope that the contract step from base to target
-// verifies first: the entities that have two sides, two names for a field or a
-// fill, and those that lose a path.
+// Contracting returns the scope that a contract step verifies before it removes anything: the
+// entities that have two sides, two names for a field, or a fill, and those that lose an index.
 func Contracting(base, target *design.Design, transforms design.Transforms) (*Scope, error) {
 	return Whole(base, transforms, func(e *codec.EntityCodec) bool {
 		next := target.Entity(e.ID)
@@ -113,13 +122,13 @@ func paths(l *design.Layout) (n int) {
 	return n
 }
 
-// Reopened returns the entities that target moves while an earlier move of
-// theirs is open in base.
+// Reopened returns the entities that target moves again, while base still has both sides of an
+// earlier move.
 func Reopened(base, target *design.Design) []string {
 	return slices.DeleteFunc(codec.Moved(base, target), func(id string) bool { return base.Entity(id).Shadow == nil })
 }
 
-// entities returns those that are not retired.
+// entities returns the entities that are not retired.
 func (s *Scope) entities() []*codec.EntityCodec {
 	var all []*codec.EntityCodec
 	for _, e := range s.Codec.Design.Entities {
@@ -140,13 +149,14 @@ func sameForm(e *codec.EntityCodec, f *codec.Form) *codec.Form {
 	return nil
 }
 
-// Copies reports whether any item is derived from another.
+// Copies reports whether any item is derived from another, at a different key.
 func (s *Scope) Copies() bool { return len(s.joined) > 0 || len(s.reshapes) > 0 }
 
-// Rewrites reports whether any item is derived from itself.
+// Rewrites reports whether any item is updated in place.
 func (s *Scope) Rewrites() bool { return len(s.rewrites) > 0 }
 
-// Writes reports whether items need anything that only a store would give them.
+// Writes reports whether the step adds items or attributes that a store would keep up to date, and
+// a foreign writer would not.
 func (s *Scope) Writes() bool {
 	for _, r := range s.rewrites {
 		if len(r.outputs) > 0 {
@@ -156,8 +166,8 @@ func (s *Scope) Writes() bool {
 	return s.Copies()
 }
 
-// Checks reports whether items must be looked at before the step changes
-// anything, because no bulk copy would come across their faults.
+// Checks reports whether the items must be scanned before the step changes anything, because no
+// bulk copy would come across the ones that it cannot take.
 func (s *Scope) Checks() bool { return s.Rewrites() || len(s.watched) > 0 }
 
 // Joined reports whether the items of a form are derived from their sources.
@@ -170,10 +180,10 @@ func (s *Scope) Feeds(f *codec.Form) bool {
 	return f == f.Entity.Source && (s.joined[f.Entity] != nil || s.reshaped(f))
 }
 
-// Rewritten reports whether the items of a form are derived from themselves.
+// Rewritten reports whether the items of a form are updated in place.
 func (s *Scope) Rewritten(f *codec.Form) bool { return s.rewrites[f] != nil }
 
-// Checked reports whether the items of a form are looked at before the step.
+// Checked reports whether the scan of [Scope.Checks] looks at the items of a form.
 func (s *Scope) Checked(f *codec.Form) bool {
 	return s.Feeds(f) || s.Rewritten(f) || s.watched[f.Table.Name] && !f.Pending()
 }
@@ -196,15 +206,16 @@ func tables(c *codec.Codec, test func(*codec.Form) bool) []*design.Table {
 	return all
 }
 
-// Exposed reports whether a key of the form may hold an item that stores read,
-// which an unconditional put would destroy.
+// Exposed reports whether a key of the form could also be the key of an item that stores read. An
+// unconditional put there would destroy that item.
 func (s *Scope) Exposed(f *codec.Form) bool {
 	return f.Shared && slices.ContainsFunc(s.Codec.Forms(f.Table.Name), func(g *codec.Form) bool {
 		return !g.Pending() && g.Copy.Paths[0].Overlaps(&f.Copy.Paths[0])
 	})
 }
 
-// Unlinked returns the names of the functions that the scope needs and lacks.
+// Unlinked returns the names of the Go functions that the scope needs and the program does not
+// link.
 func (s *Scope) Unlinked() []string {
 	var names []string
 	for _, r := range s.reshapes {
@@ -222,8 +233,8 @@ func (s *Scope) Unlinked() []string {
 	return names
 }
 
-// Needed returns the names of the Go functions of a design without which a store
-// refuses writes: those of computed and converted fields, and defaults that feed a key.
+// Needed returns the names of the Go functions that a store must link to write under a design:
+// those of computed and converted fields, and of defaults that feed a key.
 func Needed(c *codec.Codec) []string {
 	var names []string
 	for _, entity := range c.Design.Entities {

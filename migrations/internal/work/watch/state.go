@@ -9,9 +9,9 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/scan/stream"
 )
 
-// The units of the journal. A position takes about 40 bytes for each shard, so each
-// has an item of its own. An old side's is behind every change not shown to be
-// innocent, and a new side's stays at its mark.
+// The names of the watch's checkpoints. A position takes about 40 bytes for each shard, so each has
+// an item of its own. An old side's position is before every change that is not yet explained. A
+// new side's stays where it was marked.
 const (
 	stateUnit = "#watch"
 	oldUnit   = "#watch old "
@@ -19,7 +19,7 @@ const (
 )
 
 type state struct {
-	// Since is when the old sides were marked, by the service's clock.
+	// Since is when the old sides were marked, on DynamoDB's clock.
 	Since time.Time `json:"since"`
 	// Looked is the last look that has ended.
 	Looked Look `json:"looked"`

@@ -1,9 +1,11 @@
-// Package watch finds, in the tables' streams, the writes that bypass the store
-// after a contract step's scan has read their items.
+// Package watch catches writes that bypass the store during a contract step. The step's comparison
+// finds those made before it read an item. The watch finds later ones, in the tables' streams. Read
+// watch.go first, then look.go.
 //
-// A store changes an old side only in a transaction that leaves the new side with
-// the same values. So a change is innocent once the new side is seen to hold them,
-// in its stream or now, and any other is a bypassing writer's.
+// A stream record does not say who wrote. But a store changes the old side only in a transaction
+// that gives the new side the same values. So a change to the old side is explained once the new
+// side is seen to hold those values, in its stream or in a fresh read (evidence.go). Any other
+// change came from a writer that bypassed the store.
 package watch
 
 import (
@@ -25,7 +27,7 @@ import (
 
 // Watch is the watch over one contract step. All its progress is in the ledger.
 type Watch struct {
-	// Codec is of the routed design that the step starts from, and Target is the step's.
+	// Codec is that of the design which the step starts from. Target is the step's design.
 	Codec      *codec.Codec
 	Target     *design.Design
 	Transforms design.Transforms
@@ -37,7 +39,7 @@ type Watch struct {
 	Options stream.Options
 	// Stop, once closed, ends the work with [bulk.ErrStopped].
 	Stop <-chan struct{}
-	// Room is about how many bytes the changes that await evidence may take.
+	// Room is about how much memory the changes that are not yet explained may take, in bytes.
 	Room int
 
 	Ledger *ledger.Ledger
@@ -46,7 +48,7 @@ type Watch struct {
 	Version int64
 }
 
-// ofInterest reports whether the step gives up a side or a name of an entity that it keeps.
+// ofInterest reports whether the step keeps an entity, but gives up its old side or an old name.
 func (w *Watch) ofInterest(e *design.Entity) bool {
 	return !e.Retired && !e.Pending && w.Target.Entity(e.ID) != nil && (e.Shadow != nil || renames(e))
 }
@@ -58,15 +60,16 @@ func renames(e *design.Entity) bool {
 
 // Coverage says which streams a watch reads, by the names of their tables.
 type Coverage struct {
-	// Old tables are read for changes, and New ones for evidence. A table may be both.
+	// The streams of the Old tables are read for changes, and those of the New tables for the
+	// evidence that explains them. A table may be both.
 	Old, New []string
-	// Streamless tables are declared to have none, which leaves an entity unwatched.
+	// Streamless tables are declared to have no stream, so their entities are not watched.
 	Streamless []string
 
 	entities map[*codec.EntityCodec]bool
 }
 
-// Coverage follows from the designs alone.
+// Coverage works out from the designs which streams the watch reads.
 func (w *Watch) Coverage() Coverage {
 	c, d := Coverage{entities: map[*codec.EntityCodec]bool{}}, w.Codec.Design
 	for i := range d.Entities {
@@ -98,8 +101,8 @@ func union(a, b []string) []string {
 func (w *Watch) Mark(ctx context.Context, arns map[string]string) error {
 	c := w.Coverage()
 	since := make([]time.Time, len(c.Old))
-	// A change must not be read unless its evidence will be. So the new sides are marked
-	// first, and the old ones, whose marks may be hours early, are then read to the present.
+	// The watch must not see a change whose evidence it cannot see. So it marks the new sides
+	// first. A mark may be hours early, so it then reads the old sides up to the present.
 	err := w.each(ctx, c.New, func(ctx context.Context, _ int, table string) error {
 		mark, err := stream.Mark(ctx, w.Streams, arns[table], w.Options)
 		if err != nil {
@@ -127,7 +130,7 @@ func (w *Watch) Mark(ctx context.Context, arns map[string]string) error {
 	return save(ctx, w, stateUnit, state{Since: slices.MinFunc(since, time.Time.Compare)})
 }
 
-// each works on tables at once, until one fails or the watch must stop.
+// each works on the tables concurrently, until one fails or the watch must stop.
 func (w *Watch) each(ctx context.Context, tables []string, work func(ctx context.Context, i int, table string) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
