@@ -17,7 +17,7 @@ const (
 	// pageMemory is about what a full page of large items holds.
 	pageMemory = 2 << 20
 	// busyPages is how many pages of large items it takes to stay busy while awaiting replies.
-	busyPages = 12
+	busyPages = 11
 	// memoryPerUnit turns a write rate into the memory that keeps a writer busy for a second or
 	// two. Reading further ahead would only add to the work that a kill loses.
 	memoryPerUnit = 1 << 10

@@ -1,7 +1,6 @@
 package bulk
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zeebo/xxh3"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -94,7 +92,7 @@ func withBody(table string, writes []*write) func(*dynamodb.Options) {
 		}
 		body, err := batchBody(table, writes)
 		if err == nil {
-			in.Request, err = request.SetStream(bytes.NewReader(body))
+			in.Request, err = request.SetStream(body)
 		}
 		if err != nil {
 			return out, metadata, err
@@ -106,25 +104,4 @@ func withBody(table string, writes []*write) func(*dynamodb.Options) {
 			return stack.Serialize.Add(middleware.SerializeMiddlewareFunc("KeyshiftBatchBody", replace), middleware.After)
 		})
 	}
-}
-
-func batchBody(table string, writes []*write) ([]byte, error) {
-	size := 64 + len(table)
-	for _, w := range writes {
-		size += 32 + len(w.text)
-	}
-	body, err := jsontext.AppendQuote(append(make([]byte, 0, size), `{"RequestItems":{`...), table)
-	body = append(body, `:[`...)
-	for i, w := range writes {
-		if i > 0 {
-			body = append(body, ',')
-		}
-		if w.remove {
-			body = append(body, `{"DeleteRequest":{"Key":`...)
-		} else {
-			body = append(body, `{"PutRequest":{"Item":`...)
-		}
-		body = append(append(body, w.text...), `}}`...)
-	}
-	return append(body, `]},"ReturnConsumedCapacity":"INDEXES"}`...), err
 }
