@@ -33,7 +33,7 @@ func TestAReleasedHistoryIsWrittenBackUnchanged(t *testing.T) {
 func TestReleasedChangesNeedNoNewStep(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"move", "second_move", "in_place", "reshape"} {
-		h, model := readSnapshots(t, name+".txtar.gz")[0].history(t), scenarios[name].app().Model
+		h, model := readSnapshots(t, "format1/"+name+".txtar.gz")[0].history(t), scenarios[name].app().Model
 		t.Run(name+" before its contract step", func(t *testing.T) { needsNoStep(t, model, h[:len(h)-1]) })
 		t.Run(name+" after it", func(t *testing.T) { needsNoStep(t, model, h) })
 	}

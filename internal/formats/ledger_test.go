@@ -23,8 +23,8 @@ func TestReleasedLedgerItemsDecodeWhole(t *testing.T) {
 		"seals ":       decodesWhole[ledger.Digest],
 	}
 	items := map[string]string{} // the key of each distinct item
-	for name := range scenarios {
-		for _, s := range readSnapshots(t, name+".txtar.gz") {
+	for _, snapshots := range stoppedStages(t) {
+		for _, s := range snapshots {
 			for key, item := range s.each("item released-shop-ledger") {
 				items[item] = key
 			}

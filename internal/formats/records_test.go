@@ -11,7 +11,7 @@ import (
 
 // In records.txtar, commit 35952a4 froze newRecordsModel, put each sample through
 // its store, and read the first page of two queries.
-func releasedRecords(t *testing.T) snapshot { return readSnapshots(t, "records.txtar")[0] }
+func releasedRecords(t *testing.T) snapshot { return readSnapshots(t, "format1/records.txtar")[0] }
 
 func TestReleasedFieldTypesNeedNoNewStep(t *testing.T) {
 	t.Parallel()

@@ -114,6 +114,9 @@ func (st *stage) atNewStreams(t *testing.T, checkpoint string) string {
 	return storedPosition.ReplaceAllStringFunc(checkpoint, func(old string) string {
 		table := string(tableOfStream.FindSubmatch(gunzip(t, fromBase64(t, old)[1:]))[1])
 		arn := st.awaitActive(t, table).LatestStreamArn
+		if arn == nil {
+			return old // A cutover has disabled the stream.
+		}
 		out, err := dynamodbstreams.NewFromConfig(st.config.AWS).DescribeStream(t.Context(), &dynamodbstreams.DescribeStreamInput{StreamArn: arn})
 		must(t, err)
 		var shards []string

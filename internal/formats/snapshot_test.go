@@ -39,7 +39,7 @@ type snapshot struct {
 // the one before, and a name without a value removes the entry.
 func readSnapshots(t *testing.T, file string) []snapshot {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("testdata", "format1", file))
+	text, err := os.ReadFile(filepath.Join("testdata", file))
 	must(t, err)
 	if strings.HasSuffix(file, ".gz") {
 		text = gunzip(t, text)

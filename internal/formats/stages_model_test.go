@@ -123,6 +123,19 @@ func movedAgainApp() app {
 	return keyedBy(func(o order) noteKey { return noteKey{o.Shop, o.Note, o.ID} })
 }
 
+// sharing adds a second entity, so that a new key moves the orders within their table.
+func sharing[K any](key func(order) K) app {
+	table := ordersTable()
+	ap.NewEntity[payment, orderKey](table, "payment")
+	return newApp(ap.NewEntity[order, K](table, "order"), func(o order) order { return o }, key, func(o order) int { return o.Total })
+}
+
+func sharingApp() app { return sharing(keyOf) }
+
+func movedWithinApp() app {
+	return sharing(func(o order) customerKey { return customerKey{o.Shop, o.Customer, o.ID} })
+}
+
 func inPlaceApp() app {
 	orders := ap.NewEntity[memoOrder, orderKey](ordersTable(), "order", ap.Renamed("note", "memo"), ap.Fill(fillYear))
 	ap.NewQuery[ofCustomer, ap.Unordered](orders, "of_customer")

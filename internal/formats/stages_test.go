@@ -3,9 +3,11 @@ package formats_test
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,12 +31,16 @@ type scenario struct {
 	items func(order) []map[string]any
 }
 
-// Commit 35952a4 ran each scenario on moto, with scans of three items a page. Each
-// snapshot was taken between two requests, and so is what a kill leaves. Those named
-// "at rest" were taken after the command had ended. To read one, use zcat.
+// Commit 35952a4 ran each scenario with scans of three items a page. Each snapshot was
+// taken between two requests, and so is what a kill leaves. To read one, use zcat.
+//
+// Those in testdata/format1 are from moto, and "at rest" means that the command had
+// ended. Those in testdata/every_phase are from the emulator: testdata/recorder took
+// one after each change of the route, through cutover, the way back, abort and contract.
 var scenarios = map[string]scenario{
 	"move":            {app: movedApp, table: "orders-2", items: movedItems},
 	"move_refused":    {app: movedApp, table: "orders-2", items: movedItems},
+	"move_within":     {app: movedWithinApp, table: "orders", items: movedWithinItems},
 	"workers":         {app: movedApp, table: "orders-2", items: movedItems},
 	"second_move":     {app: movedAgainApp, before: movedApp, table: "orders-3", items: movedAgainItems},
 	"in_place":        {app: inPlaceApp, table: "orders", items: inPlaceItems},
@@ -52,6 +58,10 @@ func orderItem(o order, sortKey string) map[string]any {
 
 func movedItems(o order) []map[string]any {
 	return []map[string]any{orderItem(o, "order#"+o.Customer+"#"+o.ID+"#")}
+}
+
+func movedWithinItems(o order) []map[string]any {
+	return []map[string]any{orderItem(o, "order@2#"+o.Customer+"#"+o.ID+"#")}
 }
 
 func movedAgainItems(o order) []map[string]any {
@@ -76,10 +86,52 @@ func reshapedItems(o order) []map[string]any {
 
 func TestStoppedStagesOpenAndFinish(t *testing.T) {
 	t.Parallel()
-	for name, sc := range scenarios {
-		for _, s := range readSnapshots(t, name+".txtar.gz") {
+	for name, snapshots := range stoppedStages(t) {
+		sc := scenarios[path.Base(name)]
+		for _, s := range snapshots {
 			sc.run(t, name, s, sc.resume)
 		}
+	}
+}
+
+// stoppedStages returns the snapshots of each archive, by its folder and scenario.
+func stoppedStages(t *testing.T) map[string][]snapshot {
+	t.Helper()
+	files, err := fs.Glob(os.DirFS("testdata"), "*/*.txtar.gz")
+	must(t, err)
+	all := map[string][]snapshot{}
+	for _, file := range files {
+		all[strings.TrimSuffix(file, ".txtar.gz")] = readSnapshots(t, file)
+	}
+	return all
+}
+
+// Together these are all twelve phases that the first release stores.
+func TestEveryReleasedPhaseHasASnapshot(t *testing.T) {
+	t.Parallel()
+	want := map[string]string{
+		"move":            "audit cleanup copy deploy ready undo verify",
+		"move_within":     "audit cleanup copy deploy ready undo verify",
+		"move_refused":    "check",
+		"second_move":     "leave release",
+		"in_place":        "audit backfill check cleanup deploy ready undo verify",
+		"mirror":          "audit cleanup copy deploy follow ready undo",
+		"mirror_in_place": "audit backfill check cleanup deploy follow ready undo",
+		"reshape":         "audit cleanup copy deploy follow ready undo",
+	}
+	phases := map[string][]string{}
+	for name, snapshots := range stoppedStages(t) {
+		for _, s := range snapshots {
+			type attribute struct{ S string }
+			route := fromJSON[struct {
+				Open struct{ M struct{ Phase attribute } }
+			}](t, s.entries["item released-shop-ledger route route"])
+			phases[path.Base(name)] = append(phases[path.Base(name)], route.Open.M.Phase.S)
+		}
+	}
+	for name, want := range want {
+		slices.Sort(phases[name])
+		same(t, name+": "+want, name+": "+strings.TrimSpace(strings.Join(slices.Compact(phases[name]), " ")))
 	}
 }
 
@@ -91,7 +143,7 @@ func TestStoppedStagesStillFindALateWrite(t *testing.T) {
 		{"move", "step 3 applied at rest"},
 		{"mirror", "step 2 applied at rest"},
 	} {
-		all := readSnapshots(t, c.scenario+".txtar.gz")
+		all := readSnapshots(t, "format1/"+c.scenario+".txtar.gz")
 		s := all[slices.IndexFunc(all, func(s snapshot) bool { return s.name == c.snapshot })]
 		scenarios[c.scenario].run(t, c.scenario, s, func(t *testing.T, st *stage, runner *migrations.Runner) {
 			item, err := attributevalue.MarshalMap(orderItem(order{"north", "2021-1", "eve", 99, "late"}, "order#2021-1#"))
@@ -117,6 +169,9 @@ func (sc scenario) run(t *testing.T, name string, s snapshot, test func(*testing
 			time.Sleep(time.Until(time.Date(2027, 1, 2, 7, 0, 0, 0, time.UTC)))
 			st := restore(t, s)
 			time.Sleep(45 * time.Minute)
+			if path.Dir(name) == "every_phase" {
+				time.Sleep(3 * time.Hour)
+			}
 			st.config.Transforms, st.config.Stage.ForeignWriters = sc.app().Transforms(), sc.foreignWriters
 			runner, err := migrations.New(st.config)
 			must(t, err)
@@ -144,16 +199,26 @@ func (sc scenario) resume(t *testing.T, st *stage, runner *migrations.Runner) {
 		must(t, err)
 		same(t, o.Total, total)
 	}
-	write := sync.OnceFunc(func() {
+	write := func() {
 		must(t, db.Refresh(t.Context()))
 		must(t, a.delete(t.Context(), db, storedOrders[0]))
 		must(t, a.put(t.Context(), db, added))
-	})
-	if !mirrorOf(&was).Frozen {
+	}
+	frozen := mirrorOf(&was).Frozen
+	if !frozen {
 		write()
 	}
+	if strings.Contains(st.name, "close-stream") && was.Migration == nil {
+		// The cutover has landed, and only the same command takes the digest that it still owes.
+		_, err = runner.Cutover(t.Context(), migrations.CutoverOptions{WritersStopped: true, CloseStream: true})
+		must(t, err)
+	}
 	result := finish(t, runner, &was)
-	write()
+	if frozen {
+		a = sc.app()
+		db = st.open(t, a.Model)
+		write()
+	}
 	if st.name == "step 2 copy in a scan" && sc.before == nil {
 		// The stored cursor is after the third of the five orders.
 		phases := result.Steps[0].Phases
