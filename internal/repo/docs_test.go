@@ -52,24 +52,49 @@ func TestGoInTheManualIsCompiled(t *testing.T) {
 }
 
 func TestLinksInTheManualResolve(t *testing.T) {
-	link := regexp.MustCompile(`\]\(([\w./-]+)(#[\w-]*)?\)`)
+	link := regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]*))?\)`)
 	code := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
-	for name, page := range files(t, ".md") {
+	pages := files(t, ".md")
+	for name, page := range pages {
 		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(page, ""), -1) {
-			if _, err := os.Stat(path.Join("../..", path.Dir(name), match[1])); err != nil {
+			target, heading := name, match[2]
+			if match[1] != "" {
+				target = path.Join(path.Dir(name), match[1])
+			}
+			if _, err := os.Stat(path.Join("../..", target)); err != nil {
 				t.Errorf("%s: %v", name, err)
+			} else if heading != "" && !slices.Contains(anchors(pages[target]), heading) {
+				t.Errorf("%s: %s has no heading #%s", name, target, heading)
 			}
 		}
 	}
 }
 
-func TestEveryFindingCodeIsListed(t *testing.T) {
-	listed := files(t, ".md")["docs/findings.md"]
-	code := regexp.MustCompile(`\b[Cc]ode\w*(?::| +=) +"([a-z]+(?:-[a-z0-9]+)+)"`)
+// anchors returns the names by which GitHub links to a page's headings.
+func anchors(page string) (all []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		all = append(all, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return all
+}
+
+func TestTheReadmeLinksEveryPage(t *testing.T) {
+	pages := files(t, ".md")
+	for name := range pages {
+		if strings.HasPrefix(name, "docs/") && !strings.Contains(pages["README.md"], "("+name+")") {
+			t.Errorf("README.md has no link to %s", name)
+		}
+	}
+}
+
+func TestPagesThatTheCodeNamesExist(t *testing.T) {
+	page := regexp.MustCompile(`\bdocs/[\w/-]+\.md`)
 	for name, source := range files(t, ".go") {
-		for _, match := range code.FindAllStringSubmatch(source, -1) {
-			if !strings.HasSuffix(name, "_test.go") && !strings.Contains(listed, "`"+match[1]+"`") {
-				t.Errorf("docs/findings.md lacks %s, from %s", match[1], name)
+		for _, named := range page.FindAllString(source, -1) {
+			// The tests against the first release name its pages.
+			if _, err := os.Stat(path.Join("../..", named)); err != nil && !strings.HasPrefix(name, "e2e/released") {
+				t.Errorf("%s: %v", name, err)
 			}
 		}
 	}
