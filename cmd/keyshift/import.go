@@ -15,23 +15,20 @@ func importCommand(c *console.Console) *cobra.Command {
 	var from source
 	var o importer.Options
 	cmd := &cobra.Command{
-		Use:   "import {FILE | --table NAME}",
+		Use:   "import {FILE... | --table NAME}",
 		Short: "Print Go declarations for tables that exist",
-		Long: `Print Go declarations that are pinned to the layout of existing tables. FILE is the output
-of describe-table, create-table or update-table, or a NoSQL Workbench model; - is stdin.
-Entities and key templates are inferred from sample items, and comments marked TODO say
-what could not be. To start a project with them, give init the same source.
+		Long: `Print Go declarations that keep the keys of existing tables. FILE is a CloudFormation or SAM
+template, serverless.yml, Terraform's source (a file or a folder), state or plan, the output of
+describe-table, or a NoSQL Workbench model; - is stdin. Entities and key templates are inferred
+from sample items, and what cannot be is marked TODO. To start a project, give init the same source.
 JSON: go, tables, entities, patterns, samples, todo.`,
 		Example: `  keyshift import --table orders > model/model.go
   keyshift import --table orders --endpoint http://localhost:8000
-  keyshift import workbench.json
-  keyshift import described.json --items scanned.json`,
+  keyshift import template.yaml --var Stage=prod
+  keyshift import main.tf --items scanned.json`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 1 {
-				from.file = args[0]
-			}
-			if len(args) > 1 || !from.given() {
-				return errors.New("name one file, or a live table with --table")
+			if from.files = args; !from.given() {
+				return errors.New("name a file, or a live table with --table")
 			}
 			return from.check()
 		},
@@ -45,7 +42,7 @@ JSON: go, tables, entities, patterns, samples, todo.`,
 	}
 	from.flags(cmd)
 	cmd.Flags().Var(console.Checked(&o.Package, parsePackage), "package", "the `NAME` of the Go package (default model)")
-	cmd.Flags().StringVar(&o.Model, "model", "", "the `NAME` of the model (default: the table's or the Workbench model's)")
+	cmd.Flags().StringVar(&o.Model, "model", "", "the `NAME` of the model (default: the first table's, or the file's own)")
 	return cmd
 }
 

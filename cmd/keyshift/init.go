@@ -55,7 +55,7 @@ JSON: dir, module, model, keyshift, files.`,
 	module := console.Checked(&o.Module, func(path string) (string, error) { return path, scaffold.CheckModule(path) })
 	cmd.Flags().Var(module, "module", "the `PATH` of the project's Go module")
 	cmd.Flags().StringVar(&o.Replace, "replace", "", "use the clone of Keyshift in `DIR`, or copy the one at a git URL")
-	cmd.Flags().StringVar(&from.file, "import", "", "declare the tables that `FILE` describes, as import does")
+	cmd.Flags().StringArrayVar(&from.files, "import", nil, "declare the tables that `FILE` defines, as import does; repeat it for more")
 	from.flags(cmd)
 	return cmd
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/spf13/cobra"
@@ -16,23 +16,33 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/importer"
 	"github.com/keyshift-dev/keyshift/internal/importer/live"
 	"github.com/keyshift-dev/keyshift/internal/importer/sources"
+	"github.com/keyshift-dev/keyshift/internal/importer/tree"
 )
 
-// source is where the flags of import and init say that tables are described.
+// source holds the flags that import and init share: where tables are defined, and where their items are.
 type source struct {
-	file, endpoint, items string
-	tables                []string
-	samples               int
+	files, tables, items []string
+	endpoint             string
+	samples              int
+	vars                 tree.Vars
 }
 
 func (s *source) flags(cmd *cobra.Command) {
 	const usual = 1000
-	s.samples = usual
+	s.samples, s.vars.Values = usual, map[string]string{}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&s.tables, "table", nil, "import the live table with this `NAME`; repeat it for more")
 	flags.Var(console.URL(&s.endpoint), "endpoint", "look for that table in the DynamoDB emulator at this `URL`")
-	flags.StringVar(&s.items, "items", "", "take sample items from the DynamoDB JSON at `PATH`")
-	flags.Var(console.Checked(&s.samples, parseSamples), "samples", fmt.Sprintf("read at most `N` items of --table or --items (default %d)", usual))
+	flags.StringArrayVar(&s.items, "items", nil, "take sample items from the DynamoDB JSON at `PATH`; for several tables, repeat it as TABLE=PATH")
+	flags.Var(console.Checked(&s.samples, parseSamples), "samples", fmt.Sprintf("read at most `N` items of each table, from 1 to %d (default %d)", importer.MaxSamples, usual))
+	flags.Func("var", "give a file's parameter or variable a value, as `NAME=VALUE`; repeat it for more", func(text string) error {
+		name, value, found := strings.Cut(text, "=")
+		if !found || name == "" {
+			return errors.New("write it as NAME=VALUE")
+		}
+		s.vars.Values[name] = value
+		return nil
+	})
 }
 
 func parseSamples(text string) (int, error) {
@@ -43,18 +53,20 @@ func parseSamples(text string) (int, error) {
 	return n, nil
 }
 
-func (s *source) given() bool { return s.file != "" || s.tables != nil }
+func (s *source) given() bool { return len(s.files)+len(s.tables) > 0 }
 
 func (s *source) check() error {
 	switch {
-	case s.file != "" && s.tables != nil:
+	case len(s.files) > 0 && s.tables != nil:
 		return errors.New("name a file or a live table, not both")
 	case slices.Contains(s.tables, ""), len(slices.Compact(slices.Sorted(slices.Values(s.tables)))) < len(s.tables):
 		return errors.New("give each --table a name, and each name once")
 	case s.endpoint != "" && s.tables == nil:
 		return errors.New("--endpoint is for --table")
-	case s.items != "" && s.file == "":
+	case s.items != nil && len(s.files) == 0:
 		return errors.New("--items is for a file that describes their table")
+	case len(s.vars.Values) > 0 && len(s.files) == 0:
+		return errors.New("--var is for a file that has parameters or variables")
 	}
 	return nil
 }
@@ -62,54 +74,39 @@ func (s *source) check() error {
 // declarations imports the tables, and says on stderr what came of it.
 func (s *source) declarations(ctx context.Context, c *console.Console, o importer.Options) (*importer.Result, error) {
 	tables, err := s.read(ctx)
-	if err == nil && s.items != "" {
-		err = sources.ReadItems(tables, s.items, s.samples)
-	}
 	if err != nil {
 		return nil, err
+	}
+	for _, path := range s.items {
+		if err := sources.ReadItems(tables, path, s.samples); err != nil {
+			return nil, err
+		}
 	}
 	r, err := tables.Declarations(o)
 	if err != nil {
 		return nil, err
 	}
-	c.Note("Imported %s from %s. Entities: %d. Patterns: %d. Comments marked TODO: %d.",
+	for _, name := range s.vars.Unused() {
+		c.Note("--var %s changed nothing: no table depends on that name.", name)
+	}
+	c.Note("Imported %s from %s. Entities: %d. Patterns: %d. TODOs: %d.",
 		console.Count(len(r.Tables), "table"), console.Count(r.Samples, "sample item"), len(r.Entities), len(r.Patterns), len(r.Todo))
 	return r, nil
 }
 
-func (s *source) read(ctx context.Context) (_ *importer.Source, err error) {
-	if s.tables != nil {
-		client, err := s.client(ctx)
-		if err != nil {
+func (s *source) read(ctx context.Context) (*importer.Source, error) {
+	if s.tables == nil {
+		return sources.Read(s.files, &s.vars)
+	}
+	// An emulator is reached as the local stage reaches it, with none of the user's AWS settings.
+	settings := emulator.Config(s.endpoint)
+	if s.endpoint == "" {
+		var err error
+		if settings, err = console.UserConfig(ctx, "", ""); errors.Is(err, console.ErrNoRegion) {
+			return nil, fmt.Errorf("%w: set AWS_REGION, or name an emulator with --endpoint", err)
+		} else if err != nil {
 			return nil, err
 		}
-		return live.Describe(ctx, client, s.samples, s.tables...)
 	}
-	in := os.Stdin
-	if s.file != "-" {
-		if in, err = os.Open(s.file); err != nil {
-			return nil, err
-		}
-		defer in.Close()
-	}
-	tables, err := sources.Read(in)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", in.Name(), err)
-	}
-	return tables, nil
-}
-
-// client reaches an emulator as the local stage does, with none of the user's settings.
-func (s *source) client(ctx context.Context) (*dynamodb.Client, error) {
-	if s.endpoint != "" {
-		return dynamodb.NewFromConfig(emulator.Config(s.endpoint)), nil
-	}
-	settings, err := console.UserConfig(ctx, "", "")
-	if errors.Is(err, console.ErrNoRegion) {
-		err = fmt.Errorf("%w: set AWS_REGION, or name an emulator with --endpoint", err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return dynamodb.NewFromConfig(settings), nil
+	return live.Describe(ctx, dynamodb.NewFromConfig(settings), s.samples, s.tables...)
 }

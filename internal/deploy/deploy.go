@@ -100,10 +100,7 @@ func (c Command) args() []string {
 func (c Command) String() string {
 	words := []string{"cdk"}
 	for _, arg := range c.args() {
-		if !plainWord.MatchString(arg) {
-			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-		words = append(words, arg)
+		words = append(words, shellWord(arg))
 	}
 	return strings.Join(words, " ")
 }

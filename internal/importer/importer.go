@@ -38,7 +38,10 @@ type Result struct {
 // Declarations infers the entities and patterns of the tables, and writes them as Go.
 func (s *Source) Declarations(o Options) (*Result, error) {
 	w := newWriter()
-	for _, t := range s.Tables {
+	for i, t := range s.Tables {
+		if i == 0 { // A TODO needs a declaration to stand in.
+			t.todo = appendNew(t.todo, s.Skipped...)
+		}
 		if max(len(attributesOf(t.samples)), len(t.Types)) > MaxAttributes {
 			return nil, fmt.Errorf("table %s has more than %d attribute names: import its description alone, and declare the fields that you need", t.Name, MaxAttributes)
 		}

@@ -13,13 +13,18 @@ import (
 
 	"github.com/keyshift-dev/keyshift/internal/importer"
 	"github.com/keyshift-dev/keyshift/internal/importer/sources"
+	"github.com/keyshift-dev/keyshift/internal/importer/tree"
 )
 
 var update = flag.Bool("update", false, "write the declarations in testdata again")
 
 func declare(text, packageName string) (*importer.Result, error) {
-	source, err := sources.Read(strings.NewReader(text))
+	f, err := tree.Read("model.json", strings.NewReader(text))
 	if err != nil {
+		return nil, err
+	}
+	source := new(importer.Source)
+	if err := sources.ReadFile(source, f, new(tree.Vars)); err != nil {
 		return nil, err
 	}
 	return source.Declarations(importer.Options{Package: packageName})
@@ -131,7 +136,6 @@ func TestRefusals(t *testing.T) {
 	for want, text := range map[string]string{
 		"line 2 is not JSON":            "{\n,}",
 		"line 1 is not UTF-8":           "{\"ModelName\": \"caf\xe9\"}",
-		"describes no table":            `{"Items": []}`,
 		"DataModel cannot be a JSON":    `{"DataModel": 1}`,
 		"needs a name, one partition":   `{"DataModel": [{"TableName": "t"}]}`,
 		"one type of S, N and B":        `{"TableName": "t", "KeySchema": [{"AttributeName": "id", "KeyType": "HASH"}]}`,

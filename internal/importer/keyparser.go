@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 var (
@@ -211,7 +212,7 @@ func (c *keyParser) match(p design.Part, t design.Type) []string {
 	var texts []string
 	var end string
 	for i, s := range c.having {
-		text, ok := p.Text(t, s.item[p.Field])
+		text, ok := codec.PartText(p, t, s.item[p.Field])
 		after, next := strings.CutPrefix(c.rests[i], text)
 		if !ok || !next || text == "" {
 			return nil

@@ -9,12 +9,13 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
+	"github.com/keyshift-dev/keyshift/internal/importer/tree"
 )
 
 // The limits on input.
 const (
 	// MaxFileSize is the size of the largest file, in bytes, and of one table's samples.
-	MaxFileSize = 32 << 20
+	MaxFileSize = tree.MaxFileSize
 	// MaxSamples is the most items of one table that are looked at.
 	MaxSamples = 10_000
 	// MaxTables is the most tables in one source.
@@ -30,6 +31,8 @@ type Source struct {
 	// Name is the default name of the model.
 	Name   string
 	Tables []*Table
+	// Skipped lists what may define tables, and was not read.
+	Skipped []string
 }
 
 // Table is one table's keys and indexes, and sample items of it.
@@ -38,6 +41,8 @@ type Table struct {
 	// Types gives the DynamoDB type of each attribute that the definition lists.
 	Types  map[string]string
 	Facets []Facet
+	// Partial says that the table has more items than were looked at.
+	Partial bool
 
 	samples []sample
 	// sampled holds the samples' primary keys, and size is their total in bytes.
@@ -60,7 +65,7 @@ func (s *Source) Add(name string, primary design.Index, indexes []design.Index) 
 	case name == "" || len(primary.Partition) != 1 || len(primary.Sort) > 1:
 		return nil, fmt.Errorf("table %q needs a name, one partition key and at most one sort key", name)
 	case s.Table(name) != nil:
-		return nil, fmt.Errorf("two tables are named %q: rename one", name)
+		return nil, fmt.Errorf("two tables are named %q: import one of them, or rename it", name)
 	}
 	t := &Table{Types: map[string]string{}, sampled: map[string]bool{}}
 	t.Name, t.Partition, t.Indexes = name, primary.Partition[0], indexes
@@ -92,7 +97,7 @@ func (t *Table) Sample(item design.Item, facet, place string) {
 			return
 		}
 	}
-	if err := t.Check(item); err != nil {
+	if err := codec.CheckLimits(&t.Table, item); err != nil {
 		t.LeaveOut(place, err)
 	} else if key := t.keyOf(item); !t.sampled[key] && !t.Full() {
 		t.sampled[key], t.size = true, t.size+ddb.ItemSize(item)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // goEntity is an entity with its names in Go.
@@ -89,7 +89,7 @@ func (e *entity) options(frozen *design.Entity) string {
 	add := func(format string, args ...any) { all = append(all, fmt.Sprintf(format, args...)) }
 	for _, a := range e.KeyAttributes() {
 		if parts := e.templates[a.Name]; parts != nil {
-			add("ap.Template(%q, %q)", a.Name, ap.FormatTemplate(parts))
+			add("ap.Template(%q, %q)", a.Name, decl.FormatTemplate(parts))
 		}
 	}
 	l := frozen.Layout

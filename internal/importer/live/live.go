@@ -72,6 +72,7 @@ func scan(ctx context.Context, t *importer.Table, client *dynamodb.Client, most 
 			queue = append(queue, in)
 		}
 	}
+	t.Partial = len(queue) > 0
 	t.SortSamples()
 	return nil
 }

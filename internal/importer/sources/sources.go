@@ -1,119 +1,135 @@
-// Package sources reads a file of table definitions, in whichever format it has.
+// Package sources reads files of table definitions and sample items into an [importer.Source]. It tells
+// a file's format from its content, and leaves the reading to the package for that format.
 package sources
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/keyshift-dev/keyshift/internal/importer"
+	"github.com/keyshift-dev/keyshift/internal/importer/cloudformation"
+	"github.com/keyshift-dev/keyshift/internal/importer/serverless"
+	"github.com/keyshift-dev/keyshift/internal/importer/terraform"
+	"github.com/keyshift-dev/keyshift/internal/importer/tree"
 	"github.com/keyshift-dev/keyshift/internal/importer/workbench"
 	"github.com/keyshift-dev/keyshift/internal/itemfile"
-	"github.com/keyshift-dev/keyshift/internal/schema"
 )
 
-// file has the members of every format that [Read] knows.
-type file struct {
-	Table, TableDescription *description
-	description             // the input of create-table
+const formats = "give a CloudFormation or SAM template, serverless.yml, Terraform's source, state or plan, " +
+	"the output of describe-table, or a NoSQL Workbench model"
 
-	workbench.Model
-}
-
-// description is what matters in DynamoDB's own. Tools write its times in ways
-// that the SDK's type cannot read.
-type description struct {
-	TableName                                     string
-	KeySchema                                     []types.KeySchemaElement
-	AttributeDefinitions                          []types.AttributeDefinition
-	GlobalSecondaryIndexes, LocalSecondaryIndexes []struct {
-		IndexName   *string
-		KeySchema   []types.KeySchemaElement
-		Projection  *types.Projection
-		IndexStatus types.IndexStatus
-	}
-}
-
-const formats = "give the JSON output of describe-table, create-table or update-table, or a NoSQL Workbench model"
-
-// Read reads a table's description, as the AWS CLI or dynamodump writes it, or a
-// NoSQL Workbench model.
-func Read(in io.Reader) (*importer.Source, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), importer.MaxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(text) > importer.MaxFileSize {
-		return nil, fmt.Errorf("the file is over %d MB: take sample items out of it", importer.MaxFileSize>>20)
-	}
-	if _, valid, err := transform.Bytes(encoding.UTF8Validator, text); err != nil {
-		return nil, fmt.Errorf("line %d is not UTF-8: save the file as UTF-8", lineOf(text, int64(valid)))
-	}
-	var f file
-	if err := json.Unmarshal(text, &f); err != nil {
-		return nil, explain(text, err)
-	}
+// Read reads the tables that some files define. A path may also be a folder of Terraform's source, or "-"
+// for stdin. It is an error if none of them defines a table.
+func Read(paths []string, vars *tree.Vars) (*importer.Source, error) {
 	s := new(importer.Source)
-	if len(f.DataModel) > 0 {
-		return s, f.AddTo(s)
+	var empty []string
+	for _, path := range paths {
+		before := len(s.Tables) + len(s.Skipped)
+		if err := readPath(s, path, vars); err != nil {
+			return nil, err
+		}
+		// Most files of a Terraform module have no table, and `import *.tf` names them all.
+		if len(s.Tables)+len(s.Skipped) == before && (!terraform.IsSource(path) || len(paths) == 1) {
+			empty = append(empty, path)
+		}
 	}
-	d := cmp.Or(f.Table, f.TableDescription, &f.description)
-	if d.KeySchema == nil {
-		return nil, errors.New("the file describes no table: " + formats)
+	switch {
+	case empty != nil:
+		return nil, fmt.Errorf("%s: the file describes no table: %s", empty[0], formats)
+	case s.Tables == nil:
+		return nil, fmt.Errorf("there is no table to import: %s", cmp.Or(strings.Join(s.Skipped, "; "), formats))
 	}
-	primary, indexes := d.live().Keys()
-	_, err = s.Add(d.TableName, primary, indexes)
-	return s, err
+	return s, nil
 }
 
-func lineOf(text []byte, offset int64) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
-
-func explain(text []byte, err error) error {
-	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("line %d is not JSON (%w): %s", lineOf(text, e.Offset), e, formats)
+func readPath(s *importer.Source, path string, vars *tree.Vars) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return terraform.ReadFolder(s, path, vars)
 	}
-	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("line %d: %s cannot be a JSON %s: %s", lineOf(text, e.Offset), cmp.Or(e.Field, "the file"), e.Value, formats)
+	var f *tree.File
+	var err error
+	if path == "-" {
+		f, err = tree.Read("stdin", os.Stdin)
+	} else {
+		f, err = tree.Open(path)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return ReadFile(s, f, vars)
 }
 
-func (d *description) live() *schema.Live {
-	t := &types.TableDescription{KeySchema: d.KeySchema, AttributeDefinitions: d.AttributeDefinitions}
-	for _, x := range d.GlobalSecondaryIndexes {
-		t.GlobalSecondaryIndexes = append(t.GlobalSecondaryIndexes,
-			types.GlobalSecondaryIndexDescription{IndexName: x.IndexName, KeySchema: x.KeySchema, Projection: x.Projection, IndexStatus: x.IndexStatus})
+// terraformBlock begins a block of Terraform's language, which has no colon as a line of YAML would.
+var terraformBlock = regexp.MustCompile(`(?m)^(resource|module|variable)[ \t]+[\w" \t-]+\{`)
+
+// ReadFile adds the tables of one file to a source, if it has any.
+func ReadFile(s *importer.Source, f *tree.File, vars *tree.Vars) error {
+	switch {
+	case slices.Contains([]string{".js", ".mjs", ".cjs", ".ts"}, filepath.Ext(f.Path)):
+		return fmt.Errorf("%s is a program: import what `serverless print` or `cdk synth` makes of it, or the live table with --table", f.Name)
+	case terraform.IsSource(f.Path), terraformBlock.Match(f.Text):
+		return terraform.ReadFile(s, f, vars)
+	case f.IsJSON():
+		// A model may be large with sample items, which need no tree.
+		var model workbench.Model
+		if err := f.Unmarshal(&model); err != nil {
+			return fmt.Errorf("%w: %s", err, formats)
+		}
+		if len(model.DataModel) > 0 {
+			if err := model.AddTo(s); err != nil {
+				return fmt.Errorf("%s: %w", f.Name, err)
+			}
+			return nil
+		}
 	}
-	for _, x := range d.LocalSecondaryIndexes {
-		t.LocalSecondaryIndexes = append(t.LocalSecondaryIndexes,
-			types.LocalSecondaryIndexDescription{IndexName: x.IndexName, KeySchema: x.KeySchema, Projection: x.Projection})
+	root, err := f.Parse()
+	if err != nil || !root.Is(tree.Map) {
+		return err
 	}
-	return &schema.Live{Name: d.TableName, TableDescription: t}
+	// describe-table and create-table each wrap the description. The input of create-table has no wrapper.
+	switch described := cmp.Or(root.Get("Table"), root.Get("TableDescription"), root); {
+	case root.Get("Resources") != nil:
+		return cloudformation.Read(s, root, vars)
+	case root.Get("service") != nil:
+		return serverless.Read(s, f, root, vars)
+	case root.Get("terraform_version") != nil, root.Get("format_version") != nil:
+		return terraform.ReadState(s, root)
+	case root.Get("resource") != nil && f.IsJSON():
+		return terraform.ReadFile(s, f, vars)
+	case described.Get("KeySchema") != nil:
+		return s.Define("table", described.Place, described)
+	}
+	return nil
 }
 
-// ReadItems gives a source of one table the first items at a path as samples. It
-// reads what [itemfile.Read] does.
+// ReadItems takes up to most samples from a path that [itemfile.Read] can read. If the source has
+// several tables, the path must be written TABLE=PATH.
 func ReadItems(s *importer.Source, path string, most int) error {
-	if len(s.Tables) != 1 {
-		return fmt.Errorf("there are %d tables, and nothing says which the items are of: import one table at a time", len(s.Tables))
-	}
 	t := s.Tables[0]
+	if name, rest, _ := strings.Cut(path, "="); rest != "" && s.Table(name) != nil {
+		t, path = s.Table(name), rest
+	} else if len(s.Tables) > 1 {
+		var names []string
+		for _, t := range s.Tables {
+			names = append(names, t.Name)
+		}
+		return fmt.Errorf("nothing says which table the items in %s are of: write --items TABLE=PATH, with one of %s", path, strings.Join(names, ", "))
+	}
 	for record, err := range itemfile.Read(path) {
 		if err != nil {
 			return err
 		}
-		t.Sample(record.Item, "", record.Place.String())
-		if most--; most == 0 || t.Full() {
+		if most == 0 || t.Full() {
+			t.Partial = true
 			break
 		}
+		t.Sample(record.Item, "", record.Place.String())
+		most--
 	}
 	return nil
 }
