@@ -37,7 +37,7 @@ func drawRates(d dice) rates {
 	}
 }
 
-// lateness is what the network has done that excuses a documented refusal.
+// lateness is what has happened that excuses a documented refusal.
 type lateness struct {
 	// streamsLagUntil is when streams show their records again.
 	streamsLagUntil time.Duration
@@ -49,6 +49,10 @@ type lateness struct {
 	switched bool
 	// closedLate says that a request to disable a stream has landed late.
 	closedLate bool
+	// unfinishedSwitches counts the switches with --close-stream that have begun, and have not succeeded.
+	unfinishedSwitches int
+	// changedMachines says that a runner has started without the files of those before it.
+	changedMachines bool
 	// tokens holds when each token of a store's first reached DynamoDB.
 	tokens map[string]time.Duration
 }
@@ -246,16 +250,18 @@ func (p *process) land(r wire.Request, d dice, rates rates, landings *landings) 
 	w.count("requests")
 	service := wire.Service(func(r wire.Request) wire.Reply {
 		reply := w.service(r)
-		if landings != nil && bytes.Contains(reply.Body, []byte("ConditionalCheckFailed")) {
-			w.locked(func() { landings.cancelled = true })
+		if landings == nil || onLedger(r) {
+			return reply
 		}
-		if landings != nil && writes(r.Op) && reply.OK() {
-			w.locked(func() {
+		w.locked(func() {
+			landings.last = w.now()
+			landings.cancelled = landings.cancelled || bytes.Contains(reply.Body, []byte("ConditionalCheckFailed"))
+			if writes(r.Op) && reply.OK() {
 				if landings.at = append(landings.at, w.now()); late {
 					w.lastLateWrite = w.now()
 				}
-			})
-		}
+			}
+		})
 		return reply
 	})
 	name, fault := w.serviceFault(r, d, rates)
@@ -367,10 +373,12 @@ func identify(sender string, r wire.Request) uint64 {
 	return sum
 }
 
-// landings follows the write requests of one call. The world's mutex guards it.
+// landings follows the requests of one call. The world's mutex guards it.
 type landings struct {
-	// at holds the moments at which DynamoDB carried one out.
+	// at holds the moments at which DynamoDB carried out a write.
 	at []time.Duration
+	// last is when DynamoDB last answered any of its requests for a record.
+	last time.Duration
 	// cancelled says that one met an item that it did not expect.
 	cancelled bool
 	// delayed, if set, is told of each one that the network holds up.

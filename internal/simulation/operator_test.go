@@ -210,7 +210,8 @@ func (o *operator) start(ctx context.Context, c command, mishap bool) {
 	d := o.dice("command")
 	p := &process{w: o.world, name: fmt.Sprint("runner", o.started), role: runnerRole}
 	if d.chance(0.3) {
-		o.disk = &disk{} // Another machine lacks the files of a pass.
+		o.disk = &disk{}
+		o.locked(func() { o.changedMachines = true })
 	}
 	if c == switchOver || c == switchBack {
 		o.stopForeign()
@@ -342,6 +343,14 @@ func (o *operator) invocation(d dice, c command, mishap bool) func(context.Conte
 			err = errors.Join(err, console.Resume(ctx))
 		default:
 			stopped := has("--writers-stopped")
+			if quick && stopped {
+				o.locked(func() { o.unfinishedSwitches++ })
+				defer o.locked(func() {
+					if err == nil {
+						o.unfinishedSwitches--
+					}
+				})
+			}
 			_, err = r.Cutover(ctx, migrations.CutoverOptions{
 				Back: has("--back"), Reads: has("--reads"), WritersStopped: stopped, For: limit, AcceptLoss: accept,
 				NoVerify: quick && c == cutover, CloseStream: quick && stopped,
@@ -385,6 +394,11 @@ func (o *operator) judgeFindings(name string, found design.Findings) {
 			continue
 		case f.Code == "run-too-short":
 			// Each command here has a time limit of its own, or none, so a later one finishes.
+		case f.Code == "pass-lost" && late.changedMachines:
+			// The same, for a runner that lacks the files of the one before it.
+		case f.Code == "seal-missing" && late.unfinishedSwitches > 0:
+			// Nothing can show a later write to the side that was left. The oracle still requires every acknowledged write to be there.
+			o.excused.Store(true)
 		case f.Code == "late-write" && late.switched && late.lastLateWrite > 0:
 			// A store's request that is delayed past a switch lands on the side that stores have left.
 			// The oracle still requires every acknowledged write to be there.

@@ -142,49 +142,82 @@ type call struct {
 
 // operations returns what a call may have done. One with an unknown outcome may take
 // effect once for each of its requests that DynamoDB carried out, and no later than that.
-func (c call) operations() (all []porcupine.Operation) {
-	ends := []time.Duration{c.ended}
-	switch c.result {
-	case refused:
-		return nil
-	case unknown:
-		ends = c.landings.at
-	default:
+// A guess puts each operation at the moment when it most likely took effect, among those when it may have.
+func (c call) operations(guess bool) (all []porcupine.Operation) {
+	var l landings
+	if c.landings != nil {
+		l = *c.landings
 	}
-	for _, end := range ends {
-		all = append(all, porcupine.Operation{Input: c.request, Output: c.answer, Call: int64(c.began), Return: int64(end)})
+	add := func(likeliest, end time.Duration) {
+		began := c.began
+		if guess && began <= likeliest && likeliest <= end {
+			began, end = likeliest, likeliest
+		}
+		all = append(all, porcupine.Operation{Input: c.request, Output: c.answer, Call: int64(began), Return: int64(end)})
+	}
+	switch {
+	case c.result == refused:
+	case c.result == unknown:
+		for _, at := range l.at {
+			add(at, at)
+		}
+	case c.result == done && len(l.at) > 0:
+		add(l.at[0], c.ended)
+	default:
+		add(l.last, c.ended)
 	}
 	return all
 }
 
 // judgeHistory names each day whose calls fit no order in which they took effect one at a time.
 func judgeHistory(first map[string]day, history []call) (faults []string) {
-	byDay := map[string][]call{}
+	// The records of a shared day never clash, so each is judged alone, which is far quicker.
+	parts := map[string][]call{}
 	for _, c := range history {
-		byDay[c.to.Day] = append(byDay[c.to.Day], c)
+		name := c.to.Day
+		if shared(name) {
+			name += ", team " + c.home + ","
+		}
+		parts[name] = append(parts[name], c)
 	}
-	for _, name := range slices.Sorted(maps.Keys(byDay)) {
-		model := porcupine.NondeterministicModel{
-			Init: func() []any { return []any{first[name]} },
-			Step: func(state, in, out any) []any {
-				switch next, want := state.(day).apply(in.(request)); {
-				case out.(answer).result == unknown:
-					return []any{state, next}
-				case out == want:
-					return []any{next}
-				}
-				return nil
-			},
+	for _, name := range slices.Sorted(maps.Keys(parts)) {
+		calls := parts[name]
+		began := first[calls[0].to.Day]
+		if fits, _ := linearizable(began, calls, true); fits {
+			continue
 		}
-		var operations []porcupine.Operation
-		for _, c := range byDay[name] {
-			operations = append(operations, c.operations()...)
-		}
-		if !porcupine.CheckOperations(model.ToModel(), operations) {
-			faults = append(faults, fmt.Sprintf("day %s is not linearizable. It began as %v\n%s", name, first[name], describe(byDay[name])))
+		if fits, tooMany := linearizable(began, calls, false); tooMany {
+			faults = append(faults, fmt.Sprintf("day %s has too many orders to try, and none found so far fits. It began as %v\n%s", name, began, describe(calls)))
+		} else if !fits {
+			faults = append(faults, fmt.Sprintf("day %s is not linearizable. It began as %v\n%s", name, began, describe(calls)))
 		}
 	}
 	return faults
+}
+
+// linearizable searches for an order. That takes exponential time in the calls that overlap, so it can give up.
+func linearizable(first day, calls []call, guess bool) (fits, tooMany bool) {
+	const mostSteps = 2_000_000
+	steps := 0
+	model := porcupine.NondeterministicModel{
+		Init: func() []any { return []any{first} },
+		Step: func(state, in, out any) []any {
+			steps++
+			switch next, want := state.(day).apply(in.(request)); {
+			case steps > mostSteps:
+			case out.(answer).result == unknown:
+				return []any{state, next}
+			case out == want:
+				return []any{next}
+			}
+			return nil
+		},
+	}
+	var operations []porcupine.Operation
+	for _, c := range calls {
+		operations = append(operations, c.operations(guess)...)
+	}
+	return porcupine.CheckOperations(model.ToModel(), operations), steps > mostSteps
 }
 
 func describe(calls []call) string {
