@@ -152,7 +152,6 @@ func (p *process) Do(r *http.Request) (*http.Response, error) {
 	p.w.background.Add(1)
 	response, err := wire.Service(func(r wire.Request) wire.Reply {
 		defer p.w.background.Done()
-		growStack()
 		return p.carry(r, landings)
 	}).Do(r)
 	if p.wake(); !p.alive() {

@@ -2,7 +2,6 @@ package simulation_test
 
 import (
 	"context"
-	"runtime"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -17,7 +16,6 @@ func (p *process) config() aws.Config {
 	config := emulator.InProcess(nil)
 	config.HTTPClient = p
 	config.APIOptions = append(config.APIOptions, func(stack *middleware.Stack) error {
-		growStack()
 		dropAddressing(stack)
 		_, err := stack.Finalize.Swap(signer{}.ID(), signer{p})
 		return err
@@ -55,15 +53,4 @@ func (s signer) HandleFinalize(ctx context.Context, in middleware.FinalizeInput,
 	s.mayStall(r)
 	r.Header.Set(signedHeader, strconv.FormatInt(int64(s.w.now()), 10))
 	return next.HandleFinalize(ctx, in)
-}
-
-// growStack gives a new goroutine the stack that a request needs, while it has few frames to move.
-// Doubling it several times, deep inside the SDK or the emulator, took a tenth of each seed.
-//
-//go:noinline
-func growStack() {
-	if traced == nil { // Never: the frame is reserved, and not even cleared.
-		var frame [16 << 10]byte
-		runtime.KeepAlive(&frame)
-	}
 }
