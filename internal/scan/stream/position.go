@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 )
 
@@ -49,10 +50,15 @@ type storedPosition struct {
 	Cursors map[string]cursor `json:"shards"`
 }
 
+// zippers saves the megabyte that a new writer takes, at each checkpoint.
+var zippers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 // MarshalBinary returns the position in about 30 bytes for each open shard.
 func (p Position) MarshalBinary() ([]byte, error) {
 	out := bytes.NewBuffer([]byte{positionFormat})
-	zip := gzip.NewWriter(out)
+	zip := zippers.Get().(*gzip.Writer)
+	defer zippers.Put(zip)
+	zip.Reset(out)
 	err := errors.Join(json.NewEncoder(zip).Encode(storedPosition{p.arn, p.cursors}), zip.Close())
 	return out.Bytes(), err
 }
