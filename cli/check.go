@@ -9,6 +9,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/console"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 func (a *app) check() *cobra.Command {
@@ -40,7 +41,7 @@ func (a *app) runCheck() error {
 		return err
 	}
 	m := a.project.Model
-	r := checkResult{Model: m.Name(), Head: len(h), Entities: len(m.Entities()), Patterns: len(m.Patterns())}
+	r := checkResult{Model: m.Name(), Head: len(h), Entities: len(decl.Of(m, nil).Entities), Patterns: len(m.Patterns())}
 	found := m.Check(h, stages...)
 	text := fmt.Sprintf("%s: %s.\n", r.Model, console.Count(len(found), "finding"))
 	if found.Err() == nil && len(h) > 0 {

@@ -86,7 +86,7 @@ Exit codes: 0 done, 1 could not run, 2 wrong command line, 3 findings,
 	addGroup(root, "Design, offline:", a.check(), a.newStep(), a.report())
 	addGroup(root, "Migrate a stage:", a.plan(), a.up(), a.status(), a.verify(), a.baseline())
 	addGroup(root, "Steer a migration:", a.cutover(), a.abort(), a.pause(), a.resume(), a.limit())
-	addGroup(root, "Get data in and out:", a.load())
+	addGroup(root, "Get data in and out:", a.dump(), a.load(), a.copy())
 	return root
 }
 

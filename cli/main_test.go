@@ -30,6 +30,9 @@ func TestMain(m *testing.M) {
 func run(p cli.Project) {
 	prefix := os.Getenv("PREFIX")
 	p.Stages = []design.Stage{{Name: "local", Prefix: prefix}, {Name: "dev", Prefix: prefix + "dev-", Region: "eu-west-2"}}
+	if source := os.Getenv("SOURCE"); source != "" {
+		p.Stages = append(p.Stages, design.Stage{Name: "source", Prefix: source, Region: "us-east-1"})
+	}
 	if endpoint := os.Getenv("ENDPOINT"); endpoint != "" {
 		os.Args = append(os.Args, "--endpoint", endpoint)
 	}

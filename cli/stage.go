@@ -138,6 +138,9 @@ func withExitCode(err error) error {
 	if l, ok := errors.AsType[*migrations.LeaseHeldError](err); ok {
 		return &console.Failure{Exit: console.ExitFailed, Code: "busy", Message: l.Error(), Detail: l}
 	}
+	if errors.Is(err, migrations.ErrUnknownName) {
+		return console.Usage("%v", err)
+	}
 	if errors.Is(err, migrations.ErrScanLost) {
 		return console.Stopped("the work is not done, and the next run must begin this part of it again",
 			"run the command again, and let it finish: lengthen or leave out --for, if you gave it")

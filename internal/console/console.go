@@ -81,6 +81,19 @@ func (c *Console) Stderr() io.Writer {
 	return c.stderr.file
 }
 
+// TakeStdout returns stdout for a command that writes data there, and sends the result to
+// stderr instead. With --json it fails with this message, since stdout is for the document.
+func (c *Console) TakeStdout(refusal string) (*os.File, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.json {
+		return nil, Usage("%s", refusal)
+	}
+	out := c.stdout.file
+	c.stdout = c.stderr
+	return out, nil
+}
+
 // Execute runs the command that args name, and returns the exit code. It gives
 // root the flags --json and --version.
 func (c *Console) Execute(root *cobra.Command, args []string) int {

@@ -63,7 +63,7 @@ func readExport(dir string, yield func(Record, error) bool) {
 	}
 	for _, file := range files {
 		var count int64
-		more := readFile(file.in(dir), func(record Record, err error) bool {
+		more := Options{}.readFile(file.in(dir), func(record Record, err error) bool {
 			if errors.Is(err, errEmpty) {
 				return true // An empty partition is exported as an empty file.
 			}

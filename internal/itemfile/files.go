@@ -13,12 +13,12 @@ import (
 
 // Read yields the items at path, in order and in constant memory.
 //
-// A file may hold JSON lines, an array, the output of scan, query or get-item, or batch-write requests, and may be
-// gzipped. A folder is the one S3 export in or around it, or else all its files; a manifest stands for its export.
+// A file may hold JSON lines, an array, the output of scan, query or get-item, batch-write requests or a dump, and
+// may be gzipped. A folder is the one S3 export in or around it, or else all its files; a manifest stands for its export.
 //
 // Whatever gives no item is yielded as an [*Error], beside a Record that has its place, and reading goes on where it
 // can. The sequence may be ranged over again.
-func Read(path string) iter.Seq2[Record, error] {
+func (o Options) Read(path string) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		files, exports, err := locate(path)
 		switch {
@@ -32,7 +32,7 @@ func Read(path string) iter.Seq2[Record, error] {
 			yield(failure(path, errors.New("the folder holds no files")))
 		default:
 			for _, file := range files {
-				if !readFile(file, yield) {
+				if !o.readFile(file, yield) {
 					return
 				}
 			}
@@ -89,14 +89,14 @@ func visibleFiles(dir string) (files []string, err error) {
 	return files, err
 }
 
-// readFile reports whether the caller wants more.
-func readFile(path string, yield func(Record, error) bool) bool {
+// readFile yields the items of one file, and reports whether the caller wants more.
+func (o Options) readFile(path string, yield func(Record, error) bool) bool {
 	file, err := os.Open(path)
 	if err != nil {
 		return yield(failure(path, err))
 	}
 	defer file.Close()
-	for record, err := range ReadStream(path, file) {
+	for record, err := range o.ReadStream(path, file) {
 		if !yield(record, err) {
 			return false
 		}

@@ -5,10 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/go-json-experiment/json"
-
-	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
 )
 
 // An object is a JSON object held in memory: an item, or a wrapper around one.
@@ -41,7 +38,7 @@ func (o *object) get(name string) []byte {
 	return nil
 }
 
-// stranger finds a member that may hold data, other than the first one named payload.
+// stranger returns the name of a member that may hold data. It skips the first member named payload.
 func (o *object) stranger(payload string) (string, bool) {
 	found := payload == ""
 	for _, m := range o.members {
@@ -65,35 +62,43 @@ func isEnvelope(name string, value []byte) bool {
 	return string(value) == "[]"
 }
 
+func (o *object) hasData() bool {
+	_, found := o.stranger("")
+	return found
+}
+
 // record completes a record with the item that the object is or wraps. An item may have an attribute named Item, so
 // an object that does not work as a wrapper is tried as an item.
-func (o *object) record(record Record) (Record, error) {
-	wrapped, wrapperErr := o.unwrap(record)
+func (o *object) record(record Record, plain bool) (Record, error) {
+	wrapped, wrapperErr := o.unwrap(record, false)
 	if wrapped.Item != nil {
 		return wrapped, nil
 	}
-	var err error
-	if record.Item, err = wholeItem(append(o.text, '}')); err != nil && wrapperErr != nil {
-		err = wrapperErr
+	record, err := record.withItem(append(o.text, '}'), plain && wrapperErr == nil)
+	switch {
+	case err == nil || wrapperErr == nil:
+		return record, err
+	case plain:
+		return o.unwrap(record, true)
 	}
-	return record, err
+	return record, wrapperErr
 }
 
 // unwrap returns neither an item nor an error if the object is no known wrapper.
-func (o *object) unwrap(record Record) (_ Record, err error) {
+func (o *object) unwrap(record Record, plain bool) (_ Record, err error) {
 	switch {
-	case o.holdsOnly("Item"):
+	case o.holdsOnly("Item") && o.get("Item")[0] == '{':
 		if table := o.get("TableName"); table != nil && json.Unmarshal(table, &record.Table) != nil {
 			return record, errors.New("TableName must be a string")
 		}
-		record.Item, err = wholeItem(o.get("Item"))
+		return record.withItem(o.get("Item"), plain)
 	case o.holdsOnly("PutRequest"):
 		request := o.get("PutRequest")
 		text, ok := bytes.CutPrefix(request[:len(request)-1], []byte(`{"Item":`))
 		if !ok || !bytes.HasSuffix(request, []byte("}")) {
 			return record, errors.New(`a PutRequest must have the form {"Item": {...}}`)
 		}
-		record.Item, err = wholeItem(text)
+		return record.withItem(text, plain)
 	case o.holdsOnly("DeleteRequest"):
 		err = errors.New("a DeleteRequest holds no item to load: remove it, and send it with aws dynamodb batch-write-item")
 	case o.holdsOnly("Count"):
@@ -110,13 +115,4 @@ func (o *object) holdsOnly(name string) bool {
 	}
 	_, other := o.stranger(name)
 	return !other
-}
-
-// wholeItem parses an item that is to be stored, and so must have attributes.
-func wholeItem(text []byte) (map[string]types.AttributeValue, error) {
-	item, err := wire.Unmarshal(text)
-	if err == nil && len(item) == 0 {
-		return nil, errors.New("the item has no attributes")
-	}
-	return item, err
 }

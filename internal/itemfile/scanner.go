@@ -22,8 +22,8 @@ var (
 	errTooLong  = fmt.Errorf("one item's text is longer than the limit of %d MiB (DynamoDB's items end at 400 KB)", MaxItemText>>20)
 )
 
-// A scanner cuts JSON text into values without parsing them. Unlike a JSON decoder it counts lines, bounds what it
-// holds, and can find its feet again after a broken line.
+// A scanner cuts JSON text into values without parsing them. Unlike a JSON decoder it counts lines, limits its
+// memory, and can carry on after a broken line.
 type scanner struct {
 	in       *bufio.Reader
 	line     int

@@ -8,12 +8,15 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/itemfile"
 )
 
-// catalog knows every shape that an item of the model has had.
+// catalog knows every layout that the model has had, and finds the entity of an item.
 type catalog struct {
+	byID map[string]*entity
+	// entities lists those that an item may be of, given the table and entity that the user named.
 	entities []*entity
-	// tables gives a table's name in the history, by each name that it goes by.
+	// tables maps each name that a table has, in any stage, to its name in the history.
 	tables map[string]string
 	// table is the one that the user named, and told says that the user named a
 	// table or an entity, which overrides what a file says.
@@ -30,7 +33,7 @@ func newCatalog(c Config, routed *codec.Codec) (*catalog, error) {
 		}
 		codecs = append(codecs, compiled)
 	}
-	k := &catalog{tables: map[string]string{}, told: c.Table != "" || c.Entity != ""}
+	k := &catalog{byID: map[string]*entity{}, tables: map[string]string{}, told: c.Table != "" || c.Entity != ""}
 	for _, compiled := range codecs {
 		for _, t := range compiled.Design.Tables {
 			for _, stage := range slices.Concat(c.Stages, []design.Stage{c.Stage}) {
@@ -39,23 +42,20 @@ func newCatalog(c Config, routed *codec.Codec) (*catalog, error) {
 			k.tables[t.Name] = t.Name
 		}
 		for _, e := range compiled.Design.Entities {
-			k.entity(e.ID, routed).learn(compiled)
+			if k.byID[e.ID] == nil {
+				k.byID[e.ID] = newEntity(e.ID, routed)
+				k.entities = append(k.entities, k.byID[e.ID])
+			}
+			k.byID[e.ID].learn(compiled, c.Transforms)
 		}
 	}
 	return k, k.narrow(c.Table, c.Entity)
 }
 
-func (k *catalog) entity(id string, routed *codec.Codec) *entity {
-	if i := slices.IndexFunc(k.entities, func(e *entity) bool { return e.id == id }); i >= 0 {
-		return k.entities[i]
-	}
-	k.entities = append(k.entities, newEntity(id, routed))
-	return k.entities[len(k.entities)-1]
-}
-
+// narrow keeps the entities that the user's --table and --entity allow.
 func (k *catalog) narrow(table, id string) error {
 	if k.table = k.tables[table]; table != "" && k.table == "" {
-		return fmt.Errorf("%w: the history has no table %q, only %s", ErrScope, table, strings.Join(k.tableNames(), ", "))
+		return fmt.Errorf("%w: the history has no table %q, only %s", ErrUnknownName, table, strings.Join(k.tableNames(), ", "))
 	}
 	if id == "" {
 		return nil
@@ -63,15 +63,15 @@ func (k *catalog) narrow(table, id string) error {
 	all := k.within(k.table)
 	k.entities = slices.DeleteFunc(slices.Clone(all), func(e *entity) bool { return e.id != id })
 	if len(k.entities) == 0 {
-		return fmt.Errorf("%w: there is no entity %q, only %s", ErrScope, id, names(all))
+		return fmt.Errorf("%w: there is no entity %q, only %s", ErrUnknownName, id, names(all))
 	}
 	return nil
 }
 
 func (k *catalog) tableNames() []string { return slices.Compact(slices.Sorted(maps.Values(k.tables))) }
 
-// scope returns the table to read an item as one of, or "" for any, given the
-// table that its file names.
+// scope returns the table that an item is from, given the name in its file. It returns ""
+// if the item may be from any table.
 func (k *catalog) scope(named string) (table string, known bool) {
 	if k.told || named == "" {
 		return k.table, true
@@ -99,13 +99,19 @@ func names(entities []*entity) string {
 	return strings.Join(ids, ", ")
 }
 
-// read works out which entity an item is of, and its record. It never guesses:
-// one entity must explain all that any other does, and more.
-func (k *catalog) read(table string, item design.Item) reading {
-	entities := k.within(table)
+// read finds an item's entity and its record. It never guesses: of several entities
+// that fit, one must declare all the attributes that the others do, and more.
+func (k *catalog) read(table string, from itemfile.Record) reading {
+	item, entities := from.Item, k.within(table)
+	if from.Entity != "" {
+		if k.byID[from.Entity] == nil {
+			return reading{err: unknownEntity(from.Entity, entities)}
+		}
+		entities = []*entity{k.byID[from.Entity]}
+	}
 	var best []reading
 	for _, e := range entities {
-		r, fits := e.read(table, item)
+		r, fits := e.read(table, item, from.Syntax)
 		switch {
 		case !fits && len(entities) > 1:
 		case len(best) == 0 || r.rank() > best[0].rank():
@@ -127,7 +133,7 @@ func (k *catalog) read(table string, item design.Item) reading {
 			Fix: "correct the item, or pass --entity to learn what it lacks",
 		}}
 	case 1:
-		return best[slices.IndexFunc(best, func(r reading) bool { return r.entity == rivals[0] })].served()
+		return best[slices.IndexFunc(best, func(r reading) bool { return r.entity == rivals[0] })]
 	}
 	return reading{err: &codec.ItemError{
 		Code: codec.CodeItemAmbiguous, Message: "the item could be any of " + names(rivals),

@@ -13,6 +13,12 @@ import (
 )
 
 func unreadable(err error) design.Finding {
+	if found, ok := errors.AsType[design.Findings](err); ok {
+		return found[0]
+	}
+	if errors.Is(err, itemfile.ErrIncomplete) {
+		return design.Finding{Code: "dump-incomplete", Message: errors.Unwrap(err).Error(), Fix: "dump the stage again, check that the command exits 0, and load the new file"}
+	}
 	if fault, ok := errors.AsType[*itemfile.Error](err); ok {
 		err = fault.Err
 	}
@@ -26,11 +32,17 @@ func foreignTable(name string, known []string) design.Finding {
 	}
 }
 
-func leftOut(entity, attribute string) design.Finding {
+func unknownEntity(id string, known []*entity) *codec.ItemError {
+	return &codec.ItemError{
+		Code: codec.CodeItemUnknown, Message: fmt.Sprintf("the record names the entity %.80q, and the model has only %s", id, names(known)),
+		Fix: "correct the input, and load it again",
+	}
+}
+
+func notServed(entity string) design.Finding {
 	return design.Finding{
-		Code: codec.CodeAttributeGone, Warning: true,
-		Message: fmt.Sprintf("%q was left out, since a contract step removed it from %s", attribute, entity),
-		Fix:     "to keep its values, give it another name in the input",
+		Code: "entity-not-live", Message: fmt.Sprintf("the item is a %.80s, which the stage does not serve", entity),
+		Fix: "load it into a stage at a step that has the entity, and run `up` from there",
 	}
 }
 
@@ -46,28 +58,25 @@ func repeated(earlier *sighting, keys []design.ItemKey) design.Finding {
 	}
 }
 
-// refusal explains why an item, whose entity may be unknown, was not written.
+// refusal explains why an item was not written. e is nil if its entity is not known.
 func (l *loader) refusal(e *entity, item design.Item, err error) design.Finding {
 	keys := l.keys(e, item)
 	if fault, ok := errors.AsType[*codec.ItemError](err); ok {
 		return fault.Finding(keys...)
 	}
-	if op, ok := errors.AsType[*engine.OpError](err); ok {
-		err = op.Err
-	}
 	if errors.Is(err, engine.ErrTaken) {
 		return design.Finding{Code: "key-taken", Keys: keys, Message: err.Error(), Fix: "change or remove one of the two records, and load the input again"}
 	}
-	return design.Finding{Code: "write-refused", Keys: keys, Message: err.Error(), Fix: "mend the cause, and load the input again"}
+	return design.Finding{Code: "write-refused", Keys: keys, Message: err.Error(), Fix: "fix the cause, and load the input again"}
 }
 
-// keys names a record by those of its key fields that it has, as the input does.
+// keys names a record by its key fields, which is how the user can find it in the input.
 func (l *loader) keys(e *entity, record design.Item) []design.ItemKey {
 	if e == nil || e.routed == nil {
 		return nil
 	}
 	key := e.declared.Key(record)
-	// An oversized key is found by its place, and must not flood the output.
+	// An oversized key would flood the output, and the finding has the item's place anyway.
 	if len(key) == 0 || ddb.ItemSize(key) > 2*ddb.MaxPartitionKeySize {
 		return nil
 	}

@@ -1,8 +1,10 @@
-// Package load writes items from files to a stage, under its route, as a store
-// would. It streams: memory does not grow with the input.
+// Package load writes records from files to a stage. It writes as a store does, so it is
+// safe beside an application or a migration, and its memory does not grow with the input.
+// What cannot be written becomes a finding, and does not stop the rest.
 //
-// An item may be a bare record, or be in the layout of any step of the history.
-// What cannot be written is a finding, and does not stop the rest.
+// Read load.go first. Each item is matched to an entity (catalog.go, reading.go), given
+// that entity's types if the file had none (retype.go), brought to the stage's step
+// (prepare.go), checked for a repeated key (seen.go) and written (write.go).
 package load
 
 import (
@@ -11,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,9 +21,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/internal/itemfile"
+	"github.com/keyshift-dev/keyshift/internal/ledger"
+	"github.com/keyshift-dev/keyshift/internal/replay"
 )
 
 // Config says where items go.
@@ -30,48 +35,40 @@ type Config struct {
 	History    design.History
 	Transforms design.Transforms
 	Stage      design.Stage
-	// Stages are the others, whose table names a file may have.
+	// Stages are the project's other stages. A file may name a table as one of them does.
 	Stages []design.Stage
 
-	// Table and Entity, if set, say what the items are. A table is named as in
-	// the history, or as in any stage.
+	// Table and Entity, if set, say what the items are. Records that name another
+	// entity, as those of a dump do, are skipped.
 	Table, Entity string
+	// Mask, if set, changes each record just before it is written. It is called concurrently.
+	Mask func(design.Record) (warnings design.Findings, err error)
 
-	// WorkDir holds the rejects file, and the keys seen while the load runs.
+	// WorkDir holds the rejects file and, while the load runs, the keys seen so far.
 	WorkDir string
 	// Progress, if set, is told how many records are written. Calls do not overlap.
 	Progress func(written int64)
-	// Waiting, if set, is told why the load waits at its end.
+	// Waiting, if set, is told why the load waits after its last write.
 	Waiting func(reason string)
 }
 
-// Result is what a load did. Each item that was read is written, a copy or
-// refused, unless the load was cut short.
+// Result is what a load did. [migrations.LoadResult] describes the counts.
 type Result struct {
-	Read    int64 `json:"read"`
-	Written int64 `json:"written"`
-	// Copies counts the items that are another copy of a record in the input.
-	Copies  int64 `json:"copies"`
-	Refused int64 `json:"refused"`
-	// Entities counts the records written, by entity.
-	Entities map[string]int64 `json:"entities"`
+	Read, Written, Copies, Skipped, Refused int64
+	Entities                                map[string]int64
 
-	// Findings lists the first of the findings, in the order of the input.
-	Findings design.Findings `json:"findings"`
-	Rejects  Rejects         `json:"rejects"`
+	// Findings lists the first findings, in the order of the input. RejectsFile holds
+	// all of them but the warnings, and Rejects is how many those are.
+	Findings    design.Findings
+	RejectsFile string
+	Rejects     int64
 }
 
-// Rejects is the file that holds all the findings, and how many they are.
-type Rejects struct {
-	Count int64  `json:"count"`
-	File  string `json:"file,omitempty"`
-}
+// ErrUnknownName says that the history has no table or entity with a name that the user gave.
+var ErrUnknownName = errors.New("unknown name")
 
-// ErrScope says that Config's Table or Entity names nothing.
-var ErrScope = errors.New("nothing to load into")
-
-// Run loads the input. A result beside an error says what was done before it.
-// Running it again is harmless: a record replaces the one with its key.
+// Run loads the input. If it fails, the result says what was written before that.
+// Running it again is harmless, because a record replaces the one with its key.
 func Run(ctx context.Context, c Config, input iter.Seq2[itemfile.Record, error]) (*Result, error) {
 	engine, err := engine.Open(ctx, c.Client, c.Model, c.Stage, engine.Options{Fills: c.Transforms, Patience: 10 * time.Minute, Workers: 4})
 	if err != nil {
@@ -81,7 +78,7 @@ func Run(ctx context.Context, c Config, input iter.Seq2[itemfile.Record, error])
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{Config: c, engine: engine, tally: newTally(c)}
+	l := &loader{Config: c, engine: engine, route: view.Route, replay: replay.New(c.History, c.Transforms), tally: newTally(c)}
 	if l.catalog, err = newCatalog(c, view.Codec); err != nil {
 		return nil, err
 	}
@@ -98,109 +95,105 @@ func Run(ctx context.Context, c Config, input iter.Seq2[itemfile.Record, error])
 
 type loader struct {
 	Config
-	engine  *engine.Engine
+	engine *engine.Engine
+	// route is the stage's route when the load began.
+	route   ledger.Route
+	replay  *replay.Replay
 	catalog *catalog
 	seen    *seen
 	tally   *tally
+	// dumps holds what [CheckDump] said of each dump, by its header.
+	dumps sync.Map
 	// unanswered is when a request last got no answer.
 	unanswered atomic.Pointer[time.Time]
 }
 
-// entry is a record on its way to the stage.
-type entry struct {
-	origin
-	entity *entity
-	record design.Item
-}
+// A batch is written in one request. The limit on its bytes bounds the memory of all the workers together.
+const maxWorkers, maxBatchItems, maxBatchBytes = 32, 25, 256 << 10
 
-// origin is where an item was read.
-type origin struct {
-	// ordinal is the item's position in the whole input.
+// item is one thing that the input yielded: a record, or the reason that some text gave none.
+type item struct {
+	itemfile.Record
+	fault error
+	// ordinal is its position in the whole input.
 	ordinal int64
-	place   itemfile.Place
 }
 
+// run cuts the input into batches, and hands each to a worker.
 func (l *loader) run(ctx context.Context, input iter.Seq2[itemfile.Record, error]) error {
-	writers, ctx := errgroup.WithContext(ctx)
-	writers.SetLimit(maxWriters)
-	var next batch
+	workers, ctx := errgroup.WithContext(ctx)
+	workers.SetLimit(maxWorkers)
+	var batch []item
+	var bytes int
+	turn := make(chan struct{})
+	close(turn)
 	send := func() {
-		full := next
-		writers.Go(func() error { return l.write(ctx, full) })
-		next = batch{}
+		items, mine, next := batch, turn, make(chan struct{})
+		workers.Go(func() error { return l.work(ctx, items, mine, next) })
+		batch, bytes, turn = make([]item, 0, maxBatchItems), 0, next
 	}
-	var err error
-	for item, fault := range input {
-		var e *entry
-		if err = ctx.Err(); err == nil {
-			e, err = l.admit(item, fault)
-		}
-		if err != nil {
+	for record, fault := range input {
+		if ctx.Err() != nil {
 			break
 		}
-		if e != nil && next.add(e) {
+		batch = append(batch, item{record, fault, l.tally.read()})
+		if bytes += ddb.ItemSize(record.Item); len(batch) == maxBatchItems || bytes >= maxBatchBytes {
 			send()
 		}
 	}
-	// An interrupt also ends a pipe, which is then not the end of the input.
-	if err = cmp.Or(err, ctx.Err()); err == nil {
+	// An interrupt also closes a pipe, which must not pass for the end of the input.
+	interrupted := ctx.Err()
+	if interrupted == nil {
 		send()
 	}
-	if failed := writers.Wait(); failed != nil {
-		return failed
-	}
-	return err
+	return cmp.Or(workers.Wait(), interrupted)
 }
 
-// admit returns the entry to write for an item, or nil if it is refused or a copy.
-func (l *loader) admit(item itemfile.Record, fault error) (*entry, error) {
-	e := &entry{origin: origin{l.tally.read(), item.Place}}
-	if fault != nil {
-		l.tally.refuse(e.origin, unreadable(fault))
-		return nil, nil
+// work loads one batch. Workers prepare and write at the same time, but check their keys
+// in turn, so that of two items with one key it is always the first that is written.
+func (l *loader) work(ctx context.Context, items []item, turn <-chan struct{}, next chan<- struct{}) error {
+	outcomes := make([]outcome, len(items))
+	for i := range items {
+		outcomes[i] = l.prepare(ctx, &items[i])
 	}
-	table, known := l.catalog.scope(item.Table)
-	if !known {
-		l.tally.refuseAlike(e.origin, foreignTable(item.Table, l.catalog.tableNames()))
-		return nil, nil
+	select {
+	case <-turn:
+	case <-ctx.Done():
 	}
-	delete(item.Item, codec.OwnerAttribute) // It is a reshape's own note, which any write drops.
-	r := l.catalog.read(table, item.Item)
-	if r.err != nil {
-		l.tally.refuse(e.origin, l.refusal(r.entity, item.Item, r.err))
-		return nil, nil //nolint:nilerr // The fault is now a finding.
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	e.entity, e.record = r.entity, r.record
-	e.entity.rename(e.record)
-	if err := e.entity.replay(e.record, l.Transforms); err != nil {
-		return l.reject(e, err)
+	entries := make([]*entry, 0, len(items))
+	for i, o := range outcomes {
+		l.tally.add(&items[i], o)
+		for _, e := range o.entries {
+			first, err := l.firstWithKey(e)
+			if err != nil {
+				return fmt.Errorf("keep track of keys: %w", err)
+			}
+			if first {
+				entries = append(entries, e)
+			}
+		}
 	}
-	for _, name := range e.entity.update(e.record) {
-		l.tally.warnAlike(e.origin, leftOut(e.entity.id, name))
+	close(next)
+	return l.write(ctx, entries)
+}
+
+// firstWithKey reports whether no earlier item had the entry's key. If one did, it
+// counts the entry as a copy of that record, or refuses it.
+func (l *loader) firstWithKey(e *entry) (bool, error) {
+	if e.key == nil {
+		return true, nil // The write will say what is wrong with the key.
 	}
-	key := e.entity.key(e.record, l.Transforms)
-	if key == nil {
-		return e, nil // The write will say what is wrong with it.
-	}
-	if err := codec.CheckRecord(l.Transforms, e.entity.routed, e.record); err != nil {
-		return l.reject(e, err)
-	}
-	earlier, err := l.seen.add(key, e.record, r.shape, e.place)
+	earlier, err := l.seen.add(e.key, e.record, e.shape, e.from.Place)
 	switch {
-	case err != nil:
-		return nil, fmt.Errorf("keep track of keys: %w", err)
-	case earlier == nil:
-		return e, nil
+	case err != nil || earlier == nil:
+		return err == nil, err
 	case earlier.equal && !earlier.sameShape:
 		l.tally.copy()
 	default:
-		l.tally.refuse(e.origin, repeated(earlier, l.keys(e.entity, e.record)))
+		l.tally.refuse(e.from, repeated(earlier, l.keys(e.entity, e.record)))
 	}
-	return nil, nil
-}
-
-// reject makes a record's fault a finding, and answers for admit.
-func (l *loader) reject(e *entry, fault error) (*entry, error) {
-	l.tally.refuse(e.origin, l.refusal(e.entity, e.record, fault))
-	return nil, nil
+	return false, nil
 }

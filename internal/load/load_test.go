@@ -236,8 +236,8 @@ func TestTheRejectsFileHasEveryFinding(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	text, err := os.ReadFile(r.Rejects.File)
-	if n := strings.Count(string(text), "key-repeated"); err != nil || n != repeats || r.Rejects.Count != repeats || len(r.Findings) >= repeats {
-		t.Errorf("%d in the file, %d counted, %d listed: %v", n, r.Rejects.Count, len(r.Findings), err)
+	text, err := os.ReadFile(r.RejectsFile)
+	if n := strings.Count(string(text), "key-repeated"); err != nil || n != repeats || r.Rejects != repeats || len(r.Findings) >= repeats {
+		t.Errorf("%d in the file, %d counted, %d listed: %v", n, r.Rejects, len(r.Findings), err)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"os"
 
 	"github.com/zeebo/xxh3"
 
@@ -13,11 +12,11 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/itemfile"
 )
 
-// seen is the set of keys that a load has met. It is a hash table in a sparse
-// file, so that memory stays flat. A key whose bucket is full goes to the next
-// level, which has four times the buckets; nothing is ever moved.
+// seen is the set of keys that a load has read. It is a hash table in a sparse file,
+// so that memory stays flat. A key whose bucket is full goes to the next level, which
+// has four times as many buckets, so the table never has to be rebuilt.
 type seen struct {
-	file *os.File
+	file itemfile.Scratch
 	// firstLevel is the number of buckets in level 0.
 	firstLevel uint64
 	// files names the input's files, in order of first use.
@@ -37,7 +36,7 @@ type slot struct {
 	Line, Index  int64
 }
 
-// sighting is the first item that had a key.
+// sighting describes the first item that had a key.
 type sighting struct {
 	place itemfile.Place
 	// equal says that it is the same record, and sameShape that the key has
@@ -46,22 +45,11 @@ type sighting struct {
 }
 
 func newSeen(dir string) (*seen, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	file, err := os.CreateTemp(dir, "load-*.keys")
-	if err != nil {
-		return nil, err
-	}
-	_ = os.Remove(file.Name()) // Where an open file can be removed, a killed load leaves nothing.
-	return &seen{file: file, firstLevel: 1 << 12}, nil
+	file, err := itemfile.NewScratch(dir)
+	return &seen{file: file, firstLevel: 1 << 12}, err
 }
 
-func (s *seen) close() error {
-	err := s.file.Close()
-	_ = os.Remove(s.file.Name()) // It may be gone already.
-	return err
-}
+func (s *seen) close() error { return s.file.Close() }
 
 // add records a key, and returns its first sighting if this is not it.
 func (s *seen) add(key []byte, record design.Item, shape int, at itemfile.Place) (*sighting, error) {

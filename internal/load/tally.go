@@ -11,9 +11,6 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/rejects"
 )
 
-// maxListed is how many findings a result lists.
-const maxListed = 10_000
-
 // tally collects a load's result. It is safe for concurrent use.
 type tally struct {
 	mu       sync.Mutex
@@ -21,30 +18,50 @@ type tally struct {
 	progress func(written int64)
 	file     rejects.File
 	listed   []*noted
-	// alike holds the findings that are made once for all their items, by message.
-	alike map[string]*noted
+	// common holds, by message, the findings that are reported once for all the items that have them.
+	common map[string]*noted
 }
 
 type noted struct {
-	origin
 	design.Finding
-	items int
+	// ordinal is the position of its first item in the input, and items how many have a common finding.
+	ordinal int64
+	items   int
 }
 
 func newTally(c Config) *tally {
 	return &tally{
 		result: Result{Entities: map[string]int64{}}, progress: c.Progress,
-		file: rejects.File{WorkDir: c.WorkDir}, alike: map[string]*noted{},
+		file: rejects.File{WorkDir: c.WorkDir}, common: map[string]*noted{},
 	}
 }
 
-// read counts an item, and returns its ordinal.
+// read counts an item, and returns its position in the input. Only the goroutine that reads the input calls it.
 func (t *tally) read() int64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.result.Read++
 	return t.result.Read
 }
+
+// add counts an item that is refused or skipped, and keeps its findings.
+func (t *tally) add(it *item, o outcome) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, f := range o.warnings {
+		t.noteCommon(it, f)
+	}
+	switch {
+	case o.refusal != nil && o.common:
+		t.result.Refused++
+		t.noteCommon(it, *o.refusal)
+	case o.refusal != nil:
+		t.result.Refused++
+		t.note(about(it, *o.refusal))
+	case o.entries == nil:
+		t.result.Skipped++
+	}
+}
+
+func (t *tally) refuse(it *item, f design.Finding) { t.add(it, refused(f)) }
 
 func (t *tally) copy() {
 	t.mu.Lock()
@@ -64,45 +81,39 @@ func (t *tally) wrote(entries ...*entry) {
 	}
 }
 
-func (t *tally) refuse(at origin, f design.Finding) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.result.Refused++
-	t.note(&noted{origin: at, Finding: f})
+func about(it *item, f design.Finding) *noted {
+	f.Place = it.Place.String()
+	return &noted{Finding: f, ordinal: it.ordinal}
 }
 
 func (t *tally) note(n *noted) {
-	if n.Place = n.place.String(); !n.Warning {
-		t.result.Rejects.Count++
+	if !n.Warning {
+		t.result.Rejects++
 		t.file.Add(n.Finding)
 	}
-	if len(t.listed) < maxListed || n.items > 0 {
+	if len(t.listed) < rejects.MaxListed || n.items > 0 {
 		t.listed = append(t.listed, n)
 	}
 }
 
-// refuseAlike is refuse, with one finding for all the items that have it.
-func (t *tally) refuseAlike(at origin, f design.Finding) {
-	t.warnAlike(at, f)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.result.Refused++
-}
-
-func (t *tally) warnAlike(at origin, f design.Finding) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.alike[f.Message] == nil {
-		t.alike[f.Message] = &noted{origin: at, Finding: f}
+func (t *tally) noteCommon(it *item, f design.Finding) {
+	n := t.common[f.Message]
+	switch {
+	case n != nil:
+		n.items++
+	case len(t.common) < rejects.MaxListed:
+		n = about(it, f)
+		n.items, t.common[f.Message] = 1, n
+	default: // The messages hold names from the input, of which there may be any number.
+		t.note(about(it, f))
 	}
-	t.alike[f.Message].items++
 }
 
 func (t *tally) close() (_ *Result, err error) {
 	byOrdinal := func(a, b *noted) int {
 		return cmp.Or(cmp.Compare(a.ordinal, b.ordinal), cmp.Compare(a.Message, b.Message))
 	}
-	for _, n := range slices.SortedFunc(maps.Values(t.alike), byOrdinal) {
+	for _, n := range slices.SortedFunc(maps.Values(t.common), byOrdinal) {
 		if n.items > 1 {
 			n.Message += fmt.Sprintf(" (this item and %d more)", n.items-1)
 		}
@@ -112,6 +123,6 @@ func (t *tally) close() (_ *Result, err error) {
 	for _, n := range t.listed {
 		t.result.Findings = append(t.result.Findings, n.Finding)
 	}
-	t.result.Rejects.File, err = t.file.Close()
+	t.result.RejectsFile, err = t.file.Close()
 	return &t.result, err
 }

@@ -9,43 +9,26 @@ import (
 
 	smithytime "github.com/aws/smithy-go/time"
 
-	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
-const (
-	maxWriters = 32
-	// A batch is one request, and all that the writers hold stays small.
-	maxBatchRecords, maxBatchBytes = 25, 256 << 10
-)
-
-type batch struct {
-	entries []*entry
-	bytes   int
-}
-
-// add reports whether the entry has filled the batch.
-func (b *batch) add(e *entry) bool {
-	b.entries, b.bytes = append(b.entries, e), b.bytes+ddb.ItemSize(e.record)
-	return len(b.entries) == maxBatchRecords || b.bytes >= maxBatchBytes
-}
-
-func (l *loader) write(ctx context.Context, b batch) error {
-	writes := make([]engine.Write, len(b.entries))
-	for i, e := range b.entries {
+// write stores the entries. It refuses those that are at fault, and returns any other error.
+func (l *loader) write(ctx context.Context, entries []*entry) error {
+	writes := make([]engine.Write, len(entries))
+	for i, e := range entries {
 		writes[i] = engine.Write{Entity: e.entity.declared, Kind: engine.Restore, Item: e.record}
 	}
-	// A record of several items needs a transaction anyway, and sharing one saves
-	// two requests a record. If it fails, the single writes say which is at fault.
-	if len(writes) > 1 && !slices.ContainsFunc(b.entries, func(e *entry) bool { return len(e.entity.routed.Forms) == 1 }) {
+	// A record that is stored as several items needs a transaction anyway, and sharing one
+	// saves two requests a record. If it fails, writing each alone shows which is at fault.
+	if len(writes) > 1 && !slices.ContainsFunc(entries, func(e *entry) bool { return len(e.entity.routed.Forms) == 1 }) {
 		if _, err := l.engine.Transact(ctx, writes); err == nil {
-			l.tally.wrote(b.entries...)
+			l.tally.wrote(entries...)
 			return nil
 		}
 	}
 	_, failures := l.engine.WriteAll(ctx, writes)
 	var failed error
-	for i, e := range b.entries {
+	for i, e := range entries {
 		switch err := failures[i]; {
 		case err == nil:
 			l.tally.wrote(e)
@@ -53,9 +36,9 @@ func (l *loader) write(ctx context.Context, b batch) error {
 			l.tally.wrote(e)
 			l.unanswered.Store(new(time.Now()))
 		case aboutItem(err):
-			l.tally.refuse(e.origin, l.refusal(e.entity, e.record, err))
+			l.tally.refuse(e.from, l.refusal(e.entity, e.record, err))
 		default:
-			failed = err
+			failed = fmt.Errorf("write the %s from %s: %w", e.entity.id, e.from.Place, err)
 		}
 	}
 	return failed
@@ -67,8 +50,8 @@ func aboutItem(err error) bool {
 	return engine.Refused(err) || slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 
-// outwait reports progress until a request that got no answer can no longer land,
-// and so cannot undo what is written after the load.
+// outwait waits until a request that got no answer can no longer take effect. Before
+// that, it could overwrite what the user writes after the load.
 func (l *loader) outwait(ctx context.Context, until time.Time) error {
 	for left := time.Until(until); left > 0; left = time.Until(until) {
 		if l.Waiting != nil {

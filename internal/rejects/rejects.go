@@ -14,11 +14,14 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// File is a rejects file, which is created by the first finding. It holds keys,
-// so only its owner may read it. It is not safe for concurrent use.
+// MaxListed is how many findings about items a result holds in memory.
+const MaxListed = 10_000
+
+// File is a rejects file. It is created when the first finding is added, and since
+// findings hold keys, only its owner may read it. It is not safe for concurrent use.
 type File struct {
-	// WorkDir is the folder that the folder "rejects" is in. If it may not be
-	// written, the file goes in the system's temporary folder.
+	// The file goes in WorkDir/rejects or, if that cannot be written, in the
+	// system's temporary folder.
 	WorkDir string
 
 	file *os.File

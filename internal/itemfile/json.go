@@ -1,86 +1,13 @@
-// Package itemfile streams the items of files and S3 exports that hold DynamoDB JSON.
 package itemfile
 
 import (
-	"bufio"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"regexp"
 
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
-
-// A Record is an item and where it was found.
-type Record struct {
-	Item  map[string]types.AttributeValue
-	Place Place
-	// Table is the table that a write request names, or that an export was taken from. Other formats name none.
-	Table string
-}
-
-// A Place is a position in the input.
-type Place struct {
-	File  string
-	Line  int // Where the item starts, from 1; 0 for the file as a whole.
-	Index int // The item's position in its list, from 1; 0 if it is in none.
-}
-
-// String returns the place as "file:line (item index)", without the parts that are 0.
-func (p Place) String() string {
-	text := p.File
-	if p.Line > 0 {
-		text += fmt.Sprintf(":%d", p.Line)
-	}
-	if p.Index > 0 {
-		text += fmt.Sprintf(" (item %d)", p.Index)
-	}
-	return text
-}
-
-// An Error is input that gave no item. Every error that [Read] and [ReadStream] yield is an *Error.
-type Error struct {
-	Place Place
-	Err   error
-}
-
-func (e *Error) Error() string { return e.Place.String() + ": " + e.Err.Error() }
-
-// Unwrap returns the cause.
-func (e *Error) Unwrap() error { return e.Err }
-
-// ReadStream yields the items in the text of one file, gzipped or not, as [Read] does. Places carry name as their file.
-func ReadStream(name string, in io.Reader) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
-		buffered := bufio.NewReader(in)
-		var text io.Reader = buffered
-		magic, err := buffered.Peek(2)
-		if string(magic) == "\x1f\x8b" {
-			text, err = gzip.NewReader(buffered)
-		}
-		if err != nil && !errors.Is(err, io.EOF) {
-			yield(failure(name, err))
-			return
-		}
-		text = transform.NewReader(text, unicode.BOMOverride(transform.Nop))
-		r := reader{
-			scanner: scanner{in: bufio.NewReaderSize(text, 64<<10), line: 1, newline: true},
-			file:    name, yield: yield,
-		}
-		r.documents()
-	}
-}
-
-// failure is what to yield for a fault in a whole file.
-func failure(file string, err error) (Record, error) {
-	place := Place{File: file}
-	return Record{Place: place}, &Error{place, err}
-}
 
 var (
 	errEmpty   = errors.New("the file is empty: check the command that wrote it")
@@ -91,12 +18,14 @@ var (
 	tableLists = regexp.MustCompile(`^\{\s*"[^"]{3,}"\s*:\s*\[`)
 )
 
-// A reader walks the documents of one file. Its methods yield the errors that spoil one item, and return those that
-// spoil the rest of a document.
+// A reader walks the JSON documents of one file. Its methods yield an error that affects one item, and return an
+// error that affects the rest of a document.
 type reader struct {
 	scanner
 	file    string
 	yield   func(Record, error) bool
+	plain   bool // Items may be plain JSON.
+	dump    dumpState
 	inList  bool // The document has a list, so one line may hold many items.
 	started int  // The line on which the text that is not yet accounted for starts.
 }
@@ -126,8 +55,9 @@ func (r *reader) documents() {
 			return
 		}
 	}
-	if !errors.Is(r.err, io.EOF) {
-		_ = r.emit(Record{Place: Place{r.file, r.line, 0}}, fmt.Errorf("the file cannot be read past here: %w", r.err))
+	end := Place{r.file, r.line, 0}
+	if errors.Is(r.err, io.EOF) || r.emit(Record{Place: end}, unreadable(r.err)) == nil {
+		_ = r.checkDumpEnded(end) // Nothing follows, so it does not matter whether the caller stops.
 	}
 }
 
@@ -137,6 +67,9 @@ func (r *reader) document(first byte) error {
 		return r.object(Place{r.file, r.line, 0}, "", r.lists)
 	case '[':
 		return r.list(func(at Place) error { return r.object(at, "", r.lists) })
+	}
+	if r.plain {
+		return fmt.Errorf("neither JSON nor CSV in UTF-8: found %q where { or [ should start a document, and no line near the top is a header that names a field", []byte{first})
 	}
 	return fmt.Errorf("not DynamoDB JSON: found %q where { or [ should start a document", []byte{first})
 }
@@ -206,11 +139,15 @@ func (r *reader) members(member func(name string, quoted []byte) error) error {
 	}
 }
 
-// object reads the object that comes next. It offers each member to stream, and gathers those that stream declines.
+// object reads the object that comes next. stream may take a member and yield its items one by one. The other
+// members are held in memory.
 func (r *reader) object(at Place, table string, stream func(name string) (bool, error)) error {
 	obj := object{text: append(make([]byte, 0, 512), '{')}
 	streamed := false
 	err := r.members(func(name string, quoted []byte) error {
+		if c, _ := r.peek(); c == '[' && r.plain && obj.hasData() {
+			return obj.add(name, quoted, r.value) // A plain record may have a list that is named Items.
+		}
 		if taken, err := stream(name); taken {
 			streamed = true
 			return err
@@ -221,8 +158,11 @@ func (r *reader) object(at Place, table string, stream func(name string) (bool, 
 		return err
 	}
 	record := Record{Place: at, Table: table}
+	if obj.isOfDump() {
+		return r.dumpLine(&obj, at)
+	}
 	if !streamed {
-		return r.emit(obj.record(record))
+		return r.emit(obj.record(record, r.plain))
 	}
 	if name, ok := obj.stranger(""); ok {
 		return r.emit(record, fmt.Errorf("%.80q stands beside lists of items, but is neither items nor write requests", name))
@@ -257,6 +197,5 @@ func (r *reader) bareItem(at Place) error {
 	if err != nil {
 		return err
 	}
-	item, err := wholeItem(text)
-	return r.emit(Record{Item: item, Place: at}, err)
+	return r.emit(Record{Place: at}.withItem(text, r.plain))
 }

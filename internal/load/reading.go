@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -10,19 +11,22 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/engine"
+	"github.com/keyshift-dev/keyshift/internal/itemfile"
 )
 
-// entity is one entity through all of the history.
+// entity is what the whole history says about one entity.
 type entity struct {
 	id string
 	// routed and declared are nil unless the stage serves the entity.
 	routed   *codec.EntityCodec
 	declared *engine.Entity
-	// versions lists its forms: the stage's, then the steps' from the newest.
+	// versions lists its forms: first the stage's, then those of the steps, newest first.
 	versions []version
-	// fields holds every name that a field has had, each with all its others.
+	// fields gives, for each name that a field has had, all the names of that field.
 	fields map[string][]string
-	// shapes names the generations and copies, by shape less one.
+	// types gives the type of each attribute that its items have had.
+	types map[string]valueType
+	// shapes names each generation and copy. Shape n is at index n-1.
 	shapes []string
 }
 
@@ -30,20 +34,21 @@ type entity struct {
 type version struct {
 	codec *codec.Codec
 	form  *codec.Form
-	// shape numbers the form's generation and copy, from 1. A bare record has 0.
+	// shape numbers the form's generation and copy, from 1; a bare record has shape 0. Two items
+	// with one key are copies of one record if their shapes differ, and otherwise a mistake.
 	shape int
 }
 
 func newEntity(id string, routed *codec.Codec) *entity {
-	e := &entity{id: id, fields: map[string][]string{}}
+	e := &entity{id: id, fields: map[string][]string{}, types: map[string]valueType{}}
 	if r := routed.Entity(id); r != nil && !r.Pending && !r.Retired {
 		e.routed, e.declared = r, engine.Declare(r.Entity)
 	}
 	return e
 }
 
-// learn adds what a design says of the entity.
-func (e *entity) learn(compiled *codec.Codec) {
+// learn adds what a design says about the entity. What an earlier call learned takes precedence.
+func (e *entity) learn(compiled *codec.Codec, functions design.Transforms) {
 	c := compiled.Entity(e.id)
 	if slices.ContainsFunc(e.versions, func(v version) bool { return reflect.DeepEqual(v.form.Entity.Entity, c.Entity) }) {
 		return
@@ -63,19 +68,23 @@ func (e *entity) learn(compiled *codec.Codec) {
 			}
 		}
 	}
+	learned := attributeTypes(compiled.Design, c.Entity, functions)
+	maps.Copy(learned, e.types)
+	e.types = learned
 }
 
-// reading is an item taken as one of an entity.
+// reading is the result of reading an item as a record of one entity.
 type reading struct {
 	entity *entity
 	record design.Item
 	shape  int
 	// derived counts the item's attributes that the layout made: keys and marks.
-	derived int
-	err     error
+	derived  int
+	warnings design.Findings
+	err      error
 }
 
-// rank says how sure the reading is. Derived keys leave no doubt.
+// rank says how likely the reading is to be the right one. Derived keys leave no doubt.
 func (r reading) rank() int {
 	switch {
 	case r.derived > 0:
@@ -86,20 +95,15 @@ func (r reading) rank() int {
 	return 0
 }
 
-// served refuses a reading as an entity that the stage does not have.
-func (r reading) served() reading {
-	if r.entity.routed == nil {
-		r.err = &codec.ItemError{
-			Code: "entity-not-live", Message: fmt.Sprintf("the item is a %s, which the stage does not serve", r.entity.id),
-			Fix: "load it into a stage at a step that has the entity, and run `up` from there",
-		}
+// read decodes the item in the form that explains the most of its attributes, or else takes
+// it as a bare record. It reports whether the item has the entity's keys either way.
+func (e *entity) read(table string, item design.Item, syntax itemfile.Syntax) (best reading, fits bool) {
+	if syntax != itemfile.DynamoDBJSON {
+		typed, warnings, err := e.retype(item, syntax)
+		best, fits = e.read(table, typed, itemfile.DynamoDBJSON)
+		best.warnings, best.err = warnings, cmp.Or(err, best.err)
+		return best, fits
 	}
-	return r
-}
-
-// read takes the item in the form that accounts for the most of it, or else as a
-// bare record. It reports whether the item has the keys of either.
-func (e *entity) read(table string, item design.Item) (best reading, fits bool) {
 	best = reading{entity: e, record: item}
 	for _, v := range e.versions {
 		if table != "" && v.form.Table.Name != table || !v.form.Matches(item) {
@@ -111,7 +115,7 @@ func (e *entity) read(table string, item design.Item) (best reading, fits bool) 
 			best, fits = r, true
 		}
 	}
-	// With nothing derived, the item is its own record, and the write judges it.
+	// An item with no derived attribute is a bare record, and the write will check it.
 	if best.derived == 0 {
 		best.record, best.shape, best.err = item, 0, nil
 	}
@@ -160,7 +164,7 @@ func (e *entity) hasKey(item design.Item) bool {
 }
 
 // explainsMore reports whether e declares every attribute of the item that other
-// does, and one besides.
+// does, and at least one more.
 func (e *entity) explainsMore(other *entity, item design.Item) (more bool) {
 	for name := range maps.Keys(item) {
 		mine, theirs := e.fields[name] != nil, other.fields[name] != nil
@@ -170,42 +174,4 @@ func (e *entity) explainsMore(other *entity, item design.Item) (more bool) {
 		more = more || mine && !theirs
 	}
 	return more
-}
-
-// rename gives a record's fields the names that they have in the stage.
-func (e *entity) rename(record design.Item) {
-	for _, f := range e.routed.Fields {
-		for _, name := range slices.Backward(e.fields[f.Name]) {
-			if v := record[name]; name != f.Name && v != nil && (record[f.Name] == nil || ddb.Equal(v, record[f.Name])) {
-				record[f.Name] = v
-				delete(record, name)
-			}
-		}
-	}
-}
-
-// update takes out the attributes that a contract step removed, and returns them.
-func (e *entity) update(record design.Item) (removed []string) {
-	for _, name := range e.routed.Removed {
-		if record[name] != nil {
-			delete(record, name)
-			removed = append(removed, name)
-		}
-	}
-	return removed
-}
-
-// key returns text that is equal for two records with one primary key, or nil
-// if the record has none.
-func (e *entity) key(record design.Item, fills design.Transforms) []byte {
-	form := e.routed.Forms[0]
-	// A computed key field may be stale in the file.
-	if filled, _, err := fills.Write(e.routed.Entity, record, nil); err == nil {
-		record = filled
-	}
-	key, err := form.Key(record)
-	if err != nil {
-		return nil
-	}
-	return form.Table.AppendKey([]byte(form.Table.Name+"\x00"), key)
 }
