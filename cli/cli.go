@@ -83,7 +83,7 @@ Exit codes: 0 done, 1 could not run, 2 wrong command line, 3 findings,
 	_ = root.RegisterFlagCompletionFunc("stage", cobra.FixedCompletions(a.stageNames(), cobra.ShellCompDirectiveNoFileComp))
 	_ = root.MarkPersistentFlagDirname("history")
 
-	addGroup(root, "Design, offline:", a.check(), a.newStep(), a.report())
+	addGroup(root, "Design, offline:", a.check(), a.newStep(), a.report(), a.template())
 	addGroup(root, "Migrate a stage:", a.plan(), a.up(), a.status(), a.verify(), a.baseline())
 	addGroup(root, "Steer a migration:", a.cutover(), a.abort(), a.pause(), a.resume(), a.limit())
 	addGroup(root, "Get data in and out:", a.dump(), a.load(), a.copy())

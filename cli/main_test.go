@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -29,7 +30,12 @@ func TestMain(m *testing.M) {
 // run gives the program tables of the script's own, on the tests' emulator.
 func run(p cli.Project) {
 	prefix := os.Getenv("PREFIX")
-	p.Stages = []design.Stage{{Name: "local", Prefix: prefix}, {Name: "dev", Prefix: prefix + "dev-", Region: "eu-west-2"}}
+	p.Stages = []design.Stage{
+		{Name: "local", Prefix: prefix},
+		{Name: "dev", Prefix: prefix + "dev-", Region: "eu-west-2"},
+		{Name: "tf", Prefix: prefix + "tf-", Region: "eu-west-2", Deploy: design.Deploy{Tool: design.Terraform}, Timing: design.Timing{RouteLease: 200 * time.Millisecond, Margin: 50 * time.Millisecond, Landing: 100 * time.Millisecond}},
+		{Name: "cfn", Prefix: prefix + "cfn-", Region: "eu-west-2", Deploy: design.Deploy{Tool: design.CloudFormation}},
+	}
 	if source := os.Getenv("SOURCE"); source != "" {
 		p.Stages = append(p.Stages, design.Stage{Name: "source", Prefix: source, Region: "us-east-1"})
 	}

@@ -52,7 +52,7 @@ func (a *app) online(run func(context.Context, *session) error, checks ...func(d
 		if s.runner, err = a.newRunner(ctx, s); err != nil {
 			return err
 		}
-		return withExitCode(run(ctx, s))
+		return withExitCode(mentionTemplates(s.stage, run(ctx, s)))
 	})
 }
 
@@ -101,6 +101,9 @@ func (a *app) newRunner(ctx context.Context, s *session) (*migrations.Runner, er
 		},
 		Deploy:        func(ctx context.Context, d migrations.Deployment) error { return cdk(d).Run(ctx, a.console.Stderr()) },
 		DeployCommand: func(d migrations.Deployment) string { return cdk(d).String() },
+	}
+	if err := useTemplates(&c, model.Name()); err != nil {
+		return nil, err
 	}
 	switch {
 	case a.distributed:

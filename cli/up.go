@@ -10,6 +10,7 @@ import (
 
 func (a *app) up() *cobra.Command {
 	var o migrations.UpOptions
+	var wait bool
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Apply the pending steps, or resume where a run stopped",
@@ -21,15 +22,22 @@ JSON: the fields of migrations.Result.`,
   migrate up --stage prod --hold          # then: migrate cutover --stage prod
   migrate up --stage prod --foreign-writers --follow`,
 		RunE: a.online(func(ctx context.Context, s *session) error {
-			r, err := s.runner.Up(ctx, o)
+			up := s.runner.Up
+			if wait {
+				up = func(ctx context.Context, o migrations.UpOptions) (*migrations.Result, error) {
+					return a.upWaiting(ctx, s, o)
+				}
+			}
+			r, err := up(ctx, o)
 			return a.leaveResult(r, err, a.unfrozen(s.history)...)
-		}, stepExists("--to", &o.To), stepExists("--released-step", &o.ReleasedStep)),
+		}, stepExists("--to", &o.To), stepExists("--released-step", &o.ReleasedStep), a.deployNeedsCDK(&o.Deploy)),
 	}
 	a.workFlags(cmd, &o.For, &o.Limits)
 	stepFlag(cmd, &o.To, "to", toUsage)
 	stepFlag(cmd, &o.ReleasedStep, "released-step", "Like --released, but only for the steps up to `N`")
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Deploy, "deploy", false, "Run cdk deploy for each pending step, or for the current step if none is pending")
+	flags.BoolVar(&wait, "wait", false, "When the tables need a change, print what to apply and wait for it, instead of exiting 4")
 	flags.BoolVar(&o.Hold, "hold", false, "Stop before the cutover, and exit 4")
 	flags.BoolVar(&o.Released, "released", false, "Confirm that every running application has the release that froze these steps")
 	flags.BoolVar(&o.ForeignWriters, "foreign-writers", false, "Say that programs other than the store write these tables, so data moves through a mirror; the ledger remembers it")
@@ -55,7 +63,7 @@ JSON: the fields of migrations.Result.`,
 		RunE: a.online(func(ctx context.Context, s *session) error {
 			r, err := s.runner.Baseline(ctx, o)
 			return a.leaveResult(r, err, a.unfrozen(s.history)...)
-		}, stepExists("--to", &o.To)),
+		}, stepExists("--to", &o.To), a.deployNeedsCDK(&o.Deploy)),
 	}
 	readLimitFlag(cmd, &o.Limits)
 	stepFlag(cmd, &o.To, "to", "The tables are at step `N` (default the step that the ledger shows, or else the first)")

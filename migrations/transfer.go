@@ -120,7 +120,7 @@ func (r *Runner) transfer(ctx context.Context, l Limits) (*transfer, error) {
 	if err := r.CheckLoad(ctx); err != nil {
 		return nil, err
 	}
-	t := &transfer{Config: r.config, ledger: r.ledger, pacer: pace.New(dynamodb.NewFromConfig(r.config.AWS)), began: time.Now()}
+	t := &transfer{Config: r.config, ledger: r.setup.Ledger, pacer: pace.New(dynamodb.NewFromConfig(r.config.AWS)), began: time.Now()}
 	t.pacer.SetCaps(pace.Caps{WCU: l.MaxWCU, RCU: l.MaxRCU})
 	return t, nil
 }
