@@ -43,12 +43,22 @@ JSON: the fields of migrations.LoadResult.`,
 				a.console.Leave(console.Result{Data: r, Text: loadText(r), Findings: r.Findings, Rejects: r.Rejects.File, Rejected: r.Rejects.Count})
 			}
 			return err
-		}),
+		}, func(design.History) error { return allExist(o.Paths) }),
 	}
 	cmd.Flags().StringVar(&o.Table, "table", "", "The items come from the table `NAME`")
 	cmd.Flags().StringVar(&o.Entity, "entity", "", "The items are records of the entity `ID`; from a dump, load only those")
 	limitFlags(cmd, &o.Limits)
 	return cmd
+}
+
+// allExist keeps a mistyped path from leaving the other files loaded.
+func allExist(paths []string) error {
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil && path != "-" {
+			return fmt.Errorf("cannot load %s: %w", path, errors.Unwrap(err))
+		}
+	}
+	return nil
 }
 
 // interruptible returns a reader that stops waiting for in when ctx ends.

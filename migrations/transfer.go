@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
-	"os"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -76,13 +75,8 @@ func (r *Runner) Load(ctx context.Context, o LoadOptions) (*LoadResult, error) {
 	if len(o.Paths) == 0 {
 		o.Paths = []string{"-"}
 	}
-	for _, path := range o.Paths {
-		if path == "-" && o.Input == nil {
-			return nil, errors.New("there is nothing to load: set Paths or Input")
-		}
-		if _, err := os.Stat(path); err != nil && path != "-" {
-			return nil, fmt.Errorf("cannot load %s: %w", path, errors.Unwrap(err))
-		}
+	if o.Input == nil && slices.Contains(o.Paths, "-") {
+		return nil, errors.New("there is nothing to load: set Paths or Input")
 	}
 	t, err := r.transfer(ctx, o.Limits)
 	if err != nil {

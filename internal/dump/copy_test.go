@@ -197,7 +197,9 @@ func TestACopyIsExactOrRefused(t *testing.T) {
 		refused(source, source, migrations.CopyOptions{Overwrite: true}, "copy-same-table")
 		refused(newStage(t, h, m, 1), source, migrations.CopyOptions{}, "dump-step")
 
-		_, misspelt := people(t, "emial")
+		misspelt := ap.NewModel("people")
+		ap.NewEntity[personV2, email](misspelt.Table("people"), "person", ap.Sensitive("emial"))
+		ap.NewEntity[order, orderKey](misspelt.Table("orders"), "order")
 		target = newStage(t, h, misspelt, 2)
 		if refused(target, source, migrations.CopyOptions{}, "mask-unknown"); len(target.items(2)) > 0 {
 			t.Errorf("a misspelt mark let through %s", target.items(2))

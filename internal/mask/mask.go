@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -27,7 +28,13 @@ type Masker struct {
 	plans     map[string]*plan
 	// active says that the model marks some field. Otherwise records stay exactly as they are.
 	active bool
+
+	// hopeless holds the first values that turned out to have no mask. An enum has few values, and the search is slow.
+	mu       sync.Mutex
+	hopeless map[string]bool
 }
+
+const maxHopeless = 1000
 
 // Fields returns the fields that are masked, or made again from masked ones, by entity.
 func (m *Masker) Fields() map[string][]string {
@@ -55,7 +62,7 @@ func (m *Masker) Record(r design.Record) (warnings design.Findings, err error) {
 	}
 	p.dropDerived(r.Item)
 	for name, v := range r.Item {
-		w := walk{Masker: m}
+		w := walk{Masker: m, entity: r.Entity, attribute: name}
 		switch f := p.fields[name]; {
 		case p.sensitive[name]:
 			v = w.mask(v, f)
@@ -117,6 +124,7 @@ func (f field) accepts(v types.AttributeValue) bool {
 // walk is the masking of one attribute.
 type walk struct {
 	*Masker
+	entity, attribute string
 	// failed says that some value has no mask that its type accepts.
 	failed, metUndeclared bool
 }
@@ -129,9 +137,7 @@ func (w *walk) mask(value types.AttributeValue, f field) types.AttributeValue {
 	case *types.AttributeValueMemberBOOL:
 		return &types.AttributeValueMemberBOOL{} // Any consistent mask of two values would give them away.
 	case *types.AttributeValueMemberS, *types.AttributeValueMemberN, *types.AttributeValueMemberB:
-		masked, ok := w.scrambler.scalar(value, f)
-		w.failed = w.failed || !ok
-		return masked
+		return w.scalar(value, f)
 	case *types.AttributeValueMemberM:
 		members := make(design.Item, len(v.Value))
 		for name, member := range v.Value {
@@ -153,6 +159,25 @@ func (w *walk) mask(value types.AttributeValue, f field) types.AttributeValue {
 		return &types.AttributeValueMemberL{Value: elements}
 	}
 	return ddb.SetOf(elements)
+}
+
+func (w *walk) scalar(value types.AttributeValue, f field) types.AttributeValue {
+	key := string(ddb.AppendValue([]byte(w.entity+"\x00"+w.attribute), value))
+	w.mu.Lock()
+	w.failed = w.failed || w.hopeless[key]
+	w.mu.Unlock()
+	if w.failed {
+		return nil
+	}
+	masked, ok := w.scrambler.scalar(value, f)
+	if w.failed = !ok; w.failed {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if len(w.hopeless) < maxHopeless {
+			w.hopeless[key] = true
+		}
+	}
+	return masked
 }
 
 // keep returns the value of a field that is not sensitive, and masks only the members that its structs do not declare.

@@ -27,7 +27,7 @@ type plan struct {
 // New returns the masker for a stage that has the design d. It fails unless the program says which fields of
 // each served entity are sensitive: a field of one that it knows nothing about may be tied to any other's.
 func New(secret string, h design.History, d *design.Design, functions design.Transforms) (*Masker, error) {
-	m := &Masker{scrambler: sha256.Sum256([]byte(secret)), plans: map[string]*plan{}}
+	m := &Masker{scrambler: sha256.Sum256([]byte(secret)), plans: map[string]*plan{}, hopeless: map[string]bool{}}
 	past := replay.New(h, functions)
 	for i := range d.Entities {
 		e := &d.Entities[i]
