@@ -8,9 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/smithy-go/middleware"
-
 	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
@@ -49,12 +46,7 @@ func (l *Ledger) Follow() *Follower {
 	return &Follower{ledger: l, reading: make(chan struct{}, 1)}
 }
 
-// age is the larger of the times on the monotonic clock, which may stop while
-// the machine sleeps, and on the wall clock, which may be set back.
-func (v *View) age() time.Duration {
-	now := time.Now()
-	return max(now.Sub(v.asked), now.Round(0).Sub(v.asked.Round(0)))
-}
+func (v *View) age() time.Duration { return elapsed(v.asked) }
 
 // Leased reports whether requests may still be sent under the view.
 func (v *View) Leased() bool { return v != nil && v.age() < v.Lease }
@@ -187,47 +179,4 @@ func (f *Follower) PastCodec(ctx context.Context, checksum string) (*codec.Codec
 		f.past.Store(checksum, compiled)
 	}
 	return compiled, err
-}
-
-// Fence lets the requests of one operation leave only while the directions that
-// it began under are leased.
-type Fence struct {
-	follower   *Follower
-	directions Directions
-}
-
-// Fence returns a fence for an operation that began under v.
-func (f *Follower) Fence(v *View) *Fence { return &Fence{follower: f, directions: v.Directions} }
-
-// Option puts a request behind the fence. A request that is held back fails
-// with [ErrRouteChanged].
-//
-// The check follows the signature on every attempt, the SDK's retries included.
-// A process that stalls after the check then holds a signature that expires; if
-// it checked first, it could sign a fresh request under a route long gone.
-func (f *Fence) Option(o *dynamodb.Options) {
-	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
-		return stack.Finalize.Add(checkpoint{f}, middleware.After)
-	})
-}
-
-// checkpoint is a fence as the SDK's middleware.
-type checkpoint struct{ *Fence }
-
-func (checkpoint) ID() string { return "KeyshiftFence" }
-
-func (f checkpoint) HandleFinalize(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
-	if err := f.Check(ctx); err != nil {
-		return middleware.FinalizeOutput{}, middleware.Metadata{}, err
-	}
-	return next.HandleFinalize(ctx, in)
-}
-
-// Check is what [Fence.Option] does, for a caller with middleware of its own.
-func (f *Fence) Check(ctx context.Context) error {
-	v, err := f.follower.View(ctx)
-	if err == nil && v.Directions != f.directions {
-		return ErrRouteChanged
-	}
-	return err
 }

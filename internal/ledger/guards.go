@@ -10,7 +10,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 )
 
-// Lanes is the number of guards. All fit in one transaction with the route.
+// Lanes is how many series of writes a mirror runs side by side. Each has a guard item in
+// the ledger, and all the guards fit in one transaction with the route.
 const Lanes = 64
 
 // Guard is the value of a lane's guard item. Every write of the lane replaces the

@@ -13,8 +13,9 @@ import (
 // route calls for. Later work reuses the same items, so none need be deleted.
 //
 // A checkpoint never replaces one of a later version, of a later generation of
-// the lease, or of a later sequence number. That fences it at the price of one
-// plain write, and lets any number of workers write at once.
+// the lease, or of a later sequence number. So a runner that has lost the lease cannot
+// undo its successor's progress, saving takes one plain write, and any number of
+// workers can write at once.
 type Journal[T any] struct {
 	Ledger              *Ledger
 	Version, Generation int64

@@ -123,20 +123,17 @@ func (l *Ledger) Acquire(ctx context.Context, c Claim) (*Lease, error) {
 			if lease, err := l.take(ctx, r, c); !conditionFailed(err) {
 				return lease, err
 			}
+			continue
 		case r.Yields && c.Asks:
 			if err := l.ask(ctx, r); err != nil {
 				return nil, err
 			}
-			if err := c.Wait(r, min(r.Duration/32, time.Second)); err != nil {
-				return nil, err
-			}
-		// The first few may be the last requests of a runner that was killed.
+		// The first few heartbeats may be the last requests of a runner that was killed.
 		case beats >= 2 && silentSince.Sub(first) >= min(r.Duration/2, 5*time.Second):
 			return nil, &HeldError{r}
-		default:
-			if err := c.Wait(r, min(r.Duration/32, time.Second)); err != nil {
-				return nil, err
-			}
+		}
+		if err := c.Wait(r, min(r.Duration/32, time.Second)); err != nil {
+			return nil, err
 		}
 	}
 }

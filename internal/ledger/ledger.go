@@ -1,5 +1,8 @@
 // Package ledger reads and writes the table in which a stage records its
-// migrations. Stores only read it, and only its route.
+// migrations. Stores only read it, and only its route and designs.
+//
+// Read route.go first. follower.go is how stores keep up with the route, and lease.go is how
+// one runner at a time gets to change it.
 package ledger
 
 import (
@@ -7,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -29,6 +33,9 @@ type Ledger struct {
 	Client *dynamodb.Client
 	// Table is the physical name.
 	Table string
+
+	// designs holds those that have been read, by checksum.
+	designs sync.Map
 }
 
 // address is the key of a ledger item.

@@ -28,8 +28,8 @@ type Migration struct {
 	Tables map[string]string `dynamodbav:"tables"`
 
 	Phase Phase `dynamodbav:"phase"`
-	// Repaired says that all differences were repaired under a settled route, so
-	// that another can come only from a writer that does not follow it.
+	// Repaired says that the runner has repaired every difference while all stores wrote
+	// both sides. Any later difference must come from a writer that is not a store.
 	Repaired bool `dynamodbav:"repaired,omitempty"`
 	// Bypassed says that the sides were once equal, and then differed while stores wrote both.
 	Bypassed bool `dynamodbav:"bypassed,omitempty"`
@@ -41,8 +41,8 @@ type Migration struct {
 	WroteBoth bool `dynamodbav:"wroteBoth,omitempty"`
 	CutOver   bool `dynamodbav:"cutOver,omitempty"`
 
-	// Watched is the route version under which the step keeps its positions
-	// in the streams, 0 if they are not marked, or [Unwatched].
+	// Watched names the checkpoint in which the step keeps its positions in the streams: it
+	// is the route's version when they were marked. It is 0 before that, or [Unwatched].
 	Watched int64 `dynamodbav:"watched,omitempty"`
 
 	Mirroring

@@ -2,7 +2,7 @@ package ledger
 
 import "github.com/keyshift-dev/keyshift/design"
 
-// Follow is the phase in which a mirror marks its streams and makes its pass. It
+// Follow is the phase in which a mirror marks its streams and compares its sides. It
 // takes the place of Verify.
 const Follow Phase = "follow"
 
@@ -19,8 +19,8 @@ type Mirroring struct {
 	// Marked is the route version under which the follower's checkpoint is kept,
 	// or 0 if the streams are yet to be marked.
 	Marked int64 `dynamodbav:"marked,omitempty"`
-	// WasReady says that it has been ready since stores last changed sides,
-	// so that a new mark needs no settle.
+	// WasReady says that the mirror has been ready since stores last changed sides. If it
+	// must mark its streams again, it then need not wait for old writes a second time.
 	WasReady bool `dynamodbav:"wasReady,omitempty"`
 	// Closed lists the tables whose streams a switch may have left disabled.
 	Closed []string `dynamodbav:"closed,omitempty"`

@@ -1,16 +1,12 @@
 package ledger
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
@@ -146,56 +142,4 @@ func (r *Route) advance(b *expr.Builder) expr.Expr {
 	}
 	r.Version, r.First, r.Nonce = max(r.Version+1, r.First), 0, rand.Text()
 	return expr.Or(b.Is("version", expected), b.Is("nonce", text(r.Nonce)))
-}
-
-// storedDesign is a design as gzipped JSON, under its checksum.
-type storedDesign struct {
-	DesignFormat int    `dynamodbav:"designFormat"`
-	JSON         []byte `dynamodbav:"json"`
-}
-
-func designAddress(checksum string) address {
-	return address{design.RoutePartition, "design#" + checksum}
-}
-
-// zippers saves the megabyte that each new gzip writer takes.
-var zippers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
-
-// PutDesign stores a design, and returns the checksum that a route names it by.
-func (l *Ledger) PutDesign(ctx context.Context, d *design.Design) (string, error) {
-	var zipped bytes.Buffer
-	w := zippers.Get().(*gzip.Writer)
-	defer zippers.Put(w)
-	w.Reset(&zipped)
-	if err := errors.Join(json.NewEncoder(w).Encode(d), w.Close()); err != nil {
-		return "", fmt.Errorf("encode the design: %w", err)
-	}
-	checksum := d.Checksum()
-	return checksum, put(ctx, l, designAddress(checksum), storedDesign{design.Format, zipped.Bytes()}, &expr.Builder{}, expr.Expr{})
-}
-
-// Design reads the design with this checksum. One that says something this
-// release does not understand gives [ErrTooNew].
-func (l *Ledger) Design(ctx context.Context, checksum string) (*design.Design, error) {
-	stored, err := get[storedDesign](ctx, l, designAddress(checksum))
-	switch {
-	case err != nil:
-		return nil, err
-	case stored == nil:
-		return nil, fmt.Errorf("ledger %s, design %s: %w", l.Table, checksum, ErrDesignLost)
-	case stored.DesignFormat > design.Format:
-		return nil, ErrTooNew
-	}
-	d := new(design.Design)
-	r, err := gzip.NewReader(bytes.NewReader(stored.JSON))
-	if err == nil {
-		err = json.NewDecoder(r).Decode(d)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("ledger %s, design %s: %w: %w", l.Table, checksum, err, ErrDesignLost)
-	}
-	if d.Checksum() != checksum {
-		return nil, ErrTooNew
-	}
-	return d, nil
 }

@@ -65,7 +65,7 @@ func (c *Examiner) leavesOldSides(ctx context.Context, a *adoption) (bool, error
 	if !a.live || a.stays || a.proved == a.both {
 		return false, nil
 	}
-	routed, err := c.Design(ctx, a.route.Design)
+	routed, err := c.Ledger.Design(ctx, a.route.Design)
 	if err != nil || len(protocol.TwoSided(routed)) == 0 {
 		return false, err
 	}

@@ -113,7 +113,7 @@ func (c *Examiner) checkCopied(ctx context.Context, a *adoption) error {
 	if _, damaged := errors.AsType[design.Findings](c.CheckLedger(ctx, a.route)); damaged {
 		return nil // Its route does not say how far the copy came.
 	}
-	routed, err := c.Design(ctx, a.route.Design)
+	routed, err := c.Ledger.Design(ctx, a.route.Design)
 	if err != nil {
 		return err
 	}

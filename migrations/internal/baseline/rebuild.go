@@ -87,7 +87,7 @@ func (c *Examiner) newAdoption(ctx context.Context, stored protocol.Stored) (_ *
 	if a.stays = route.Open != nil && number == route.Step; route.Open != nil && route.Open.Step > route.Step && !a.stays {
 		from = route.Open.Base
 	}
-	base, err := c.Design(ctx, from)
+	base, err := c.Ledger.Design(ctx, from)
 	if err != nil {
 		return nil, err
 	}

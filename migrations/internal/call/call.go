@@ -39,9 +39,6 @@ type Call struct {
 	Progress Progress
 	Rejects  *Rejects
 	Warnings design.Findings
-
-	// designs holds the designs that have been read, by checksum. None ever changes.
-	designs sync.Map
 }
 
 // Setup is what all calls on a stage share.

@@ -18,18 +18,6 @@ func (c *Call) Route(ctx context.Context) (ledger.Route, error) {
 	return route, err
 }
 
-// Design is [ledger.Ledger.Design], and reads each design only once in a call.
-func (c *Call) Design(ctx context.Context, checksum string) (*design.Design, error) {
-	if known, ok := c.designs.Load(checksum); ok {
-		return known.(*design.Design), nil
-	}
-	d, err := c.Ledger.Design(ctx, checksum)
-	if err == nil {
-		c.designs.Store(checksum, d)
-	}
-	return d, err
-}
-
 // Stored reads all that the protocol needs of the ledger. It leaves out a design that is
 // lost, which the command's check of the ledger then reports.
 func (c *Call) Stored(ctx context.Context) (s protocol.Stored, err error) {
@@ -42,7 +30,7 @@ func (c *Call) Stored(ctx context.Context) (s protocol.Stored, err error) {
 		return err
 	}, func() error {
 		for _, checksum := range s.Route.Designs() {
-			if d, err := c.Design(ctx, checksum); err == nil {
+			if d, err := c.Ledger.Design(ctx, checksum); err == nil {
 				s.Designs[checksum] = d
 			} else if !errors.Is(err, ledger.ErrDesignLost) {
 				return err

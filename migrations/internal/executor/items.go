@@ -28,7 +28,7 @@ func (e *Executor) loadJob(ctx context.Context) (*job.Job, error) {
 func (e *Executor) beginScan(ctx context.Context, a protocol.Activity, tables []string, counts *job.Counts) (err error) {
 	var only *design.Design
 	if open := e.route.Open; open.Phase == ledger.Undo {
-		if only, err = e.Design(ctx, open.Base); err != nil {
+		if only, err = e.Ledger.Design(ctx, open.Base); err != nil {
 			return err
 		}
 	}

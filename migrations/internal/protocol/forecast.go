@@ -43,7 +43,11 @@ func (s State) ForecastAll(known Event) iter.Seq[State] {
 
 // success returns the event of the next action if all goes well.
 func (s State) success(known Event) Event {
-	switch a := s.next.(type) {
+	next := s.next
+	if r, ok := next.(Regardless); ok {
+		next = r.Action
+	}
+	switch a := next.(type) {
 	case TakeLease, ReadRoute:
 		return Event{Stored: s.Stored}
 	case Commit:

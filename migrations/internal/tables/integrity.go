@@ -99,7 +99,7 @@ func (c *Tables) LostDesigns(ctx context.Context, route ledger.Route, more ...st
 		}
 	}
 	for _, checksum := range slices.Compact(slices.Sorted(slices.Values(named))) {
-		if _, err := c.Ledger.Design(ctx, checksum); errors.Is(err, ledger.ErrDesignLost) {
+		if _, err := c.Ledger.ReadDesign(ctx, checksum); errors.Is(err, ledger.ErrDesignLost) {
 			lost = append(lost, checksum)
 		} else if err != nil {
 			return nil, err
@@ -114,7 +114,7 @@ func (c *Tables) CheckTables(ctx context.Context, route ledger.Route, matters fu
 	if route.Version == 0 {
 		return nil
 	}
-	d, err := c.Design(ctx, route.Design)
+	d, err := c.Ledger.Design(ctx, route.Design)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func (c *Tables) CheckLoad(ctx context.Context) error {
 	if !refused || route.Open != nil {
 		return err
 	}
-	d, err := c.Design(ctx, route.Design)
+	d, err := c.Ledger.Design(ctx, route.Design)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (c Digests) check(ctx context.Context, name int64) (design.Findings, error)
 		return protocol.Refusal("seal-missing", "a switch with --close-stream was cut short before it had read the side that it left, so a later write there cannot be seen",
 			"make sure that nothing has written there, and "+c.GoOn), nil
 	}
-	d, err := c.Design(ctx, stored.Design)
+	d, err := c.Ledger.Design(ctx, stored.Design)
 	if err != nil {
 		return nil, err
 	}

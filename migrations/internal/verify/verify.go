@@ -73,7 +73,7 @@ func (c Verifier) All(ctx context.Context, stored protocol.Stored) (n Counted, e
 }
 
 func (c Verifier) routed(ctx context.Context, stored protocol.Stored) (Counted, error) {
-	d, err := c.Design(ctx, stored.Route.Design)
+	d, err := c.Ledger.Design(ctx, stored.Route.Design)
 	if err != nil {
 		return Counted{}, err
 	}

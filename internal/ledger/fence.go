@@ -1,0 +1,51 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/smithy-go/middleware"
+)
+
+// Fence holds back an operation's requests unless a current lease on the route shows
+// the same directions that the operation began under.
+type Fence struct {
+	follower   *Follower
+	directions Directions
+}
+
+// Fence returns a fence for an operation that began under v.
+func (f *Follower) Fence(v *View) *Fence { return &Fence{follower: f, directions: v.Directions} }
+
+// Option puts a request behind the fence. A request that is held back fails
+// with [ErrRouteChanged].
+//
+// The check follows the signature on every attempt, the SDK's retries included.
+// A process that stalls after the check then holds a signature that expires; if
+// it checked first, it could sign a fresh request under a route long gone.
+func (f *Fence) Option(o *dynamodb.Options) {
+	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
+		return stack.Finalize.Add(fenceMiddleware{f}, middleware.After)
+	})
+}
+
+// fenceMiddleware is a fence as the SDK's middleware.
+type fenceMiddleware struct{ *Fence }
+
+func (fenceMiddleware) ID() string { return "KeyshiftFence" }
+
+func (f fenceMiddleware) HandleFinalize(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+	if err := f.Check(ctx); err != nil {
+		return middleware.FinalizeOutput{}, middleware.Metadata{}, err
+	}
+	return next.HandleFinalize(ctx, in)
+}
+
+// Check is what [Fence.Option] does, for a caller with middleware of its own.
+func (f *Fence) Check(ctx context.Context) error {
+	v, err := f.follower.View(ctx)
+	if err == nil && v.Directions != f.directions {
+		return ErrRouteChanged
+	}
+	return err
+}
