@@ -11,6 +11,7 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
+	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
 	"github.com/keyshift-dev/keyshift/migrations"
 	"github.com/keyshift-dev/keyshift/store"
 )
@@ -143,6 +144,29 @@ func TestAReshapeGoesBackByItsInverse(t *testing.T) {
 		w.ok(w.cutover(stoppedBack))
 		ann = with(ann, item{"goods": str("pen ink")})
 		w.holds(appTable, append(split(ann), ann, empty))
+	})
+}
+
+func TestALateWriteIsNotTakenForALossOnTheWayBack(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		w := reshapeWorld(t, splitAndJoin)
+		w.put(appTable, cartOf("ann", "ann", "pen"))
+		w.ready()
+		w.ok(w.cutover(stopped))
+		w.waiting(w.cutover(migrations.CutoverOptions{Back: true}), migrations.AwaitCutover)
+
+		// The proof has ended when the switch enables the stream again.
+		late := cartOf("bo", "bo", "ink")
+		enabling := faults.Match{Op: "UpdateTable", Times: 1, When: func(r faults.Request) bool { return r.Contains(`"StreamEnabled":true`) }}
+		w.proxy.On(enabling, faults.Func(func(r faults.Request, next func(faults.Request) faults.Reply) faults.Reply {
+			w.put(appTable, split(late)...)
+			return next(r)
+		}))
+		w.refused(w.cutover(migrations.CutoverOptions{Back: true, WritersStopped: true, CloseStream: true}), "writers-active")
+
+		w.ok(w.cutover(stoppedBack))
+		carts := []item{cartOf("ann", "ann", "pen"), with(late, item{"memo": nil})}
+		w.holds(appTable, append(split(carts...), carts...))
 	})
 }
 

@@ -179,8 +179,9 @@ func (e *Executor) perform(ctx context.Context, stored protocol.Stored, a protoc
 	case protocol.CheckUndo:
 		return e.checkUndo(ctx, a)
 	case protocol.CompareLossy:
+		before := e.Rejects.Except()
 		_, err = e.Mirrored(ctx, job.Reading(a.Scope, a.Tables, rand.Text(), e.Worker()), false)
-		event.Findings = e.Rejects.Findings()
+		event.Findings, event.Rejects = e.Rejects.Findings(), e.Rejects.Except()-before
 
 	case protocol.MakeDigest:
 		event.Skipped, err = e.onRetained(ctx, a.Tables[a.Whole], func() error { return e.digests().Make(ctx, a.Digest) })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	p "github.com/keyshift-dev/keyshift/migrations/internal/protocol"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
@@ -91,8 +92,7 @@ func (k mirror) prove(t *p.Turn, step p.Step, digest p.Digest) {
 			break
 		}
 		if n == mostRounds {
-			t.Fail(p.Refusal("writers-active", "items went on changing while stores held their writes: a writer has not stopped, or a function is not pure",
-				"stop that writer, and run the command again"))
+			t.Fail(writersActive())
 		}
 		if round.Quiet = 0; seen.Writes > 0 { // A slow writer must not pass between two of its writes.
 			round.Quiet = t.QuietTime() << n
@@ -102,9 +102,30 @@ func (k mirror) prove(t *p.Turn, step p.Step, digest p.Digest) {
 		follow(p.Drain{})
 		t.ReopenStreams()
 	}
-	if open := t.Route.Open; open.Back {
-		checkLossless(t, step, open)
+	if t.Route.Open.Back {
+		proveLossless(t, step)
 	}
+}
+
+// proveLossless is [checkLossless] after the proof, when nothing follows the streams. A write that lands
+// meanwhile, such as a store's late request, would look like a loss. So a loss counts only if the old side
+// still holds what the inverse makes of the new.
+func proveLossless(t *p.Turn, step p.Step) {
+	open := t.Route.Open
+	err := t.Try(func() { checkLossless(t, step, open) })
+	if _, lossy := errors.AsType[design.Findings](err); lossy {
+		flow, failed := step.Flow(open)
+		if t.Fail(failed); t.Do(p.CompareLossy{Scope: flow, Tables: open.Tables}).Rejects > 0 {
+			t.Do(p.ForgetFindings{})
+			err = writersActive()
+		}
+	}
+	t.Fail(err)
+}
+
+func writersActive() error {
+	return p.Refusal("writers-active", "items went on changing while stores held their writes: a writer has not stopped, or a function is not pure",
+		"stop that writer, and run the command again")
 }
 
 func commitSwitch(t *p.Turn, change p.Change, digest p.Digest) {

@@ -155,7 +155,8 @@ type (
 	Compare struct{ Activity }
 	// CheckUndo refuses if the items that an abort deletes from these tables are the only copy.
 	CheckUndo struct{ Tables []*design.Table }
-	// CompareLossy sets Findings to the items that a step, done again, would not give.
+	// CompareLossy sets Findings to the items that a step, done again, would not give. Rejects
+	// counts those that no earlier comparison of the command has named.
 	CompareLossy struct {
 		Scope  *scope.Scope
 		Tables map[string]string
