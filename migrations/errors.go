@@ -56,7 +56,7 @@ func (e *LeaseHeldError) Error() string {
 
 // public gives an error of the internal packages the type that this package documents.
 func public(err error) error {
-	if w, ok := errors.AsType[*protocol.Waiting](err); ok {
+	if w, ok := errors.AsType[*protocol.WaitingError](err); ok {
 		return &WaitingError{Awaited(w.For), w.Step, w.Reason, w.Next}
 	}
 	if held, ok := errors.AsType[*ledger.HeldError](err); ok {

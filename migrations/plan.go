@@ -106,10 +106,10 @@ func (c planner) forecast(ctx context.Context, p *Plan, stored protocol.Stored, 
 			planned.SettleSeconds += left.Seconds()
 		case protocol.Refuse:
 			found, _ := errors.AsType[design.Findings](a.Err)
-			waiting, _ := errors.AsType[*protocol.Waiting](a.Err)
+			waiting, _ := errors.AsType[*protocol.WaitingError](a.Err)
 			refusals, planned.NeedsRelease = append(refusals, found...), planned.NeedsRelease || waiting != nil && waiting.For == protocol.ForRelease
 		case protocol.Stop:
-			if _, waits := errors.AsType[*protocol.Waiting](a.Err); a.Err != nil && !waits {
+			if _, waits := errors.AsType[*protocol.WaitingError](a.Err); a.Err != nil && !waits {
 				return nil, nil, a.Err
 			}
 		}

@@ -108,7 +108,7 @@ func forecastMigration(c *call.Call, stored protocol.Stored, news ledger.News) *
 		case protocol.Deploy:
 			m.Waiting, m.Next = "its tables may need a deploy", "run `up`, which says what they need"
 		case protocol.Stop:
-			if w, ok := errors.AsType[*protocol.Waiting](a.Err); ok {
+			if w, ok := errors.AsType[*protocol.WaitingError](a.Err); ok {
 				m.Waiting, m.Next = w.Reason, w.Next
 			}
 		}

@@ -35,7 +35,7 @@ func (e *Executor) streams(ctx context.Context, s *scope.Scope, m *ledger.Migrat
 			return nil, err
 		}
 		if live.StreamGap() != "" {
-			return nil, &protocol.Waiting{
+			return nil, &protocol.WaitingError{
 				For: protocol.ForOwner, Step: m.Step, Reason: fmt.Sprintf("the mirror of step %d follows the stream of %s, which has none with both images", m.Step, live.Name),
 				Next: "have its owner " + live.StreamGap() + "; then run this command again",
 			}

@@ -73,7 +73,7 @@ func awaitGrants(t *p.Turn, step p.Step) {
 	for _, id := range codec.Moved(step.Base, step.Target) {
 		from, to := step.Base.Entity(id).Layout.Table, step.Target.Entity(id).Layout.Table
 		if table := step.Base.Table(to); table != nil && to != from {
-			t.Do(p.Refuse{Err: &p.Waiting{
+			t.Do(p.Refuse{Err: &p.WaitingError{
 				For: p.ForDeploy, Step: step.Number,
 				Reason: fmt.Sprintf("step %s moves %s into table %s, which its writers may not be granted until the step is deployed", step.ID(), id, t.Stage.TableName(table)),
 				Next:   "run " + t.DeployCommand(step.Step) + ", deploy the stacks that hold grants of their own, and run `up --released`",
@@ -89,7 +89,7 @@ func awaitRelease(t *p.Turn, step p.Step) {
 	}
 	functions, err := step.NewFunctions()
 	if t.Fail(err); len(functions) > 0 {
-		t.Do(p.Refuse{Err: &p.Waiting{
+		t.Do(p.Refuse{Err: &p.WaitingError{
 			For: p.ForRelease, Step: step.Number,
 			Reason: fmt.Sprintf("from step %s writes need the function %s, and an application that does not link it will have them refused", step.ID(), strings.Join(functions, " and ")),
 			Next:   fmt.Sprintf("release the application everywhere, then run `up --released`, or `up --released-step %d` in a pipeline", step.Number),

@@ -63,7 +63,7 @@ func (contract) Abort(t *p.Turn, _ p.Step)   { endAbort(t, nil, nil) }
 
 func (contract) hold(t *p.Turn, step p.Step) {
 	if t.Goal.Hold {
-		t.Fail(&p.Waiting{For: p.ForCutover, Step: step.Number, Reason: "the contract step " + step.ID() + " cannot be taken back, and is held", Next: "run `up` without --hold"})
+		t.Fail(&p.WaitingError{For: p.ForCutover, Step: step.Number, Reason: "the contract step " + step.ID() + " cannot be taken back, and is held", Next: "run `up` without --hold"})
 	}
 }
 

@@ -105,13 +105,10 @@ func TestEveryCommandFromEveryRoute(t *testing.T) {
 	}
 }
 
-func (x *explorer) note(s p.Stored) bool {
-	key := shape(s.Route)
-	if x.seen[key] {
-		return false
+func (x *explorer) note(s p.Stored) {
+	if key := shape(s.Route); !x.seen[key] {
+		x.seen[key], x.queue = true, append(x.queue, s)
 	}
-	x.seen[key], x.queue = true, append(x.queue, s)
-	return true
 }
 
 // walk follows a command to its end, and each way in which it could go wrong.
@@ -193,11 +190,11 @@ func (w *witness) judgeCommit(s p.State, c p.Commit) string {
 	switch {
 	case !w.leased:
 		return "it commits without the lease"
-	case c.To.Switches != c.From.Switches && !(c.From.Frozen && w.proved && c.RaiseGuards && c.EndsFreeze):
+	case c.To.Switches != c.From.Switches && (!c.From.Frozen || !w.proved || !c.RaiseGuards || !c.EndsFreeze):
 		return "it switches a mirror without a freeze, a proof and raised guards"
 	case forward && open.IsMirror() && c.To.Switches == c.From.Switches:
 		return "it cuts a mirror over without a switch"
-	case forward && open.Kind == string(p.Contract) && !(w.settled && w.compared || s.Goal.AcceptLoss && w.settled):
+	case forward && open.Kind == string(p.Contract) && (!w.settled || !w.compared && !s.Goal.AcceptLoss):
 		return "it gives up the old side without comparing it under a settled route"
 	case forward && open.Kind != string(p.Contract) && open.Phase != ledger.Ready:
 		return "it cuts over a step that is not ready"

@@ -106,7 +106,7 @@ func (managed) compare(t *p.Turn, step p.Step) p.Event {
 
 // hold stops `up` before a cutover that a person is to decide on.
 func (managed) hold(t *p.Turn, step p.Step) {
-	w := &p.Waiting{For: p.ForCutover, Step: step.Number, Then: &p.Goal{Command: p.Cutover}}
+	w := &p.WaitingError{For: p.ForCutover, Step: step.Number, Then: &p.Goal{Command: p.Cutover}}
 	switch {
 	case t.TakenBack(t.Stored, step.Step):
 		w.Reason = "the cutover of step " + step.ID() + " was taken back, so `up` does not repeat it"

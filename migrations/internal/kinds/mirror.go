@@ -137,9 +137,9 @@ func (k mirror) Follow(t *p.Turn) {
 	k.whenReady(t, p.KeepFresh{})
 }
 
-func awaitSwitch(route ledger.Route) *p.Waiting {
+func awaitSwitch(route ledger.Route) *p.WaitingError {
 	open := route.Open
-	w := &p.Waiting{
+	w := &p.WaitingError{
 		For: p.ForCutover, Step: open.Step, Reason: fmt.Sprintf("the mirror of step %d (%s) is ready", open.Step, open.Name),
 		Next: "keep it fresh with `up --follow`; send queries to it with `cutover --reads`; and once every writer that is not the store has stopped, run `cutover --writers-stopped`",
 		Then: &p.Goal{Command: p.Cutover, WritersStopped: true},
@@ -165,7 +165,7 @@ func (k mirror) Cutover(t *p.Turn, step p.Step) {
 	case open.Back:
 		t.Fail(p.GoingBack(open))
 	case !open.Followable() || !open.WasReady:
-		t.Fail(&p.Waiting{For: p.ForUp, Step: open.Step, Reason: fmt.Sprintf("the mirror of step %d (%s) is not ready", open.Step, open.Name), Next: "run `up`"})
+		t.Fail(&p.WaitingError{For: p.ForUp, Step: open.Step, Reason: fmt.Sprintf("the mirror of step %d (%s) is not ready", open.Step, open.Name), Next: "run `up`"})
 	case !g.Reads && !g.WritersStopped:
 		t.Fail(awaitSwitch(t.Route))
 	}
@@ -254,8 +254,8 @@ func (k mirror) saveNewNames(t *p.Turn, step p.Step) {
 		}
 		k.whenReady(t, p.CatchUp{}) // Only a comparison can find them now.
 	})
-	if w, ok := errors.AsType[*p.Waiting](err); ok {
-		err = &p.Waiting{For: w.For, Step: w.Step, Reason: w.Reason, Next: w.Next + orAccept}
+	if w, ok := errors.AsType[*p.WaitingError](err); ok {
+		err = &p.WaitingError{For: w.For, Step: w.Step, Reason: w.Reason, Next: w.Next + orAccept}
 	}
 	found, refused := errors.AsType[design.Findings](err)
 	if !refused {

@@ -90,13 +90,13 @@ func (t *Turn) MayCutOver() bool {
 		if open.Refused != "" {
 			reason += ", and was last refused with " + open.Refused
 		}
-		t.Fail(&Waiting{For: ForUp, Step: open.Step, Reason: reason, Next: "run `up`"})
+		t.Fail(&WaitingError{For: ForUp, Step: open.Step, Reason: reason, Next: "run `up`"})
 	// A repeated command succeeds. --writers-stopped repeats only a mirror's switch: after any
 	// other step it is meant for the next one, and success would have the writers restarted too soon.
 	case route.Step == len(t.History), route.Last != nil && route.Aborted == 0 && (!t.Goal.WritersStopped || route.Last.IsMirror()):
 		t.Warn("nothing-to-do", fmt.Sprintf("step %d is cut over already, and no later one has begun", route.Step), "`status` shows the pending steps")
 	default:
-		t.Fail(&Waiting{For: ForUp, Step: route.Step + 1, Reason: fmt.Sprintf("step %d has not begun", route.Step+1), Next: "run `up`"})
+		t.Fail(&WaitingError{For: ForUp, Step: route.Step + 1, Reason: fmt.Sprintf("step %d has not begun", route.Step+1), Next: "run `up`"})
 	}
 	return false
 }

@@ -30,7 +30,7 @@ func (s State) ForecastAll(known Event) iter.Seq[State] {
 				}
 			}
 			err := s.next.(Stop).Err
-			if waiting, ok := errors.AsType[*Waiting](err); ok && waiting.Then != nil && s.Goal == goal {
+			if waiting, ok := errors.AsType[*WaitingError](err); ok && waiting.Then != nil && s.Goal == goal {
 				s = s.protocol.Start(s.Stored, *waiting.Then)
 			} else if err == nil && s.Goal != goal {
 				s = s.protocol.Start(s.Stored, goal)

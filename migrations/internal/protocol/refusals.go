@@ -29,8 +29,8 @@ func Accepted(f design.Finding) design.Finding {
 	return f
 }
 
-// Waiting is the error of a command that cannot go on until someone acts.
-type Waiting struct {
+// WaitingError is the error of a command that cannot go on until someone acts.
+type WaitingError struct {
 	For  Awaited
 	Step int
 	// Reason says what is missing, and Next what to do about it.
@@ -39,9 +39,9 @@ type Waiting struct {
 	Then *Goal
 }
 
-func (w *Waiting) Error() string { return w.Reason + ": " + w.Next }
+func (w *WaitingError) Error() string { return w.Reason + ": " + w.Next }
 
-// Awaited is what a command is [Waiting] for.
+// Awaited is what a [WaitingError] waits for.
 type Awaited string
 
 // What a command can wait for.

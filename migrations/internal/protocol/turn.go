@@ -201,6 +201,6 @@ func (t *Turn) Warn(code, message, fix string) { t.Do(Warn{Warning(code, message
 // RefuseIfPaused keeps a command from starting only to wait for a person.
 func (t *Turn) RefuseIfPaused() {
 	if t.Do(ReadPause{}).Paused {
-		t.Fail(&Waiting{For: ForResume, Step: t.Route.Step + 1, Reason: "the stage is paused", Next: "run `resume`, then this command again"})
+		t.Fail(&WaitingError{For: ForResume, Step: t.Route.Step + 1, Reason: "the stage is paused", Next: "run `resume`, then this command again"})
 	}
 }

@@ -78,8 +78,8 @@ func (t *Turn) changesForeignWriters() bool {
 }
 
 // GoingBack is what a command that goes forward says of a step that has begun to go back.
-func GoingBack(open *ledger.Migration) *Waiting {
-	return &Waiting{
+func GoingBack(open *ledger.Migration) *WaitingError {
+	return &WaitingError{
 		For: ForCutover, Step: open.Step, Reason: fmt.Sprintf("step %d (%s) has begun to go back", open.Step, open.Name),
 		Next: "go on with `cutover --back`; or `abort`, to stay on the step", Then: &Goal{Command: Abort},
 	}

@@ -38,7 +38,7 @@ func (c *Tables) PrepareBaseline(ctx context.Context, step *design.Step, kept *d
 	if err == nil && !rebuilds {
 		err = c.provideOwnTables(ctx, step)
 	}
-	if w, ok := errors.AsType[*protocol.Waiting](err); ok && w.For == protocol.ForDeploy && c.usesCDK() {
+	if w, ok := errors.AsType[*protocol.WaitingError](err); ok && w.For == protocol.ForDeploy && c.usesCDK() {
 		if w.Next = "run `baseline --deploy`"; c.DescribeDeploy != nil {
 			w.Next += ", or " + c.HowToDeploy(step) + " and then this command again"
 		}

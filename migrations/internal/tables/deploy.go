@@ -34,7 +34,7 @@ func (c *Tables) awaitDeploy(s *survey, reason string) error {
 			next += ", or `up --deploy`"
 		}
 	}
-	return &protocol.Waiting{For: protocol.ForDeploy, Step: s.step.Number, Reason: reason, Next: next}
+	return &protocol.WaitingError{For: protocol.ForDeploy, Step: s.step.Number, Reason: reason, Next: next}
 }
 
 // admit inspects a step, and returns an error unless it is deployed or this call can
@@ -45,7 +45,7 @@ func (c *Tables) admit(ctx context.Context, step *design.Step) (*survey, error) 
 		return nil, err
 	}
 	err = c.deployable(s)
-	if waiting, ok := errors.AsType[*protocol.Waiting](err); ok && waiting.For == protocol.ForDeploy {
+	if waiting, ok := errors.AsType[*protocol.WaitingError](err); ok && waiting.For == protocol.ForDeploy {
 		reason, _, err := c.cooldown(ctx, s)
 		if err != nil {
 			return nil, err
@@ -68,7 +68,7 @@ func (c *Tables) deployable(s *survey) error {
 	}
 	needed := s.needed()
 	if theirs := slices.DeleteFunc(slices.Clone(needed), func(d schema.Difference) bool { return !s.foreign(d) }); len(theirs) > 0 {
-		return &protocol.Waiting{
+		return &protocol.WaitingError{
 			For: protocol.ForOwner, Step: s.step.Number, Reason: fmt.Sprintf("step %s needs a change to a table that only its owner can make", s.step.ID()),
 			Next: "have its owner " + strings.Join(texts(theirs), "; and ") + "; then run this command again",
 		}
