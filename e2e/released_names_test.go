@@ -69,7 +69,7 @@ func TestReleasedCommandsAndFindingsRemain(t *testing.T) {
 	t.Parallel()
 	s := releasedSource(t)
 	s.run(0, `go build -C "$CHECKOUT" -o "$PWD/today/" ./cmd/keyshift ./cmd/migrate`)
-	sections := regexp.MustCompile("(?m)^##+ `((?:migrate|keyshift).*)`\n((?:[^#].*\n|\n)*)").FindAllStringSubmatch(s.run(0, "cat docs/cli.md"), -1)
+	sections := regexp.MustCompile("(?m)^##+ `((?:migrate|keyshift).*)`\n((?:[^#\n].*\n|\n)*)").FindAllStringSubmatch(s.run(0, "cat docs/cli.md"), -1)
 	if len(sections) < 15 {
 		t.Errorf("found only %d commands in the released manual", len(sections))
 	}
