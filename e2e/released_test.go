@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
@@ -56,5 +57,12 @@ func TestReleasedProgramsWorkWithTodaysPackages(t *testing.T) {
 	s.dir = filepath.Join(s.dir, "user")
 	s.env = append(s.env, "ENDPOINT="+emulatortest.Endpoint(t))
 	s.run(0, "go vet ./...")
-	s.run(0, "go test -vet=off ./examples/... ./starter/... ./quoted/declarations ./quoted/client")
+	s.run(0, "go test -vet=off -skip ExampleFill ./examples/... ./starter/... ./quoted/declarations ./quoted/client")
+
+	// That one example could lose a write. It is refused, and the changelog says what to use.
+	const refusal = "fill-as-conversion"
+	s.run(0, "grep -q "+refusal+` "$CHECKOUT/CHANGELOG.md"`)
+	if out := s.run(1, "go test -vet=off -run ExampleFill ./quoted/declarations"); !strings.Contains(out, refusal) {
+		t.Errorf("the example of a fill prints %s", out)
+	}
 }
