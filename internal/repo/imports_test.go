@@ -42,6 +42,13 @@ var mayImport = map[string][]string{
 	"internal/infra":  {"access-patterns", "internal/ledger", "internal/deploy"},
 	"constructs":      {"internal/infra"},
 
+	// Records into and out of a stage.
+	"internal/itemfile": {"design", "internal/ddb/wire"},
+	"internal/replay":   {"internal/codec"},
+	"internal/mask":     {"internal/codec"},
+	"internal/dump":     {"internal/engine", "internal/itemfile", "internal/scan"},
+	"internal/load":     {"internal/engine", "internal/itemfile", "internal/replay", "internal/rejects", "internal/scan"},
+
 	// The runner. It may not import the declarations or the store, because an old step
 	// must not change when today's structs do.
 	"internal/scan":                  {"internal/codec", "internal/ddb/wire", "internal/jitter"},
@@ -51,15 +58,13 @@ var mayImport = map[string][]string{
 	"migrations/internal/kinds":      {"migrations/internal/protocol"},
 	"migrations/internal/work":       {"migrations/internal/protocol", "internal/scan", "internal/slots"},
 	"migrations/internal":            {"migrations/internal/kinds", "migrations/internal/work", "internal/schema", "internal/rejects", "internal/deploy"},
-	"migrations":                     {"migrations/internal"},
+	"migrations":                     {"migrations/internal", "internal/dump", "internal/load", "internal/mask"},
 	"migrations/fanout":              {"migrations", "access-patterns"},
 
-	// Files, and the commands.
-	"internal/itemfile": {"internal/ddb/wire"},
-	"internal/load":     {"internal/engine", "internal/itemfile", "internal/rejects", "internal/scan"},
+	// The commands.
 	"internal/importer": {"access-patterns", "internal/schema", "internal/itemfile"},
 	"internal/console":  {"design", "internal/emulator"},
-	"cli":               {"report", "migrations/fanout", "internal/load", "internal/console", "internal/infra"},
+	"cli":               {"report", "migrations/fanout", "internal/console", "internal/infra"},
 	"examples":          {"access-patterns"},
 	"cmd":               {"cli", "store", "constructs", "examples", "internal/importer"},
 	".":                 {"constructs", "examples"},
