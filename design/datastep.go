@@ -7,10 +7,6 @@ import (
 	"reflect"
 )
 
-// dataStepFormat is the format of a step that has a [DataChange]. A release that reads
-// only [Format] then asks for an upgrade, and does not call the file damaged.
-const dataStepFormat = 2
-
 // DataChange is what a data step does to the records of one entity. Such a step has the
 // design of the step before it.
 type DataChange struct {

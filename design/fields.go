@@ -2,6 +2,7 @@ package design
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
@@ -33,4 +34,26 @@ func FieldsOf(encoded ...values.Field) []StructField {
 		fields = append(fields, StructField{Field: field, Go: f.Go, Encoding: f})
 	}
 	return fields
+}
+
+const readerPrefix = "keyshift:read:"
+
+// Reader returns a transform that gives a migration the fields of the program's struct for
+// an entity, so that it can check that stores will be able to read each record. A model
+// links one for each of its entities.
+func Reader(entity string, fields func(*Entity) []StructField) Transform {
+	return Transform{Name: readerPrefix + entity, read: fields}
+}
+
+// Declared returns the fields of the program's struct for an entity, or nil if it has no [Reader].
+func (ts Transforms) Declared(e *Entity) []StructField {
+	if t := ts.Named(readerPrefix + e.ID); t != nil {
+		return t.read(e)
+	}
+	return nil
+}
+
+// SameAs reports whether a program's field is this one, under any of their names.
+func (f *Field) SameAs(own StructField) bool {
+	return f.Name == own.Name || slices.Contains(f.Was, own.Name) || slices.Contains(own.Was, f.Name)
 }

@@ -9,6 +9,19 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
+// Fill records that a function makes the fields Outputs from the fields Inputs.
+type Fill struct {
+	Name    string   `json:"name"`
+	Inputs  []string `json:"inputs"`
+	Outputs []string `json:"outputs"`
+	Kind    FillKind `json:"kind,omitempty"`
+	// Common is set if the function is one of Keyshift's own.
+	Common Common `json:"common,omitzero"`
+	// Pending (routed) says that a conversion has not been cut over, so its old fields are
+	// right if the two sides disagree.
+	Pending bool `json:"pending,omitempty"`
+}
+
 // FillKind says when a [Fill] is applied.
 type FillKind string
 
@@ -38,15 +51,6 @@ func (e *Entity) FillsSince(other *Entity) []Fill {
 	return slices.DeleteFunc(slices.Clone(e.Fills), func(f Fill) bool { return slices.ContainsFunc(other.Fills, f.Is) })
 }
 
-// markNewConversions keeps the old fields as the truth of each conversion that
-// the entity lacked before, since a backfill has yet to make the new ones.
-func (e *Entity) markNewConversions(was *Entity) {
-	for i := range e.Fills {
-		f := &e.Fills[i]
-		f.Pending = f.Kind == Converted && !slices.ContainsFunc(was.Fills, f.Is)
-	}
-}
-
 // Current returns the name that a field has now, given any that it has had.
 func (e *Entity) Current(name string) string {
 	if f := e.Field(name); f != nil {
@@ -67,8 +71,8 @@ func (e *Entity) Computes(name string) bool {
 	return slices.ContainsFunc(e.Fills, func(f Fill) bool { return f.Kind == Computed && e.Overlap(f.Outputs, []string{name}) })
 }
 
-// Needs reports whether no record may be written without the fill: it is no default,
-// or a computed field is made from it.
+// Needs reports whether a program must link the fill in order to write the entity. It need
+// not link a default, unless a computed field is made from that.
 func (e *Entity) Needs(f Fill) bool {
 	return f.Kind != Default || slices.ContainsFunc(e.Fills, func(g Fill) bool { return g.Kind == Computed && e.Overlap(g.Inputs, f.Outputs) })
 }
@@ -103,21 +107,23 @@ func (ts Transforms) Links(f Fill) bool {
 	return t != nil && (f.Kind != Converted || t.back != nil)
 }
 
-// Fill returns a stored record as the entity's fills would have it, and the fills
-// that it needed but that are not linked. If the two sides of a conversion
-// disagree, the old one is right until the cutover, and the new one after it.
-// It does not change its argument. The error is an [*ItemError].
+// Fill applies the entity's fills to a stored record, without changing its argument. It
+// also returns the fills that the record needs and the program does not link.
+//
+// If the two sides of a conversion disagree, the old one is right until the cutover, and
+// the new one after it. The error is an [*ItemError].
 func (ts Transforms) Fill(e *Entity, record Item) (filled Item, unlinked []Fill, err error) {
 	return ts.Write(e, record, record)
 }
 
-// Write is [Transforms.Fill] for a record that a program has made from before, or
-// from nothing if that is nil. The side of a conversion that it changed is right.
+// Write is [Transforms.Fill] for a record that a program is about to store. before is the
+// record that it read, or nil for a put. If the program changed one side of a conversion,
+// Write makes the other side from it.
 func (ts Transforms) Write(e *Entity, record, before Item) (filled Item, unlinked []Fill, err error) {
 	for _, f := range e.Fills {
 		outputs := f.Outputs
 		if f.Kind == Default {
-			outputs = slices.DeleteFunc(slices.Clone(outputs), func(name string) bool { return !Absent(record[e.Current(name)]) })
+			outputs = slices.DeleteFunc(slices.Clone(outputs), func(name string) bool { return !ddb.Absent(record[e.Current(name)]) })
 		}
 		var made Item
 		switch {
@@ -137,7 +143,7 @@ func (ts Transforms) Write(e *Entity, record, before Item) (filled Item, unlinke
 		if !ddb.EqualItems(e.pick(record, outputs), only(made, outputs)) {
 			record = maps.Clone(record)
 			for _, name := range outputs {
-				set(record, e.Current(name), made[name])
+				ddb.Assign(record, e.Current(name), made[name])
 			}
 			if err := ts.checkMade(e, f, outputs, record); err != nil {
 				return nil, nil, err
@@ -151,7 +157,7 @@ func (ts Transforms) Write(e *Entity, record, before Item) (filled Item, unlinke
 func (ts Transforms) checkMade(e *Entity, f Fill, names []string, record Item) error {
 	for _, own := range ts.Declared(e) {
 		for _, name := range names {
-			if field := e.Field(name); field != nil && field.sameAs(own) && record[field.Name] != nil {
+			if field := e.Field(name); field != nil && field.SameAs(own) && record[field.Name] != nil {
 				if _, err := own.Encoding.Decode(record[field.Name]); err != nil {
 					return failed(f.Name, fmt.Errorf("the field %s, whose Go type is %s, cannot hold what it gave", own.Go.Name, own.Go.Type))
 				}
@@ -169,7 +175,8 @@ func (ts Transforms) convert(e *Entity, f Fill, record, before Item) (side []str
 	if wroteOld != wroteNew {
 		back = wroteNew
 	} else if neither && f.Common.Function == "" {
-		// Either side may be a zero that was left out. The new one is only if a put did so.
+		// The record has neither field, which may mean that omitempty left out a zero. Take it for
+		// the new field's zero only if a put wrote it.
 		back = before == nil && !StructFields(ts.Named(f.Name).In)[0].Optional
 	}
 	from, to, side := older, newer, f.Outputs
@@ -190,7 +197,8 @@ func (ts Transforms) convert(e *Entity, f Fill, record, before Item) (side []str
 	if wroteOld && wroteNew {
 		return nil, nil, failed(f.Name, fmt.Errorf("the record has %q and %q, which do not hold the same value", f.Inputs, f.Outputs))
 	}
-	// Otherwise each release that read the record and put it again would change it.
+	// The two directions must agree, or each release that reads the record and puts it again
+	// would change the value.
 	again, err := ts.run(f, made, !back)
 	if err == nil {
 		again, err = ts.run(f, again, back)
@@ -241,7 +249,7 @@ func (ts Transforms) run(f Fill, from Item, back bool) (Item, error) {
 	if len(made) < len(names) && t.Out != nil {
 		// The fill has the Go name of a field that the entity stores in spite of its json tag.
 		for _, out := range values.Of(t.Out).Fields() {
-			if v := results[0].Item[out.Name]; !Absent(v) && slices.Contains(names, out.Former) {
+			if v := results[0].Item[out.Name]; !ddb.Absent(v) && slices.Contains(names, out.Former) {
 				made[out.Former] = v
 			}
 		}
@@ -253,7 +261,7 @@ func (ts Transforms) run(f Fill, from Item, back bool) (Item, error) {
 func (e *Entity) pick(record Item, names []string) Item {
 	picked := make(Item, len(names))
 	for _, name := range names {
-		if v := record[e.Current(name)]; !Absent(v) {
+		if v := record[e.Current(name)]; !ddb.Absent(v) {
 			picked[name] = v
 		}
 	}

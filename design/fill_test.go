@@ -15,6 +15,14 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
+func str(s string) types.AttributeValue { return &types.AttributeValueMemberS{Value: s} }
+func num(s string) types.AttributeValue { return &types.AttributeValueMemberN{Value: s} }
+
+func text(v types.AttributeValue) string {
+	value, _ := design.ValueOf(v)
+	return value.Text
+}
+
 func having(t design.Transform, kind design.FillKind) *design.Entity {
 	return &design.Entity{Fills: []design.Fill{{Name: t.Name, Inputs: t.Inputs, Outputs: t.Outputs, Kind: kind, Common: t.Common}}}
 }
@@ -23,7 +31,7 @@ func wantFailure(t *testing.T, err error, words ...string) {
 	t.Helper()
 	bad, ok := errors.AsType[*design.ItemError](err)
 	for _, word := range words {
-		if !ok || bad.Code != design.CodeTransform || !strings.Contains(bad.Message, word) {
+		if !ok || bad.Code != "transform-failed" || !strings.Contains(bad.Message, word) {
 			t.Errorf("got %v, want a failed function and %q", err, word)
 		}
 	}

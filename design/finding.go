@@ -1,7 +1,6 @@
 package design
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +9,7 @@ import (
 
 // Finding is something wrong with a model, a history or a stage's data.
 type Finding struct {
-	// Code is stable across releases; docs/findings.md lists them all.
+	// Code is stable across releases; docs/reference/findings.md lists them all.
 	Code    string `json:"code"`
 	Message string `json:"message"`
 	Fix     string `json:"fix"`
@@ -88,22 +87,6 @@ func (f Finding) String() string {
 	return text + " (fix: " + f.Fix + ")"
 }
 
-// The codes of an [ItemError].
-const (
-	CodeKeyMissing     = "key-missing"
-	CodeKeyEmpty       = "key-empty"
-	CodeKeyType        = "key-type"
-	CodeKeyTooLong     = "key-too-long"
-	CodeKeyAmbiguous   = "key-ambiguous"
-	CodeCopiesCollide  = "copies-collide"
-	CodeItemTooLarge   = "item-too-large"
-	CodeAttributeClash = "attribute-clash"
-	CodeAttributeGone  = "attribute-removed"
-	CodeItemUnknown    = "item-unknown"
-	CodeItemAmbiguous  = "item-ambiguous"
-	CodeTransform      = "transform-failed"
-)
-
 // ItemError says why one record cannot be stored, or one item cannot be read.
 // It holds no attribute's value.
 type ItemError struct {
@@ -119,14 +102,4 @@ func (e *ItemError) Error() string { return e.Message + ": " + e.Fix }
 // Finding returns the error as a finding about the items with these keys.
 func (e *ItemError) Finding(keys ...ItemKey) Finding {
 	return Finding{Code: e.Code, Message: e.Message, Fix: e.Fix, Keys: keys}
-}
-
-var errMissing = errors.New("is missing")
-
-func keyError(code, field string, cause error) error {
-	return &ItemError{
-		Code: code, Field: field,
-		Message: fmt.Sprintf("%q is part of a key, and %v", field, cause),
-		Fix:     fmt.Sprintf("give the item a valid %q", field),
-	}
 }

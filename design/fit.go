@@ -2,12 +2,13 @@ package design
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
 
-// fit reports whether the path's keys take every parameter and then give the
-// order. The signature describes the part of the keys that this fixes.
+// fit reports whether the path can answer the query: its keys must begin with all the
+// parameters, and go on with the order fields. The signature describes the key condition.
 func (s *Source) fit() (signature string, ok bool) {
 	for _, t := range s.Path.Partition {
 		for _, p := range t.Parts {
@@ -17,16 +18,16 @@ func (s *Source) fit() (signature string, ok bool) {
 		}
 	}
 	var b strings.Builder
-	s.parts = make([]Part, len(s.Equal))
+	s.Parts = make([]Part, len(s.Equal))
 	// takes describes a part that the query fixes.
 	takes := func(p Part) bool {
 		if p.Field == "" {
 			fmt.Fprintf(&b, "{%q %d}", p.Literal, p.Shards)
 		} else if i := position(s.Equal, p.Field); i >= 0 {
-			s.parts[i] = p
+			s.Parts[i] = p
 			fmt.Fprintf(&b, "{%d %s %s %d}", i, s.Equal[i].Type, p.Encoding, p.Width)
 		} else if c := s.constant(p.Field); c != nil {
-			s.constants = append(s.constants, *c)
+			s.Constants = append(s.Constants, *c)
 			fmt.Fprintf(&b, "{=%s %s %s %d}", c.Equals, c.Equals.Type, p.Encoding, p.Width)
 		} else {
 			return false
@@ -40,18 +41,18 @@ func (s *Source) fit() (signature string, ok bool) {
 		b.WriteByte('|')
 	}
 	fixed := b.Len() // up to the last parameter
-	for s.template, s.part = 0, 0; s.template < len(s.Path.Sort); s.template, s.part = s.template+1, 0 {
-		parts := s.Path.Sort[s.template].Parts
-		for ; s.part < len(parts) && takes(parts[s.part]); s.part++ {
-			if parts[s.part].Field != "" {
+	for s.FixedTemplates, s.FixedParts = 0, 0; s.FixedTemplates < len(s.Path.Sort); s.FixedTemplates, s.FixedParts = s.FixedTemplates+1, 0 {
+		parts := s.Path.Sort[s.FixedTemplates].Parts
+		for ; s.FixedParts < len(parts) && takes(parts[s.FixedParts]); s.FixedParts++ {
+			if parts[s.FixedParts].Field != "" {
 				fixed = b.Len()
 			}
 		}
-		if s.part < len(parts) {
+		if s.FixedParts < len(parts) {
 			break
 		}
 	}
-	if slices.Contains(s.parts, Part{}) {
+	if slices.Contains(s.Parts, Part{}) {
 		return "", false
 	}
 	if len(s.Order) == 0 {
@@ -65,8 +66,9 @@ func position(fields []*Field, name string) int {
 	return slices.IndexFunc(fields, func(f *Field) bool { return f.Name == name })
 }
 
-// constant returns the query's condition on a field, if the key must pick out its
-// value because the path lists others too. A key knows a time only by its instant.
+// constant returns the query's condition on a field, if that must go into the key
+// condition because the path also lists records with other values. A time cannot: its key
+// holds only the instant, and the condition compares the text.
 func (s *Source) constant(field string) *Condition {
 	c := find(s.when, func(c *Condition) bool { return c.Field == field && c.Equals.Text != "" })
 	if c == nil || slices.Contains(s.Path.When, *c) || slices.Contains(s.Copy.Paths[0].When, *c) ||
@@ -79,8 +81,8 @@ func (s *Source) constant(field string) *Condition {
 // ordered reports whether the sort key goes on in the query's order, and
 // describes that part of it.
 func (s *Source) ordered(b *strings.Builder) bool {
-	order, from := s.Order, s.part
-	for _, t := range s.Path.Sort[s.template:] {
+	order, from := s.Order, s.FixedParts
+	for _, t := range s.Path.Sort[s.FixedTemplates:] {
 		for i := from; i < len(t.Parts) && len(order) > 0; i++ {
 			p := t.Parts[i]
 			fmt.Fprintf(b, "<%q %s %d>", p.Literal, p.Encoding, p.Width)
@@ -114,7 +116,7 @@ func (s *Source) complete() bool {
 		return conditions
 	}
 	table := &s.Copy.Paths[0]
-	listed := implied(slices.Concat(s.Path.When, table.When, s.constants), slices.Concat(s.Path.Fields(), table.Fields()))
+	listed := implied(slices.Concat(s.Path.When, table.When, s.Constants), slices.Concat(s.Path.Fields(), table.Fields()))
 	wanted := implied(s.when, fieldNames(s.Equal, s.Order))
 	return follows(listed, wanted) && follows(wanted, listed)
 }
@@ -147,14 +149,9 @@ func (s *Source) projected(q Query, t *Table, x *Index) bool {
 // the source's paths, to answer a query that lists its attributes.
 func (s *Source) Needs(q Query) []string {
 	e := s.Entity
-	needs := slices.Clone(e.Layout.Has)
-	for _, marks := range []map[string]Value{e.Layout.Marks, s.Copy.Marks} {
-		for name := range marks {
-			needs = append(needs, name)
-		}
-	}
-	inKeys := slices.Concat(s.Path.wholeFields(), s.Copy.Paths[0].wholeFields())
-	for _, name := range slices.Concat(q.Attributes, e.Layout.Key, fieldNames(s.earlier...), fieldNames(s.Equal, s.Order), []string{e.Expiry}) {
+	needs := slices.AppendSeq(slices.Clone(e.Layout.Has), maps.Keys(e.Layout.MarksOf(s.Copy)))
+	inKeys := slices.Concat(s.Path.WholeFields(), s.Copy.Paths[0].WholeFields())
+	for _, name := range slices.Concat(q.Attributes, e.Layout.Key, fieldNames(s.Earlier...), fieldNames(s.Equal, s.Order), []string{e.Expiry}) {
 		if f := e.Field(name); f != nil && !slices.Contains(inKeys, f.Name) {
 			needs = append(needs, s.holder(f))
 		} else if f == nil && name != "" {

@@ -54,6 +54,15 @@ type Reshaping struct {
 // ID returns the step's file name without its extension, such as "0001_event".
 func (s *Step) ID() string { return fmt.Sprintf("%04d_%s", s.Number, s.Name) }
 
+// format returns the format that the step's file needs. A data step has format 2, so that
+// a release which knows no data steps asks for an upgrade, and does not call it damaged.
+func (s *Step) format() int {
+	if s.Data != nil {
+		return 2
+	}
+	return Format
+}
+
 // Checksum identifies what the step says, however its file is laid out.
 func (s *Step) Checksum() string { return checksum(canonical(s)) }
 
@@ -101,11 +110,8 @@ func (h History) Append(s Step) (History, error) {
 			Fix: "use up to 64 lower-case letters, digits and underscores",
 		}}
 	}
-	s.Format, s.Number, s.Parent = Format, len(h)+1, h.checksum()
-	if s.Data != nil {
-		s.Format = dataStepFormat
-	}
-	if _, err := Compile(&s.Design); err != nil {
+	s.Format, s.Number, s.Parent = s.format(), len(h)+1, h.checksum()
+	if err := s.Design.Validate(); err != nil {
 		return nil, err
 	}
 	return append(h[:len(h):len(h)], &s), nil
@@ -225,8 +231,8 @@ func parseStep(name string, text []byte) (*Step, Findings) {
 		err = errors.New("text follows the step")
 	}
 	switch {
-	case s.Format > dataStepFormat:
-		return nil, historyFault("history-format", name, fmt.Sprintf("it has format %d, and this release reads up to %d", s.Format, dataStepFormat), "upgrade Keyshift")
+	case s.Format > s.format():
+		return nil, historyFault("history-format", name, fmt.Sprintf("it has format %d, and this release reads up to %d", s.Format, s.format()), "upgrade Keyshift")
 	case err != nil:
 		return nil, historyFault("history-broken", name, "it is not a step in UTF-8 JSON: "+err.Error(), restore)
 	case s.Format < 1 || s.Number < 1 || name != s.ID()+".json" || s.Supersedes < 0 || s.Supersedes >= s.Number:

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
-// others returns the copies, besides its sources, that a leg's key condition
-// may match. It counts only what is served, not what a migration is moving.
+// others returns the copies that a leg's key condition may match, apart from its sources.
+// It ignores the layouts that a migration is filling or has left.
 func (d *Design) others(leg *Leg) []Other {
 	var all []Other
 	prefix := leg.sortPrefix()
@@ -26,9 +28,9 @@ func (d *Design) others(leg *Leg) []Other {
 	return all
 }
 
-// narrow reads only from the first source's tag to the last one's, if that leaves
-// out some others. So one parent can lie between two kinds of child, and be read
-// with either.
+// narrow limits the sort key to the range from the lowest of the sources' prefixes to the
+// highest, if that leaves out some other items. A parent can then sort between two kinds
+// of child, and be read with either kind alone.
 func (l *Leg) narrow() {
 	if len(l.Sources) < 2 || len(l.Others) == 0 || len(l.Index.Sort) != 1 {
 		return
@@ -38,10 +40,10 @@ func (l *Leg) narrow() {
 		parts := s.Path.Sort[0].Parts
 		tag := parts[0].Literal
 		// Only a tag may be fixed, with no parameter or range after it.
-		if successor(tag) == "" || len(s.Order) > 0 || len(parts) > 1 && (s.template > 0 || s.part > 1) {
+		if ddb.Successor(tag) == "" || len(s.Order) > 0 || len(parts) > 1 && (s.FixedTemplates > 0 || s.FixedParts > 1) {
 			return
 		}
-		low, high = min(cmp.Or(low, tag), tag), max(high, successor(tag))
+		low, high = min(cmp.Or(low, tag), tag), max(high, ddb.Successor(tag))
 	}
 	before := len(l.Others)
 	l.Others = slices.DeleteFunc(l.Others, func(o Other) bool {
@@ -53,7 +55,7 @@ func (l *Leg) narrow() {
 		return tag > high || tag < low && !strings.HasPrefix(low, tag)
 	})
 	if len(l.Others) < before {
-		l.low, l.high = low, high
+		l.Low, l.High = low, high
 	}
 	if len(l.Others) == 0 {
 		l.Others = nil
@@ -69,8 +71,8 @@ func (l *Leg) sortPrefix() []Part {
 			return nil
 		}
 		parts := s.Path.Sort[0].Parts
-		if s.template == 0 {
-			parts = parts[:s.part]
+		if s.FixedTemplates == 0 {
+			parts = parts[:s.FixedParts]
 		}
 		if i == 0 {
 			common = slices.Clone(parts)
@@ -81,7 +83,7 @@ func (l *Leg) sortPrefix() []Part {
 			n++
 		}
 		if n < min(len(common), len(parts)) {
-			if common[n].Literal = commonPrefix(common[n].Literal, parts[n].Literal); common[n].Literal != "" {
+			if common[n].Literal = ddb.CommonPrefix(common[n].Literal, parts[n].Literal); common[n].Literal != "" {
 				n++
 			}
 		}
@@ -105,5 +107,5 @@ func (e *Entity) writes(c *Copy, attribute string) bool {
 	if f := e.Field(attribute); f != nil && (f.Name == attribute || f.Alias == attribute) && !slices.Contains(e.Layout.KeyOnly, f.Name) {
 		return true
 	}
-	return slices.ContainsFunc(c.Paths, func(p Path) bool { return p.sets(attribute) })
+	return slices.ContainsFunc(c.Paths, func(p Path) bool { return p.Sets(attribute) })
 }

@@ -51,8 +51,8 @@ func overlap(a, b []Part, prefix bool) bool {
 	return len(x.parts) == 0 && (prefix || len(y.parts) == 0)
 }
 
-// skipVariable moves both readers past the variable at x, if equal keys must
-// reach its end together.
+// skipVariable moves both readers past the field or shard at x, if it must end at the same
+// byte in two equal keys. It reports false if that is not certain.
 func skipVariable(x, y *partReader) bool {
 	p, q := x.parts[0], y.parts[0]
 	switch {
@@ -68,7 +68,7 @@ func skipVariable(x, y *partReader) bool {
 		return true
 	case p.Encoding == Ordered && q.Encoding == Ordered,
 		p.Width > 0 && p.Width == q.Width,
-		p.open() && q.open() && len(x.parts) > 1 && len(y.parts) > 1 && x.parts[1] == y.parts[1],
+		p.Open() && q.Open() && len(x.parts) > 1 && len(y.parts) > 1 && x.parts[1] == y.parts[1],
 		p.Shards > 0 && q.Shards > 0 && len(x.parts) > 1 && len(y.parts) > 1 && x.parts[1].Literal[0] == separator && y.parts[1].Literal[0] == separator:
 		x.skip(0)
 		y.skip(0)

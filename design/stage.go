@@ -150,8 +150,8 @@ func (s Stage) Waits() Timing {
 	return Timing{cmp.Or(t.RouteLease, d.RouteLease), cmp.Or(t.Margin, d.Margin), cmp.Or(t.Landing, d.Landing), cmp.Or(t.RunnerLease, d.RunnerLease)}
 }
 
-// Settle returns how long after a change of route no write made under an
-// earlier route can still land.
+// Settle returns how long a migration waits after it changes the route. After that, no
+// write that a store made under an earlier route can still land.
 func (t Timing) Settle() time.Duration { return t.RouteLease + t.Margin + t.Landing }
 
 // LedgerTable describes a model's ledger. Its physical name is [Stage.LedgerName].

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -39,25 +38,6 @@ type Transform struct {
 	revise func(context.Context, *Entity, Item) (Item, error)
 }
 
-// Record is a record of a named entity.
-type Record struct {
-	Entity string
-	Item   Item
-	// from is the type that Item was encoded from.
-	from reflect.Type
-	err  error
-}
-
-// Emit returns v as a record of the entity with this ID, for a [Reshape].
-func Emit[T any](entity string, v T) Record {
-	value := reflect.Indirect(reflect.ValueOf(v))
-	if kind := value.Kind(); kind != reflect.Struct && kind != reflect.Map {
-		return Record{Entity: entity, err: fmt.Errorf("it gave a %T that holds no record", v)}
-	}
-	item, err := values.Encode(&v)
-	return Record{entity, item, value.Type(), err}
-}
-
 // NewFill returns a transform that computes the attributes of the struct Out
 // from those of the struct In.
 func NewFill[In, Out any](name string, f func(In) (Out, error)) Transform {
@@ -70,19 +50,21 @@ func NewFill[In, Out any](name string, f func(In) (Out, error)) Transform {
 	return t
 }
 
-// NewConversion returns a transform between the one attribute of the struct Old
-// and that of the struct New, which replaces it. Either function may round, but
-// rounding must settle: a value that has been converted once must survive the way
-// back and forth. A record that lacks one value gets no other, unless the function's
-// struct tags the field omitempty: the record then has its zero, which is converted.
+// NewConversion returns a transform between the one attribute of the struct Old and that
+// of the struct New, which replaces it. Either function may round, but only once: a value
+// that has been converted must survive the way back and forth unchanged.
+//
+// A record that lacks one value does not get the other. The exception is a field that the
+// function's struct tags omitempty: such a record holds its zero, which is converted.
 func NewConversion[Old, New any](name string, forward func(Old) (New, error), back func(New) (Old, error)) Transform {
 	t := NewFill(name, forward)
 	t.back = new(NewFill(name, back))
 	return t
 }
 
-// ofOmitted returns what one direction of a conversion makes of a zero that its input's
-// tag leaves out. That is nil if the function refuses it, or gives a zero too.
+// ofOmitted converts the zero value of the function's input, for a record that lacks the
+// field because omitempty left it out. It returns nil if the function refuses the zero, or
+// gives a zero too.
 func (t Transform) ofOmitted() Item {
 	in := StructFields(t.In)[0]
 	if !in.Encoding.OmitsZero() || in.Go.Type.Kind() == reflect.Pointer {
@@ -93,23 +75,6 @@ func (t Transform) ofOmitted() Item {
 		return nil
 	}
 	return results[0].Item
-}
-
-// Reshape returns a transform that turns each record, read as the struct In,
-// into any number of records made by [Emit].
-func Reshape[In any](name string, f func(In) ([]Record, error)) Transform {
-	t := reflect.TypeFor[In]()
-	withheld := values.Withheld(t)
-	return Transform{Name: name, In: t, Inputs: attributeNames(t), apply: func(record Item) ([]Record, error) {
-		if slices.ContainsFunc(withheld, func(name string) bool { return record[name] != nil }) {
-			return nil, fmt.Errorf("the record holds fields of %s, among %q, that `json:\"-\"` would leave empty: give each a dynamodbav tag", t, withheld)
-		}
-		in, err := values.Decode[In](record)
-		if err != nil {
-			return nil, err
-		}
-		return f(in)
-	}}
 }
 
 func attributeNames(t reflect.Type) []string {
@@ -180,62 +145,9 @@ func asItemError(function string, err *error) {
 
 func failed(function string, cause error) error {
 	return &ItemError{
-		Code: CodeTransform, Message: fmt.Sprintf("the function %q failed: %v", function, cause),
+		Code: "transform-failed", Message: fmt.Sprintf("the function %q failed: %v", function, cause),
 		Fix: "correct the item or the function",
 	}
-}
-
-// Reshape applies a transform made by [Reshape]. Attributes of the record that
-// the function does not read pass to every result that does not set them.
-func (t Transform) Reshape(record Item) ([]Record, error) {
-	if err := t.checkInputs(record); err != nil {
-		return nil, failed(t.Name, err)
-	}
-	records, err := t.call(record)
-	// The function may keep its results, and give them again for another record.
-	records = slices.Clone(records)
-	for i := range records {
-		item := maps.Clone(records[i].Item)
-		for name, v := range record {
-			if item[name] == nil && !t.Reads(record, name) {
-				item[name] = v
-			}
-		}
-		records[i].Item = item
-	}
-	return records, err
-}
-
-// checkInputs refuses a record that the function would misread with no error. A reshape
-// may read undeclared attributes, so only a record shows that a tag of its struct is wrong.
-func (t Transform) checkInputs(record Item) error {
-	if t.In == nil {
-		return nil
-	}
-	for _, f := range values.Of(t.In).Fields() {
-		if v := record[f.Name]; v != nil {
-			if f.IsTime() && f.Format().Coarser(v) {
-				return fmt.Errorf("it takes %q as %s, and the record has it in a coarser unit", f.Name, f.Format())
-			}
-			continue
-		}
-		for name := range record {
-			if values.Resembles(name, f.Name) && !t.Reads(record, name) && record[f.Former] == nil {
-				return fmt.Errorf("its field %s reads %q, and the record has %q", f.Go.Name, f.Name, name)
-			}
-		}
-	}
-	return nil
-}
-
-// Reads reports whether the function reads a record's attribute, under a field's json name or its Go name.
-func (t Transform) Reads(record Item, attribute string) bool {
-	return slices.Contains(t.Inputs, attribute) || t.In != nil && values.Of(t.In).Formerly(record, attribute)
-}
-
-// Gives is [Transform.Reads] for the outputs of a fill or an inverse.
-func (t Transform) Gives(record Item, attribute string) bool {
-	return slices.Contains(t.Outputs, attribute) || t.Out != nil && values.Of(t.Out).Formerly(record, attribute)
 }
 
 // Transforms are the functions that a program links.

@@ -29,6 +29,15 @@ func (v *validator) fault(at subject, problem string) {
 	})
 }
 
+// Validate returns [Findings] if records stored under the design could be lost, or be
+// mistaken for those of another entity.
+func (d *Design) Validate() error {
+	if found := d.validate(); found != nil {
+		return found
+	}
+	return d.ambiguities().Err()
+}
+
 func (d *Design) validate() Findings {
 	v := &validator{design: d}
 	for i := range d.Tables {
@@ -42,7 +51,7 @@ func (d *Design) validate() Findings {
 		for _, s := range e.Sentinels {
 			v.sentinel(e, s)
 		}
-		for _, l := range e.layouts() {
+		for _, l := range e.Layouts() {
 			if v.shape(e, l) && (l == &e.Layout || l == e.Shadow) {
 				v.layout(e, l)
 			}
@@ -91,7 +100,7 @@ func (v *validator) shape(e *Entity, l *Layout) bool {
 }
 
 func (v *validator) pathShape(at subject, t *Table, c *Copy, p *Path) {
-	x := t.column(p.Index)
+	x := t.IndexOrPrimary(p.Index)
 	fits := func(t Template, a Attribute) bool { return t.Attribute == a.Name && len(t.Parts) > 0 }
 	if x == nil || c.Path(p.Index) != p || !slices.EqualFunc(p.Partition, x.Partition, fits) || !slices.EqualFunc(p.Sort, x.Sort, fits) {
 		v.fault(at, fmt.Sprintf("needs one path, with a template for each key attribute, in index %q of %s", p.Index, t.Name))
@@ -124,7 +133,7 @@ func partProblem(t Template, i int) string {
 		return "gives " + p.Field + " no valid encoding"
 	case !last && p.Literal != "" && t.Parts[i+1].Literal != "":
 		return "has two literals in a row"
-	case !last && p.open() && t.Parts[i+1].Literal == "":
+	case !last && p.Open() && t.Parts[i+1].Literal == "":
 		return "has nothing between two values to tell where the first ends"
 	}
 	return ""
@@ -168,7 +177,7 @@ func (v *validator) layout(e *Entity, l *Layout) {
 func readable(e *Entity, c *Copy, field string) bool {
 	_, part, ok := c.holder(field)
 	f := e.Field(field)
-	return ok && f != nil && !part.folds() && (part.Encoding != Ordered || f.Type != Time)
+	return ok && f != nil && !part.Folds() && (part.Encoding != Ordered || f.Type != Time)
 }
 
 func (v *validator) declared(e *Entity, names ...string) bool {
@@ -191,7 +200,7 @@ func (v *validator) path(e *Entity, l *Layout, t *Table, p *Path, made map[strin
 	if !v.declared(e, p.Fields()...) {
 		return
 	}
-	attributes := t.column(p.Index).Keys()
+	attributes := t.IndexOrPrimary(p.Index).Keys()
 	for i, template := range p.Templates() {
 		name := template.Attribute
 		if earlier, shared := made[name]; shared && !reflect.DeepEqual(earlier, template) {
@@ -211,17 +220,17 @@ func (v *validator) path(e *Entity, l *Layout, t *Table, p *Path, made map[strin
 // copy's paths lacks a key attribute of its index, which no other path then sets.
 func (c *Copy) leavesOut(p *Path) bool {
 	return p.Index == "" || len(p.When) == 0 || slices.ContainsFunc(p.Templates(), func(t Template) bool {
-		return !t.Natural() && !slices.ContainsFunc(c.Paths, func(o Path) bool { return o.sets(t.Attribute) && !follows(p.When, o.When) })
+		return !t.Natural() && !slices.ContainsFunc(c.Paths, func(o Path) bool { return o.Sets(t.Attribute) && !follows(p.When, o.When) })
 	})
 }
 
 // makes reports whether the template gives an attribute of this type.
 func (t Template) makes(e *Entity, stored Type) bool {
-	if t.raw() {
+	if t.IsRaw() {
 		return e.Field(t.Parts[0].Field).Type.Stored() == stored
 	}
 	for _, p := range t.Parts {
-		if f := e.Field(p.Field); f != nil && (f.Type == Document || p.Width > 0 && f.Type != Number || p.folds() && f.Type == Binary) {
+		if f := e.Field(p.Field); f != nil && (f.Type == Document || p.Width > 0 && f.Type != Number || p.Folds() && f.Type == Binary) {
 			return false
 		}
 	}

@@ -1,13 +1,10 @@
 package design
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -102,39 +99,4 @@ func (v *Value) UnmarshalJSON(text []byte) error {
 		return fmt.Errorf("%s is not an S, N, B or BOOL", text)
 	}
 	return nil
-}
-
-// Absent reports whether v is missing or NULL.
-func Absent(v types.AttributeValue) bool {
-	_, null := v.(*types.AttributeValueMemberNULL)
-	return v == nil || null
-}
-
-// Compare orders two values of a field of type t as its keys are ordered.
-// A value of another type sorts first.
-func Compare(t Type, a, b types.AttributeValue) int {
-	x, okA := a.(*types.AttributeValueMemberS)
-	y, okB := b.(*types.AttributeValueMemberS)
-	if okA && okB && t == String {
-		return strings.Compare(x.Value, y.Value)
-	}
-	var bufA, bufB [48]byte
-	keyA, _ := appendOrdered(bufA[:0], t, a)
-	keyB, _ := appendOrdered(bufB[:0], t, b)
-	return bytes.Compare(keyA, keyB)
-}
-
-// Expired reports whether DynamoDB may have deleted an item of the entity, or
-// may yet, because its expiry has passed. It ignores times over five years old.
-func (e *Entity) Expired(record Item, now time.Time) bool {
-	at := expiryOf(record[e.Expiry])
-	return at != 0 && at <= float64(now.Unix()) && at > float64(now.AddDate(-5, 0, 0).Unix())
-}
-
-// expiryOf returns the seconds in an expiry, or 0 if it is no number.
-func expiryOf(v types.AttributeValue) (seconds float64) {
-	if n, ok := v.(*types.AttributeValueMemberN); ok {
-		seconds, _ = strconv.ParseFloat(n.Value, 64)
-	}
-	return seconds
 }

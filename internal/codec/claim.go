@@ -16,11 +16,11 @@ import (
 // key, in a transaction that tests [Holder.StillHeld] on the key and [KeyInputsAsRead]
 // on the source.
 
-// BypassMark is the attribute that a store gives an item of a move's old side when
-// it finds that something else has changed it.
+// BypassMark is the attribute that a store sets on an item of a move's old layout, when it
+// finds that a writer other than a store has changed the item.
 const BypassMark = "keyshift:bypassed"
 
-// Holder is the item at a key, and the record that it stores.
+// Holder is the item that sits at a wanted key, with the record that it stores.
 type Holder struct {
 	Placed
 	// SourceKey is the key of the record's item in Form.Entity.Source.

@@ -8,8 +8,9 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 )
 
-// AsRead tests that an item of t is as it was read in these attributes, absence
-// included. If read is nil, it tests that there is still no item.
+// AsRead returns the condition that an item of t still has the values that were read for
+// these attributes, and still lacks those that it lacked. If read is nil, the condition is
+// that there is still no item.
 func AsRead(b *expr.Builder, t *design.Table, read design.Item, attributes []string) expr.Expr {
 	if read == nil {
 		return b.Absent(t.Partition.Name)

@@ -11,7 +11,7 @@ const (
 	MaxSortKeySize      = 1024
 )
 
-// MaxDepth is the most [Depth] of a value in an item.
+// MaxDepth is DynamoDB's limit on the [Depth] of a value.
 const MaxDepth = 32
 
 // MaxNameSize is the most bytes in the name of an attribute.

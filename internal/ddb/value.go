@@ -1,8 +1,11 @@
-// Package ddb holds what DynamoDB itself defines: values, numbers, their order and sizes, and errors.
+// Package ddb holds what DynamoDB itself defines: values, numbers, their order and sizes,
+// and errors. Start with value.go. failure.go decides, for every caller, which errors are
+// worth a retry.
 package ddb
 
 import (
 	"bytes"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
@@ -57,4 +60,27 @@ func Compare(a, b types.AttributeValue) (order int, ok bool) {
 		}
 	}
 	return 0, false
+}
+
+// Absent reports whether v is missing or NULL.
+func Absent(v types.AttributeValue) bool {
+	_, null := v.(*types.AttributeValueMemberNULL)
+	return v == nil || null
+}
+
+// Assign gives the item's attribute the value v, or removes the attribute if v is nil.
+func Assign(item Item, name string, v types.AttributeValue) {
+	if v == nil {
+		delete(item, name)
+	} else {
+		item[name] = v
+	}
+}
+
+// Float returns the float nearest to a number, or 0 if v is not a number.
+func Float(v types.AttributeValue) (f float64) {
+	if n, ok := v.(*types.AttributeValueMemberN); ok {
+		f, _ = strconv.ParseFloat(n.Value, 64)
+	}
+	return f
 }

@@ -1,5 +1,3 @@
-// Package schema makes a design's tables through the SDK, for stages that
-// CloudFormation does not deploy, and compares live tables with a design.
 package schema
 
 import (

@@ -22,8 +22,8 @@ func (f Fault) String() string {
 	return f.Path + " " + f.Problem + ": " + f.Fix
 }
 
-// Check returns the faults of the fields of a struct, at any depth. The struct itself
-// may have unexported fields, which are its own business.
+// Check returns the faults of a struct's fields, at any depth. Unexported fields of the
+// struct itself are allowed, since their owner knows that they are not stored.
 func (s Struct) Check() []Fault {
 	c := checker{seen: map[*node]bool{}}
 	if !s.node.marshals || !s.node.unmarshals {
@@ -34,7 +34,8 @@ func (s Struct) Check() []Fault {
 
 var checked sync.Map // of []Fault, by *node
 
-// faults returns those of a type that no declaration showed, such as one in an interface.
+// faults checks a type that appears in no declaration, such as that of a value in an
+// interface.
 func (n *node) faults() []Fault {
 	found, ok := checked.Load(n)
 	if !ok {
@@ -104,8 +105,8 @@ func (n *node) storedAs() string {
 	return "S"
 }
 
-// readsBack reports whether the type's own kind decodes what its marshaler gives,
-// as a value that it would store in the same way.
+// readsBack reports whether a type that has a marshaler but no unmarshaler survives a
+// write and a read.
 func (n *node) readsBack() bool {
 	ok := !opaque(n.t) || n.class == classTime
 	for _, v := range n.samples() {
@@ -114,7 +115,7 @@ func (n *node) readsBack() bool {
 			if back := reflect.New(n.t).Elem(); err == nil && stored != nil {
 				err = n.decode(stored, back, walk{})
 				again, _ := n.encode(back, walk{})
-				ok = ok && err == nil && (isNull(stored) || ddb.Equal(stored, again))
+				ok = ok && err == nil && (ddb.Absent(stored) || ddb.Equal(stored, again))
 			}
 		})
 	}
@@ -171,7 +172,8 @@ func (c *checker) fields(n *node, path string) {
 	if n.t.Kind() != reflect.Struct || path != "" {
 		return
 	}
-	// An embedded struct with nothing exported is there for its value, and not for its fields.
+	// A struct that is embedded but exports no field must be there for its value, which would
+	// be lost.
 	for f := range n.t.Fields() {
 		t := pointee(f.Type)
 		used := slices.ContainsFunc(fields, func(o Field) bool { return o.Go.Index[0] == f.Index[0] })

@@ -17,7 +17,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
-// errFit stands for any error of decoding, since others may quote the value.
+// errFit replaces every error of decoding, because the original may quote the user's
+// value.
 var errFit = errors.New("does not fit")
 
 // These are a strict decoding's. Each is followed by the name of a field.
@@ -39,7 +40,7 @@ func (n *node) decode(stored types.AttributeValue, v reflect.Value, w walk) erro
 		u, _ := reflect.TypeAssert[attributevalue.Unmarshaler](v.Addr())
 		return fits(u.UnmarshalDynamoDBAttributeValue(stored) == nil)
 	}
-	if isNull(stored) {
+	if ddb.Absent(stored) {
 		if v.CanSet() {
 			v.SetZero()
 		}
@@ -110,8 +111,8 @@ func (n *node) decodeTime(stored types.AttributeValue, v reflect.Value, w walk) 
 	return nil
 }
 
-// rounded reports whether v is a float that has lost whole digits of a number, as of
-// a long ID. Those far after the point do not count, since an Add may leave such.
+// rounded reports whether the float v has lost digits before the point, as happens to a
+// long ID. Digits far after the point do not count, since an ADD can leave those.
 func rounded(v reflect.Value, stored *types.AttributeValueMemberN) bool {
 	if !v.CanFloat() {
 		return false

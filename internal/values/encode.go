@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
-	"time"
 	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
@@ -21,7 +20,7 @@ var errUTF8 = errors.New("is not UTF-8 text: keep such bytes in a []byte")
 // encode returns the attribute for v, or nil for a nil or an empty set.
 func (n *node) encode(v reflect.Value, w walk) (types.AttributeValue, error) {
 	switch kind := v.Kind(); {
-	case w.depth > maxDepth:
+	case w.depth > ddb.MaxDepth:
 		return nil, errDeep
 	case (kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Map || kind == reflect.Slice) && v.IsNil():
 		return nil, nil
@@ -77,14 +76,6 @@ func (n *node) encode(v reflect.Value, w walk) (types.AttributeValue, error) {
 	default:
 		return nil, fmt.Errorf("is a %s, which cannot be stored", n.t)
 	}
-}
-
-func timeOf(v reflect.Value) time.Time {
-	at, plain := reflect.TypeAssert[time.Time](v)
-	if !plain {
-		at, _ = reflect.TypeAssert[time.Time](v.Convert(timeType))
-	}
-	return at
 }
 
 func text(s string) (types.AttributeValue, error) {

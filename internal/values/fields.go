@@ -10,9 +10,9 @@ import (
 // Field is a stored field of a struct.
 type Field struct {
 	Name string
-	// Former is the field's Go name, if it has only a json tag. The SDK ignores such
-	// tags, so items that it wrote have the field under that name. For a native
-	// field it is the json tag's name, which it had if it was stored before it became native.
+	// Former is another name that items may have the field under. For a field with only a json
+	// tag, it is the Go name, because the SDK ignores such tags. For a native field, it is the
+	// name in the json tag.
 	Former string
 	// Go is the struct's field. Its Index is the path from the outer struct.
 	Go reflect.StructField
@@ -126,8 +126,8 @@ func whole(t reflect.Type) bool {
 
 func (n *node) plainStruct() bool { return n.class == classStruct && !n.marshals && !n.unmarshals }
 
-// Holding returns the field as it would be with a value of another type. That is
-// how a bound or a condition's operand gets the field's spelling.
+// Holding returns the field with the same tag, but for values of another Go type. A bound
+// or a condition uses it to spell its value as the field does.
 func (f Field) Holding(t reflect.Type) Field {
 	// A time is compared with any other number as epoch seconds.
 	if f.node != nil && isTime(pointee(t)) && f.Type() == "N" {
@@ -146,9 +146,9 @@ func (f Field) Member(t reflect.Type) Field {
 	return f.Holding(t)
 }
 
-// Contained returns DynamoDB's name for the type of what the field can contain: a part of
-// its text or bytes, or a member of its list or set. It is "" if the value decides,
-// and ok is false if the field can contain nothing.
+// Contained returns the DynamoDB type that contains() can look for in the field: a part of
+// its text or bytes, or a member of its list or set. It is "" if that depends on the
+// value. ok is false if the field can contain nothing.
 func (f *Field) Contained() (stored string, ok bool) {
 	switch own := f.Written(); {
 	case own == "" || own == "S" || own == "B":
@@ -215,8 +215,8 @@ func (f *Field) Plain() bool {
 // MayBe reports whether some value of the field is known to be stored as this type.
 func (f *Field) MayBe(stored string) bool { return slices.Contains(f.node.shape().seen, stored) }
 
-// Optional reports whether some value of the field leaves it absent or NULL, and is
-// meant to. A nil list or map is merely empty.
+// Optional reports whether the field's type or tag lets a record lack it. A nil list or
+// map counts as empty, and not as lacking.
 func (f *Field) Optional() bool {
 	kind := f.node.t.Kind()
 	return f.embedded || f.omitEmpty || f.omitZero || kind == reflect.Pointer || kind == reflect.Interface
@@ -233,8 +233,7 @@ func (f *Field) Format() Format {
 	return f.options.format
 }
 
-// SpelledAs reports whether two fields would store a value of one Go type alike, as
-// far as their stored types do not tell.
+// SpelledAs reports whether two fields with the same stored type also use the same format.
 func (f *Field) SpelledAs(other *Field) bool {
 	a, b := f.value(), other.value()
 	if f.IsTime() && other.IsTime() {

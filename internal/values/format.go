@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -37,6 +38,14 @@ var (
 	errYear = errors.New("is not a time in the years 0 to 9999")
 	errTime = errors.New("is not a time in the spelling or unit that the tag gives")
 )
+
+func timeOf(v reflect.Value) time.Time {
+	at, plain := reflect.TypeAssert[time.Time](v)
+	if !plain {
+		at, _ = reflect.TypeAssert[time.Time](v.Convert(timeType))
+	}
+	return at
+}
 
 // layout returns the layout of a format for text, or "" for any other.
 func (f Format) layout() string {
@@ -117,9 +126,10 @@ func (f Format) holds(at time.Time, number bool) bool {
 	return err == nil && back.Equal(at)
 }
 
-// Coarser reports whether v is a number that this format would put in the first weeks
-// of 1970, and that is a time of this century in a coarser unit. A date or a birthday
-// in those weeks falls on a quarter of an hour, and is let through.
+// Coarser reports whether v looks like a time of this century in a coarser unit than the
+// format's, such as seconds in a field of milliseconds. The format would read it as a time
+// in early 1970. A real date in those weeks falls on a quarter of an hour, so it is
+// allowed.
 func (f Format) Coarser(v types.AttributeValue) bool {
 	number, ok := v.(*types.AttributeValueMemberN)
 	if !ok || f.perSecond() == 1 {

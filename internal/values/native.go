@@ -11,8 +11,9 @@ import (
 // with the format [Tagged]. A field that was frozen without the mark goes on being
 // stored natively, as the SDK stores it.
 
-// Under returns the encoding in which some fields stay native: those that frozen
-// reports, by name, to be frozen without the format [Tagged].
+// Under returns the struct's encoding under a frozen design. frozen reports whether the
+// design has a field of this name without the format [Tagged]; such a field is stored as
+// the SDK stores it.
 func (s Struct) Under(frozen func(name string) bool) Struct {
 	if s.node.class != classStruct {
 		return s

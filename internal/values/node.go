@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
 // class is the way that a Go type is stored, unless it has the SDK's marshalers.
@@ -181,7 +183,7 @@ func hidden(t reflect.Type, f reflect.StructField) bool {
 }
 
 func pointee(t reflect.Type) reflect.Type {
-	for i := 0; t.Kind() == reflect.Pointer && i < maxDepth; i++ { // A pointer type may point to itself.
+	for i := 0; t.Kind() == reflect.Pointer && i < ddb.MaxDepth; i++ { // A pointer type may point to itself.
 		t = t.Elem()
 	}
 	return t

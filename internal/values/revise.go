@@ -1,6 +1,7 @@
 package values
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -10,13 +11,32 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
+// Revise applies a function of a struct to a record, and returns the record with only the
+// attributes changed that the function changed. s must be an encoding of T.
+func Revise[T any](s Struct, record Item, change func(*T) error) (Item, error) {
+	// A marshaler may share memory with its value, so each encoding needs its own decoding.
+	var was, now T
+	if err := cmp.Or(s.Decode(record, reflect.ValueOf(&was).Elem()), s.Decode(record, reflect.ValueOf(&now).Elem())); err != nil {
+		return nil, err
+	}
+	before, err := s.Before(reflect.ValueOf(&was).Elem())
+	if err == nil {
+		err = change(&now)
+	}
+	if err != nil {
+		return nil, err
+	}
+	after, err := s.Encode(reflect.ValueOf(&now).Elem())
+	return s.Merge(record, before, after), err
+}
+
 // Before returns the attributes of a value that was just read, for [Struct.Merge].
 // It leaves out a field that cannot be written as it is, such as an enum that the
 // item lacked, so that an update can still set it.
 func (s Struct) Before(v reflect.Value) (Item, error) { return s.encode(v, walk{partial: true}) }
 
-// Merge returns a stored record with the changes from before to after. The rest of
-// it keeps its spelling, and what the struct cannot hold: undeclared attributes at
+// Merge applies the changes from before to after to a stored record. Everything else stays
+// exactly as it is stored, including what the struct cannot hold: undeclared attributes at
 // any depth, and all the digits of numbers.
 func (s Struct) Merge(stored, before, after Item) Item {
 	return s.node.mergeItems(stored, before, after, walk{})

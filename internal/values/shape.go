@@ -46,7 +46,7 @@ func (n *node) probe() (s shape) {
 	for _, v := range n.samples() {
 		attempt(func() {
 			stored, err := n.encode(v, walk{})
-			if name := ddb.TypeOf(stored); err == nil && stored != nil && !isNull(stored) && !slices.Contains(s.seen, name) {
+			if name := ddb.TypeOf(stored); err == nil && !ddb.Absent(stored) && !slices.Contains(s.seen, name) {
 				s.seen = append(s.seen, name)
 			}
 		})

@@ -1,9 +1,11 @@
-// Package values is the one encoding between Go values and DynamoDB's attributes.
-// Records, keys, parameters, bounds, conditions and functions all go through it.
+// Package values converts between Go values and DynamoDB's attributes. Records, keys,
+// parameters, bounds, conditions and transforms all go through it.
 //
-// It stores what the SDK's attributevalue stores, wherever that reads back. It
-// differs where the SDK would lose a value: it honours json tags and text
-// marshalers, leaves nil fields out, and refuses what it cannot give back.
+// It stores what the SDK's attributevalue package stores, except where the SDK would lose
+// a value: it honours json tags and text marshalers, leaves nil fields out, and refuses a
+// value that it could not read back.
+//
+// Start with values.go, and then read node.go, which works out how each type is stored.
 package values
 
 import (
@@ -71,17 +73,12 @@ func (s Struct) encode(v reflect.Value, w walk) (Item, error) {
 		return s.node.encodeFields(v, w)
 	}
 	whole, err := s.node.encode(v, w)
-	if m, ok := whole.(*types.AttributeValueMemberM); ok || err != nil {
-		return itemOf(m), err
+	if m, ok := whole.(*types.AttributeValueMemberM); ok {
+		return m.Value, err
+	} else if err != nil {
+		return nil, err
 	}
 	return nil, fmt.Errorf("%s is stored as %s, and not as a map of attributes", s.node.t, ddb.TypeOf(whole))
-}
-
-func itemOf(m *types.AttributeValueMemberM) Item {
-	if m == nil {
-		return nil
-	}
-	return m.Value
 }
 
 // Decode sets the fields of v that the item has. Names are matched exactly, so an
@@ -105,9 +102,6 @@ type walk struct {
 	partial bool
 }
 
-// maxDepth is DynamoDB's limit on nesting. It also ends a value that contains itself.
-const maxDepth = 32
-
 var errDeep = errors.New("is nested more than 32 levels deep, or contains itself")
 
 func (w walk) deeper() walk {
@@ -115,8 +109,8 @@ func (w walk) deeper() walk {
 	return w
 }
 
-// pathError places an error in a value. The path has field names, and neither map
-// keys nor positions, which are data.
+// pathError says where in a value an error is. The path has only field names: map keys and
+// positions are users' data, which must stay out of messages.
 type pathError struct {
 	path string
 	err  error
@@ -133,11 +127,6 @@ func within(name string, err error) error {
 }
 
 var null = &types.AttributeValueMemberNULL{Value: true}
-
-func isNull(v types.AttributeValue) bool {
-	_, is := v.(*types.AttributeValueMemberNULL)
-	return is
-}
 
 // addressed returns a pointer to v, or to a copy of it, so that a method with a
 // pointer receiver is found in a map or an interface too.

@@ -1,4 +1,4 @@
-package design_test
+package codec_test
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -50,7 +51,7 @@ func transfer(changes design.Item) design.Item {
 }
 
 func TestEveryCopyGivesTheRecordBack(t *testing.T) {
-	c := compile(t, design.WriteBoth(transfers()))
+	c := compile(t, codec.WriteBoth(transfers()))
 	items, err := c.Entity("transfer").Encode(transfer(nil))
 	if err != nil || len(items) != 3 {
 		t.Fatalf("got %d items and %v", len(items), err)
@@ -84,14 +85,14 @@ func TestBadRecordsNameTheirField(t *testing.T) {
 		change      design.Item
 		code, field string
 	}{
-		{design.Item{"to": nil}, design.CodeKeyMissing, "to"},
-		{design.Item{"to": str("")}, design.CodeKeyEmpty, "to"},
-		{design.Item{"to": num("1")}, design.CodeKeyType, "to"},
-		{design.Item{"to": &types.AttributeValueMemberNULL{Value: true}}, design.CodeKeyType, "to"},
-		{design.Item{"to": str(strings.Repeat("x", 2049))}, design.CodeKeyTooLong, "to"},
-		{design.Item{"to": str("ann")}, design.CodeCopiesCollide, ""},
-		{design.Item{"party": str("mine")}, design.CodeAttributeClash, "party"},
-		{design.Item{"note": str(strings.Repeat("x", ddb.MaxItemSize))}, design.CodeItemTooLarge, "note"},
+		{design.Item{"to": nil}, codec.CodeKeyMissing, "to"},
+		{design.Item{"to": str("")}, codec.CodeKeyEmpty, "to"},
+		{design.Item{"to": num("1")}, codec.CodeKeyType, "to"},
+		{design.Item{"to": &types.AttributeValueMemberNULL{Value: true}}, codec.CodeKeyType, "to"},
+		{design.Item{"to": str(strings.Repeat("x", 2049))}, codec.CodeKeyTooLong, "to"},
+		{design.Item{"to": str("ann")}, codec.CodeCopiesCollide, ""},
+		{design.Item{"party": str("mine")}, codec.CodeAttributeClash, "party"},
+		{design.Item{"note": str(strings.Repeat("x", ddb.MaxItemSize))}, codec.CodeItemTooLarge, "note"},
 	} {
 		_, err := e.Encode(transfer(c.change))
 		if bad, ok := errors.AsType[*design.ItemError](err); !ok || bad.Code != c.code || bad.Field != c.field {
@@ -107,8 +108,8 @@ func TestPendingPathsServeNothing(t *testing.T) {
 		Equal:   []string{"party"}, Order: []string{"at"},
 	}
 	for want, designs := range map[int][]*design.Design{
-		2: {one, design.Prepare(one, two), design.WriteBoth(one, two)},
-		1: {two, design.Cutover(one, two), design.Contract(design.Cutover(one, two), two)},
+		2: {one, codec.Prepare(one, two), codec.WriteBoth(one, two)},
+		1: {two, codec.Cutover(one, two), codec.Contract(codec.Cutover(one, two), two)},
 	} {
 		for i, d := range designs {
 			if got := compile(t, d).Design.Serve(either).Requests(); got != want {
@@ -120,7 +121,7 @@ func TestPendingPathsServeNothing(t *testing.T) {
 	unindexed.Tables[0].Indexes = nil
 	paths := &unindexed.Entities[0].Layout.Copies[0].Paths
 	*paths = (*paths)[:1]
-	if design.WriteBoth(unindexed, one).Serve(either) != nil || design.Cutover(unindexed, one).Serve(either) == nil {
+	if codec.WriteBoth(unindexed, one).Serve(either) != nil || codec.Cutover(unindexed, one).Serve(either) == nil {
 		t.Error("a new index must be served from cutover, and not before")
 	}
 }
@@ -130,7 +131,7 @@ func TestARenameReadsTheOldNameUntilCutover(t *testing.T) {
 	renamed := one.Clone()
 	renamed.Entities[0].Fields[2] = design.Field{Name: "memo", Type: design.String, Was: []string{"note"}, Alias: "note"}
 	item := transfer(design.Item{"note": str("old"), "memo": str("new")})
-	for want, d := range map[string]*design.Design{"old": design.WriteBoth(one, renamed), "new": design.Cutover(one, renamed)} {
+	for want, d := range map[string]*design.Design{"old": codec.WriteBoth(one, renamed), "new": codec.Cutover(one, renamed)} {
 		f := compile(t, d).Entity("transfer").Forms[0]
 		record, err := f.Decode(item)
 		if err != nil || !ddb.EqualItems(record, transfer(design.Item{"memo": str(want)})) {
@@ -152,7 +153,7 @@ func TestDesignsThatConfuseOrLoseDataAreRefused(t *testing.T) {
 	} {
 		_, two := transfers()
 		spoil(&two.Entities[0])
-		if _, err := design.Compile(two); !errors.As(err, new(design.Findings)) {
+		if _, err := codec.Compile(two); !errors.As(err, new(design.Findings)) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

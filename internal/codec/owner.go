@@ -1,22 +1,24 @@
-package design
+package codec
 
 import (
 	"maps"
 	"slices"
 
+	"github.com/keyshift-dev/keyshift/design"
+
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
-// Owner is a test on the item at one key: whether it stores a given record.
+// Owner is a test of whether the item at some key belongs to a given record.
 type Owner struct {
 	// Equal lists attributes and the values that they must have.
-	Equal Item
+	Equal design.Item
 	// Has lists attributes that must be present.
 	Has []string
 }
 
-// Holds reports whether the item passes the test. No item does not.
-func (o Owner) Holds(item Item) bool {
+// Holds reports whether the item passes the test. A nil item fails it.
+func (o Owner) Holds(item design.Item) bool {
 	for name, v := range o.Equal {
 		if !ddb.Equal(v, item[name]) {
 			return false
@@ -25,12 +27,11 @@ func (o Owner) Holds(item Item) bool {
 	return item != nil && !slices.ContainsFunc(o.Has, func(name string) bool { return item[name] == nil })
 }
 
-// Owner returns the test that the item at the form's key for this record
-// belongs to the record, whichever of its copies it is.
+// Owner returns the test that the item at this form's key is a copy of the record.
 //
-// During a move, each side is judged by the other side's key fields, which is
-// what keeps the two sides one to one.
-func (f *Form) Owner(record Item) Owner {
+// During a move, it tests an item of one layout by the key fields of the other. So each
+// old item has exactly one new item, even if two records want the same key.
+func (f *Form) Owner(record design.Item) Owner {
 	e, key := f.Entity, f.Layout.Key
 	switch {
 	case e.Shadow == f.Layout:
@@ -38,7 +39,7 @@ func (f *Form) Owner(record Item) Owner {
 	case e.Shadow != nil:
 		key = e.Shadow.Key
 	}
-	o := Owner{Equal: Item{}, Has: f.Layout.Has}
+	o := Owner{Equal: design.Item{}, Has: f.Layout.Has}
 	for name := range f.Layout.Marks {
 		o.Equal[name] = f.marks[name]
 	}
@@ -50,7 +51,7 @@ func (f *Form) Owner(record Item) Owner {
 			o.Equal[e.Field(name).Attribute()] = record[name]
 		} else if item, _ := f.Encode(record); item != nil {
 			attribute := f.attributeOf(name)
-			set(o.Equal, attribute, item[attribute])
+			ddb.Assign(o.Equal, attribute, item[attribute])
 		}
 	}
 	return o
@@ -59,8 +60,8 @@ func (f *Form) Owner(record Item) Owner {
 // Identity returns the test that an item at a key of the form is of that form.
 func (f *Form) Identity() Owner { return Owner{Equal: maps.Clone(f.marks), Has: f.Layout.Has} }
 
-// inEveryKey reports whether a key of the layout fixes the field, whichever
-// copy has that key.
+// inEveryKey reports whether an item's key alone shows the field's value, so that no
+// condition need test it. It does not if another copy could have the same key.
 func (f *Form) inEveryKey(field string) bool {
 	own := &f.Copy.Paths[0]
 	for i := range f.Layout.Copies {
@@ -68,7 +69,7 @@ func (f *Form) inEveryKey(field string) bool {
 			return false
 		}
 	}
-	return slices.Contains(own.wholeFields(), field)
+	return slices.Contains(own.WholeFields(), field)
 }
 
 // attributeOf returns the attribute of an item that a field is read from.
@@ -95,15 +96,15 @@ func (f *Form) Attributes(fields []string) []string {
 // KeyFields returns the fields that decide which items a record has, and their
 // primary keys.
 func (e *EntityCodec) KeyFields() []string {
-	return e.fieldsOf(func(p *Path) bool { return p.Index == "" })
+	return e.fieldsOf(func(p *design.Path) bool { return p.Index == "" })
 }
 
 // PathFields returns the fields that decide any key, of a table or an index.
 func (e *EntityCodec) PathFields() []string {
-	return e.fieldsOf(func(*Path) bool { return true })
+	return e.fieldsOf(func(*design.Path) bool { return true })
 }
 
-func (e *EntityCodec) fieldsOf(want func(*Path) bool) []string {
+func (e *EntityCodec) fieldsOf(want func(*design.Path) bool) []string {
 	var names []string
 	for _, f := range e.Forms {
 		for _, p := range f.paths {
@@ -122,3 +123,19 @@ func (e *EntityCodec) fieldsOf(want func(*Path) bool) []string {
 // Derived returns the attributes of the form's items that are no part of their
 // records: keys, marks, aliases and what a contract step removed.
 func (f *Form) Derived() []string { return f.derived }
+
+// Leftover reports whether an attribute is the key of an index that does not list the
+// item, because the item lacks the index's other key. Some libraries remove only one of
+// the two.
+func (f *Form) Leftover(item design.Item, attribute string) bool {
+	keyed := false
+	for _, p := range f.paths {
+		if !p.Sets(attribute) {
+			continue
+		}
+		if keyed = true; p.Index == "" || f.Table.Index(p.Index).Holds(item) {
+			return false
+		}
+	}
+	return keyed && item[attribute] != nil && slices.Contains(f.derived, attribute)
+}

@@ -1,6 +1,7 @@
-package design
+package codec
 
 import (
+	"bytes"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -10,33 +11,13 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/keyshift-dev/keyshift/design"
+
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 
 	"github.com/keyshift-dev/keyshift/internal/ddb"
-)
-
-// Encoding says how a field's value is written into a key.
-type Encoding string
-
-// The encodings. Derived keys use the first two; the rest are for pinned keys.
-const (
-	// Raw is the value itself, with its own type, as the whole key attribute.
-	Raw Encoding = ""
-	// Ordered is text that sorts as the values do, and ends at its only "#".
-	Ordered Encoding = "ordered"
-	// Text is the value as it reads. It sorts only if it is a string that ends
-	// the key, and a value must not contain the literal that follows it.
-	Text Encoding = "text"
-	// Padded is a whole number, not negative, in Width decimal digits.
-	Padded Encoding = "padded"
-	// Hex is a whole number, not negative, in Width lower-case hex digits.
-	Hex Encoding = "hex"
-	// LowerCase and UpperCase are [Text] in one letter case. The field keeps its own case, so
-	// values that differ only in case share a key, and no key gives the value back.
-	LowerCase Encoding = "lower"
-	UpperCase Encoding = "upper"
 )
 
 // The separator sorts below everything else in an Ordered value, because every
@@ -51,13 +32,13 @@ const (
 var errEmpty = errors.New("is empty")
 
 // appendOrdered appends the Ordered encoding of v, which must be of type t.
-func appendOrdered(dst []byte, t Type, v types.AttributeValue) ([]byte, error) {
+func appendOrdered(dst []byte, t design.Type, v types.AttributeValue) ([]byte, error) {
 	if err := checkType(t, v); err != nil {
 		return dst, err
 	}
 	switch v := v.(type) {
 	case *types.AttributeValueMemberS:
-		if t == String {
+		if t == design.String {
 			dst = appendEscaped(dst, v.Value)
 			break
 		}
@@ -111,20 +92,9 @@ func unescape(text string) (string, bool) {
 	}
 }
 
-func checkType(t Type, v types.AttributeValue) error {
-	var is Type
-	switch v.(type) {
-	case *types.AttributeValueMemberS:
-		is = String
-	case *types.AttributeValueMemberN:
-		is = Number
-	case *types.AttributeValueMemberB:
-		is = Binary
-	case *types.AttributeValueMemberBOOL:
-		is = Bool
-	}
-	if is != t.Stored() {
-		return fmt.Errorf("is %s where %s is needed", ddb.TypeOf(v), t.Stored())
+func checkType(t design.Type, v types.AttributeValue) error {
+	if is := ddb.TypeOf(v); is != string(t.Stored()) {
+		return fmt.Errorf("is %s where %s is needed", is, t.Stored())
 	}
 	return nil
 }
@@ -141,16 +111,16 @@ func keySize(v types.AttributeValue) int {
 }
 
 // appendPart appends v, of type t, in the encoding of p, which is not Raw.
-func appendPart(dst []byte, p Part, t Type, v types.AttributeValue) ([]byte, error) {
-	if p.Encoding == Ordered {
+func appendPart(dst []byte, p design.Part, t design.Type, v types.AttributeValue) ([]byte, error) {
+	if p.Encoding == design.Ordered {
 		return appendOrdered(dst, t, v)
 	}
 	if err := checkType(t, v); err != nil {
 		return dst, err
 	}
-	scalar, _ := ValueOf(v)
-	if t != Number {
-		return append(dst, p.fold(scalar.Text)...), nil
+	scalar, _ := design.ValueOf(v)
+	if t != design.Number {
+		return append(dst, fold(p, scalar.Text)...), nil
 	}
 	d, err := ddb.ParseNumber(scalar.Text)
 	if err != nil {
@@ -160,31 +130,31 @@ func appendPart(dst []byte, p Part, t Type, v types.AttributeValue) ([]byte, err
 		return append(dst, d.String()...), nil
 	}
 	if n, whole := new(big.Int).SetString(d.String(), 10); whole && n.Sign() >= 0 {
-		if digits := n.Text(p.base()); len(digits) <= p.Width {
+		if digits := n.Text(base(p)); len(digits) <= p.Width {
 			return append(append(dst, strings.Repeat("0", p.Width-len(digits))...), digits...), nil
 		}
 	}
-	return dst, fmt.Errorf("is not a whole number from 0 up that fits in %d digits of base %d", p.Width, p.base())
+	return dst, fmt.Errorf("is not a whole number from 0 up that fits in %d digits of base %d", p.Width, base(p))
 }
 
 // parsePart undoes appendPart, given text without its closing separator. It
 // returns nil for text that appendPart would not have written.
-func parsePart(text string, p Part, t Type) types.AttributeValue {
-	value, ok := Value{t.Stored(), text}, true
+func parsePart(text string, p design.Part, t design.Type) types.AttributeValue {
+	value, ok := design.Value{Type: t.Stored(), Text: text}, true
 	switch {
-	case p.Encoding == Ordered && t == String:
+	case p.Encoding == design.Ordered && t == design.String:
 		value.Text, ok = unescape(text)
-	case p.Encoding == Ordered && t == Number:
+	case p.Encoding == design.Ordered && t == design.Number:
 		var d ddb.Number
 		d, ok = ddb.ParseOrderedNumber(text)
 		value.Text = d.String()
-	case p.Encoding == Ordered && t == Binary:
+	case p.Encoding == design.Ordered && t == design.Binary:
 		b, err := hex.DecodeString(text)
-		value, _ = ValueOf(&types.AttributeValueMemberB{Value: b})
+		value, _ = design.ValueOf(&types.AttributeValueMemberB{Value: b})
 		ok = err == nil
 	case p.Width > 0:
 		var n *big.Int
-		n, ok = new(big.Int).SetString(text, p.base())
+		n, ok = new(big.Int).SetString(text, base(p))
 		value.Text = n.String()
 	}
 	v := value.AttributeValue()
@@ -193,7 +163,7 @@ func parsePart(text string, p Part, t Type) types.AttributeValue {
 	}
 	var buf [64]byte
 	again, err := appendPart(buf[:0], p, t, v)
-	if p.Encoding == Ordered && err == nil {
+	if p.Encoding == design.Ordered && err == nil {
 		again = again[:len(again)-1]
 	}
 	if err != nil || string(again) != text {
@@ -202,37 +172,51 @@ func parsePart(text string, p Part, t Type) types.AttributeValue {
 	return v
 }
 
-// folds reports whether the part changes the letter case of its value.
-func (p Part) folds() bool { return p.Encoding == LowerCase || p.Encoding == UpperCase }
-
 // fold changes case as JavaScript and Python do, which differ from package strings
 // for a few letters, such as a final sigma.
-func (p Part) fold(text string) string {
-	if !p.folds() {
+func fold(p design.Part, text string) string {
+	if !p.Folds() {
 		return text
 	}
 	ascii := !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 	switch {
-	case ascii && p.Encoding == LowerCase:
+	case ascii && p.Encoding == design.LowerCase:
 		return strings.ToLower(text)
 	case ascii:
 		return strings.ToUpper(text)
-	case p.Encoding == LowerCase:
+	case p.Encoding == design.LowerCase:
 		return cases.Lower(language.Und).String(text)
 	}
 	return cases.Upper(language.Und).String(text)
 }
 
-func (p Part) base() int {
-	if p.Encoding == Hex {
+func base(p design.Part) int {
+	if p.Encoding == design.Hex {
 		return 16
 	}
 	return 10
 }
 
-// Text returns what a field part puts in a key, as text, for a value of type t.
+// PartText returns what a field part puts in a key, as text, for a value of type t.
 // It reports false for a value that the part cannot hold.
-func (p Part) Text(t Type, v types.AttributeValue) (string, bool) {
+func PartText(p design.Part, t design.Type, v types.AttributeValue) (string, bool) {
 	text, err := appendPart(nil, p, t, v)
 	return string(text), err == nil
 }
+
+// Compare orders two values of a field of type t as its keys are ordered.
+// A value of another type sorts first.
+func Compare(t design.Type, a, b types.AttributeValue) int {
+	x, okA := a.(*types.AttributeValueMemberS)
+	y, okB := b.(*types.AttributeValueMemberS)
+	if okA && okB && t == design.String {
+		return strings.Compare(x.Value, y.Value)
+	}
+	var bufA, bufB [48]byte
+	keyA, _ := appendOrdered(bufA[:0], t, a)
+	keyB, _ := appendOrdered(bufB[:0], t, b)
+	return bytes.Compare(keyA, keyB)
+}
+
+// Absent reports whether a record lacks a value: the attribute is missing or NULL.
+func Absent(v types.AttributeValue) bool { return ddb.Absent(v) }

@@ -1,4 +1,4 @@
-package design_test
+package codec_test
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -35,16 +36,16 @@ func sortedBy(fields []design.Field, parts ...design.Part) *design.Design {
 	}}}
 }
 
-func compile(t rapid.TB, d *design.Design) *design.Codec {
+func compile(t rapid.TB, d *design.Design) *codec.Codec {
 	t.Helper()
-	c, err := design.Compile(d)
+	c, err := codec.Compile(d)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return c
 }
 
-func encode(t rapid.TB, f *design.Form, record design.Item) design.Item {
+func encode(t rapid.TB, f *codec.Form, record design.Item) design.Item {
 	t.Helper()
 	item, err := f.Encode(record)
 	if err != nil {
@@ -116,7 +117,7 @@ func TestKeysSortAsTheirValuesAndReadBack(t *testing.T) {
 }
 
 // matches evaluates a key condition on the sort key as DynamoDB does.
-func matches(c design.KeyCondition, sk string) bool {
+func matches(c codec.KeyCondition, sk string) bool {
 	return !c.Empty && (c.Equal["sk"] == nil || text(c.Equal["sk"]) == sk) && strings.HasPrefix(sk, c.Prefix) &&
 		(c.Low == nil || sk >= text(c.Low)) && (c.High == nil || sk <= text(c.High))
 }
@@ -136,9 +137,9 @@ func TestRangesMatchAnOracle(t *testing.T) {
 		bound := func(row []types.AttributeValue) []types.AttributeValue {
 			return append([]types.AttributeValue(nil), row[fixed:rapid.IntRange(fixed, 3).Draw(t, "length")]...)
 		}
-		params, r := rows[0][:fixed], design.Range{From: bound(rows[1]), To: bound(rows[2]), After: rapid.Bool().Draw(t, "after"), Before: rapid.Bool().Draw(t, "before")}
+		params, r := rows[0][:fixed], codec.Range{From: bound(rows[1]), To: bound(rows[2]), After: rapid.Bool().Draw(t, "after"), Before: rapid.Bool().Draw(t, "before")}
 		leg := d.Serve(design.Query{Members: []design.Member{{Entity: "thing"}}, Equal: names[:fixed], Order: names[fixed:]}).Legs[0]
-		c, err := leg.KeyCondition(params, r, 0)
+		c, err := codec.CompileLeg(leg).KeyCondition(params, r, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -157,7 +158,7 @@ func TestRangesMatchAnOracle(t *testing.T) {
 			want := inside && (r.From == nil || low > 0 || !r.After) && (r.To == nil || high < 0 || !r.Before)
 			record := design.Item{"a": row[0], "b": row[1], "c": row[2]}
 			sk := text(encode(t, f, record)["sk"])
-			if read := matches(c, sk); read != inside || (read && leg.Sources[0].Accepts(record, params, r)) != want {
+			if read := matches(c, sk); read != inside || (read && codec.Accepts(leg.Sources[0], record, params, r)) != want {
 				t.Fatalf("%q: read is %v, want %v; and it should be accepted: %v", sk, read, inside, want)
 			}
 		}
@@ -178,7 +179,7 @@ func TestDisjointTemplatesNeverMakeOneKey(t *testing.T) {
 			parts = append(parts, design.Part{Field: name, Encoding: rapid.SampledFrom([]design.Encoding{design.Ordered, design.Text}).Draw(t, "encoding")})
 		}
 		return sortedBy(fields, parts...)
-	}).Filter(func(d *design.Design) bool { _, err := design.Compile(d); return err == nil })
+	}).Filter(func(d *design.Design) bool { _, err := codec.Compile(d); return err == nil })
 	keys := func(t *rapid.T, d *design.Design) (all []string) {
 		f, values := compile(t, d).Entity("thing").Forms[0], []string{"x", "#", "xx", "x#", "#x", "##", "x#x", "xxx"}
 		for _, a := range values {

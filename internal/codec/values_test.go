@@ -1,4 +1,4 @@
-package design_test
+package codec_test
 
 import (
 	"bytes"

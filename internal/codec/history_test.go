@@ -1,4 +1,4 @@
-package design_test
+package codec_test
 
 import (
 	"bytes"
@@ -8,15 +8,16 @@ import (
 	"testing/fstest"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
-// testdata/format1 stands for the histories in users' repositories. It must
+// design/testdata/format1 stands for the histories in users' repositories. It must
 // never change, and must always open.
 func storedHistory(t testing.TB) fstest.MapFS {
 	t.Helper()
 	files := fstest.MapFS{}
 	for _, name := range []string{"0001_sent.json", "0002_both.json", "HEAD"} {
-		data, err := os.ReadFile("testdata/format1/" + name)
+		data, err := os.ReadFile("../../design/testdata/format1/" + name)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -69,8 +70,8 @@ func FuzzReadSteps(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		steps, err := design.ReadSteps(fstest.MapFS{"0002_both.json": {Data: data}})
 		if err == nil {
-			var c *design.Codec
-			if c, err = design.Compile(&steps[0].Design); err == nil && c.Entity("transfer") != nil {
+			var c *codec.Codec
+			if c, err = codec.Compile(&steps[0].Design); err == nil && c.Entity("transfer") != nil {
 				_, err = c.Entity("transfer").Encode(transfer(nil))
 			}
 		}

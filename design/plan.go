@@ -32,7 +32,7 @@ type Member struct {
 	When []Condition
 }
 
-// Plan says how a design serves a query. Its legs' results are merged.
+// Plan says how a design answers a query: a store runs each leg, and merges the results.
 type Plan struct {
 	Query Query
 	Legs  []*Leg
@@ -45,12 +45,13 @@ type Leg struct {
 	Index   *Index
 	Shards  int
 	Sources []*Source
-	// Others lists what else the leg may read, and pay for, and must discard.
+	// Others lists the other items in the leg's key range. A store pays to read them, and
+	// discards them.
 	Others []Other
 
-	// low and high, if set, bound the sort key more tightly than the prefix that
+	// Low and High, if set, bound the sort key more tightly than the prefix that
 	// the sources share.
-	low, high string
+	Low, High string
 }
 
 // Other is a copy that lies in a leg's key range but is no part of its answer.
@@ -67,15 +68,17 @@ type Source struct {
 	// Equal and Order are the fields behind the query's names.
 	Equal, Order []*Field
 
-	earlier [][]*Field // the Equal of any-of alternatives that come first
-	when    []Condition
-	// constants are the conditions that the key condition meets, as it does parameters.
-	constants []Condition
-	// parts has, for each parameter, the part of a key that holds it.
-	parts []Part
-	keys  pathMaker
-	// The parameters fix the sort key up to this part of this template.
-	template, part int
+	// Earlier holds the Equal of each any-of alternative that comes before this one.
+	Earlier [][]*Field
+	// Constants are the query's conditions that go into the key condition, as parameters do.
+	Constants []Condition
+	// Parts holds, for each parameter, the part of a key that it goes into.
+	Parts []Part
+	// The parameters fix the first FixedTemplates attributes of the sort key, and the
+	// first FixedParts parts of the next.
+	FixedTemplates, FixedParts int
+
+	when []Condition
 }
 
 // Requests returns the number of requests for a first page.
@@ -86,9 +89,10 @@ func (p *Plan) Requests() (total int) {
 	return total
 }
 
-// Serve returns the plan with the fewest requests that answers the query with
-// no scan, or nil if the design has none. Among equals it prefers a leg with no
-// others, then the table, then the earliest index. Pending paths serve nothing.
+// Serve returns the plan that answers the query in the fewest requests and with no scan,
+// or nil if the design has none. Among equal plans it prefers one that reads no other
+// items, then the table, then the earliest index. It does not use a path that a migration
+// is still filling.
 func (d *Design) Serve(q Query) *Plan {
 	var wants [][]candidate
 	for _, m := range q.Members {
@@ -109,9 +113,6 @@ func (d *Design) Serve(q Query) *Plan {
 		var leg *Leg
 		if leg, wants = d.bestLeg(wants, q.Shards); leg == nil {
 			return nil
-		}
-		for _, s := range leg.Sources {
-			s.keys = newPathMaker(s.Entity, leg.Table, s.Path)
 		}
 		plan.Legs = append(plan.Legs, leg)
 	}
@@ -159,13 +160,13 @@ func (m Member) alternatives(e *Entity, q Query) []Source {
 			return nil
 		}
 		sources[i] = base
-		sources[i].Equal, sources[i].earlier = choice, choices[:i]
+		sources[i].Equal, sources[i].Earlier = choice, choices[:i]
 	}
 	return sources
 }
 
-// candidate is a path that answers one alternative. Those with one signature
-// have the same key condition, so one request reads them all.
+// candidate is a path that answers one alternative of a query. Candidates with the same
+// signature have the same key condition, so one request reads them all.
 type candidate struct {
 	source    *Source
 	table     *Table
@@ -188,7 +189,7 @@ func (d *Design) candidates(q Query, want Source) []candidate {
 			if !ok {
 				continue
 			}
-			x := t.column(s.Path.Index)
+			x := t.IndexOrPrimary(s.Path.Index)
 			if q.Consistent && x.Name != "" && !x.Local || !s.complete() || !s.projected(q, t, x) {
 				continue
 			}
@@ -199,7 +200,8 @@ func (d *Design) candidates(q Query, want Source) []candidate {
 	return all
 }
 
-// bestLeg returns the best leg for the first want, and the wants that it leaves.
+// bestLeg returns the best leg for the first alternative, given the candidates of each,
+// and the alternatives that this leg does not answer.
 func (d *Design) bestLeg(wants [][]candidate, shards int) (best *Leg, rest [][]candidate) {
 	bestColumn := 0
 	unasked := func(l *Leg) int {
@@ -209,7 +211,7 @@ func (d *Design) bestLeg(wants [][]candidate, shards int) (best *Leg, rest [][]c
 		return 1
 	}
 	for _, first := range wants[0] {
-		leg := &Leg{Table: first.table, Index: first.table.column(first.source.Path.Index), Shards: first.source.Path.Shards()}
+		leg := &Leg{Table: first.table, Index: first.table.IndexOrPrimary(first.source.Path.Index), Shards: first.source.Path.Shards()}
 		leg.Sources = []*Source{first.source}
 		var left [][]candidate
 		for _, want := range wants[1:] {

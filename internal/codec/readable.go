@@ -1,4 +1,4 @@
-package design
+package codec
 
 import (
 	"cmp"
@@ -7,37 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/keyshift-dev/keyshift/design"
+
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
-// The codes of an [ItemError] about a value.
-const (
-	CodeValueType   = "value-type"
-	CodeKeySpelling = "key-spelling"
-	CodeExpiryUnit  = "expiry-unit"
-)
-
-const readerPrefix = "keyshift:read:"
-
-// Reader returns the function that lets [Transforms.CheckRecord] try records on the
-// struct of an entity, whose fields under a design are given. A model links one
-// for each of its entities.
-func Reader(entity string, fields func(*Entity) []StructField) Transform {
-	return Transform{Name: readerPrefix + entity, read: fields}
-}
-
-// Declared returns the fields of the program's struct for an entity, or nil if it has no [Reader].
-func (ts Transforms) Declared(e *Entity) []StructField {
-	if t := ts.Named(readerPrefix + e.ID); t != nil {
-		return t.read(e)
-	}
-	return nil
-}
-
-// CheckItem is [Transforms.CheckRecord] for an item of a form.
-func (ts Transforms) CheckItem(f *Form, item Item) error {
+// CheckItem is [CheckRecord] for an item of a form.
+func CheckItem(ts design.Transforms, f *Form, item design.Item) error {
 	if f.Dormant || f.Entity.Retired {
 		return nil
 	}
@@ -45,14 +23,14 @@ func (ts Transforms) CheckItem(f *Form, item Item) error {
 	if err != nil {
 		return err
 	}
-	return ts.CheckRecord(f.Entity, record)
+	return CheckRecord(ts, f.Entity, record)
 }
 
-// CheckRecord returns an [*ItemError] unless a store could read the record, would
-// write each value back with the type that it has, and would look for the record
-// under the keys that it has. Without the entity's [Reader], it knows only the types
-// and spellings that the design gives.
-func (ts Transforms) CheckRecord(e *EntityCodec, record Item) error {
+// CheckRecord returns an [*ItemError] unless a store would handle the record correctly:
+// read it, write each value back with the same type, and look for it under the keys that
+// it has. Without the entity's [design.Reader], it checks only the types and spellings in
+// the design.
+func CheckRecord(ts design.Transforms, e *EntityCodec, record design.Item) error {
 	declared := ts.Declared(e.Entity)
 	for i := range declared {
 		if err := e.checkDeclared(&declared[i], record); err != nil {
@@ -61,7 +39,7 @@ func (ts Transforms) CheckRecord(e *EntityCodec, record Item) error {
 	}
 	for i := range e.Fields {
 		// What the struct has dropped matters only where a key needs it.
-		if f := &e.Fields[i]; declared == nil || e.spelled[f.Name] && !slices.ContainsFunc(declared, f.sameAs) {
+		if f := &e.Fields[i]; declared == nil || e.spelled[f.Name] && !slices.ContainsFunc(declared, f.SameAs) {
 			if err := e.checkFrozen(f, record[f.Name]); err != nil {
 				return err
 			}
@@ -70,15 +48,13 @@ func (ts Transforms) CheckRecord(e *EntityCodec, record Item) error {
 	return cmp.Or(e.checkStamps(record), e.checkExpiry(record))
 }
 
-// sameAs reports whether a program's field is this one, under any of their names.
-func (f *Field) sameAs(own StructField) bool {
-	return f.Name == own.Name || slices.Contains(f.Was, own.Name) || slices.Contains(own.Was, f.Name)
-}
-
-func (e *EntityCodec) checkDeclared(own *StructField, record Item) error {
+func (e *EntityCodec) checkDeclared(own *design.StructField, record design.Item) error {
 	name := own.Name
-	if f := find(e.Fields, func(f *Field) bool { return f.sameAs(*own) }); f != nil {
-		name = f.Name
+	for i := range e.Fields {
+		if e.Fields[i].SameAs(*own) {
+			name = e.Fields[i].Name
+			break
+		}
 	}
 	stored := record[name]
 	if stored == nil {
@@ -113,7 +89,7 @@ func (e *EntityCodec) checkDeclared(own *StructField, record Item) error {
 
 // checkCase refuses a record that has a field only under a name in another letter case.
 // The SDK reads such an attribute. A store does not, and a put would drop it.
-func (e *EntityCodec) checkCase(own *StructField, name string, record Item) error {
+func (e *EntityCodec) checkCase(own *design.StructField, name string, record design.Item) error {
 	for other := range record {
 		if strings.EqualFold(other, name) && other != own.Encoding.Former && e.Field(other) == nil {
 			return &ItemError{
@@ -127,10 +103,10 @@ func (e *EntityCodec) checkCase(own *StructField, name string, record Item) erro
 }
 
 // checkStamps refuses a timestamp in another unit or spelling than a store would stamp.
-func (e *EntityCodec) checkStamps(record Item) error {
+func (e *EntityCodec) checkStamps(record design.Item) error {
 	for _, name := range []string{e.Created, e.Updated} {
 		f := e.Field(name)
-		if v, _ := ValueOf(record[name]); f == nil || v.Text == "" {
+		if v, _ := design.ValueOf(record[name]); f == nil || v.Text == "" {
 			continue
 		}
 		if _, err := f.Format.Parse(record[name]); err != nil {
@@ -144,16 +120,16 @@ func (e *EntityCodec) checkStamps(record Item) error {
 	return nil
 }
 
-func (e *EntityCodec) checkFrozen(f *Field, stored types.AttributeValue) error {
-	if Absent(stored) || f.Type == Document {
+func (e *EntityCodec) checkFrozen(f *design.Field, stored types.AttributeValue) error {
+	if Absent(stored) || f.Type == design.Document {
 		return nil
 	}
 	err := checkType(f.Type, stored)
-	if err == nil && (f.Type == Time || f.Format.OfTime()) {
+	if err == nil && (f.Type == design.Time || f.Format.OfTime()) {
 		at, fault := f.Format.Parse(stored)
 		if err = fault; err == nil && e.spelled[f.Name] {
-			again, _ := f.Format.Spell(at, f.Type == Number)
-			return e.checkSpelling(f.Name, Item{f.Name: stored}, again)
+			again, _ := f.Format.Spell(at, f.Type == design.Number)
+			return e.checkSpelling(f.Name, design.Item{f.Name: stored}, again)
 		}
 	}
 	if err != nil {
@@ -165,8 +141,9 @@ func (e *EntityCodec) checkFrozen(f *Field, stored types.AttributeValue) error {
 	return nil
 }
 
-// checkSpelling refuses a key field that a store, having read it, would write as again.
-func (e *EntityCodec) checkSpelling(name string, record Item, again types.AttributeValue) error {
+// checkSpelling refuses a key field if a store that read it would write it back as a
+// different value, again, and so make another key.
+func (e *EntityCodec) checkSpelling(name string, record design.Item, again types.AttributeValue) error {
 	stored := record[name]
 	// The store's own stamps have milliseconds, unless they identify the record.
 	stamp := (name == e.Created || name == e.Updated) && !slices.Contains(e.Layout.Key, name)
@@ -187,9 +164,9 @@ func (e *EntityCodec) sameKeys(name string, a, b types.AttributeValue) bool {
 	for _, f := range e.Forms {
 		for _, p := range f.paths {
 			for _, key := range p.keys {
-				if slices.ContainsFunc(key.Parts, func(p Part) bool {
-					x, _ := p.Text(t, a)
-					y, ok := p.Text(t, b)
+				if slices.ContainsFunc(key.Parts, func(p design.Part) bool {
+					x, _ := PartText(p, t, a)
+					y, ok := PartText(p, t, b)
 					return p.Field == name && (!ok || x != y)
 				}) {
 					return false
@@ -204,9 +181,9 @@ const inSeconds = "give it epoch seconds, such as t.Unix(), or 0 for never"
 
 // checkExpiry refuses a time in a smaller unit than seconds. DynamoDB would take it
 // for one thousands of years ahead. The largest int64 is a usual way to say never.
-func (e *EntityCodec) checkExpiry(record Item) error {
+func (e *EntityCodec) checkExpiry(record design.Item) error {
 	const endOf9999, never = 253402300799, 1 << 63
-	if at := expiryOf(record[e.Expiry]); at <= endOf9999 || at >= never {
+	if at := ddb.Float(record[e.Expiry]); at <= endOf9999 || at >= never {
 		return nil
 	}
 	return &ItemError{
@@ -216,11 +193,11 @@ func (e *EntityCodec) checkExpiry(record Item) error {
 	}
 }
 
-// CheckChange returns an [*ItemError] for a value that a write must not bring,
-// although a stored record may have it: an expiry that is not in epoch seconds, or an empty
-// string that would keep the record out of an index, unless it is computed and so
-// not the program's to leave out. was is nil for a new record.
-func (e *EntityCodec) CheckChange(record, was Item) error {
+// CheckChange returns an [*ItemError] if a write brings in a value that a stored record
+// may keep, but should not get: an expiry that is not in epoch seconds, or an empty string
+// that would keep the record out of an index. A computed field may be empty, since the
+// program cannot leave it out. was is nil for a new record.
+func (e *EntityCodec) CheckChange(record, was design.Item) error {
 	for _, name := range e.optionalKeys {
 		if v := record[name]; v == nil || keySize(v) > 0 || ddb.Equal(v, was[name]) || e.Computes(name) {
 			continue
@@ -240,7 +217,7 @@ func (e *EntityCodec) CheckChange(record, was Item) error {
 	if e.Expiry == "" || ddb.Equal(record[e.Expiry], was[e.Expiry]) {
 		return nil
 	}
-	if at := expiryOf(record[e.Expiry]); at > 0 && at < 1e8 {
+	if at := ddb.Float(record[e.Expiry]); at > 0 && at < 1e8 {
 		return &ItemError{
 			Code: CodeExpiryUnit, Field: e.Expiry,
 			Message: fmt.Sprintf("the expiry %q is before 1973, as a duration would be, and DynamoDB ignores one that is over five years old", e.Expiry),
@@ -248,19 +225,4 @@ func (e *EntityCodec) CheckChange(record, was Item) error {
 		}
 	}
 	return e.checkExpiry(record)
-}
-
-// Leftover reports whether an attribute of an item is a key of indexes that the item
-// is not in, for want of their other key. Some libraries remove only one of the two.
-func (f *Form) Leftover(item Item, attribute string) bool {
-	keyed := false
-	for _, p := range f.paths {
-		if !p.sets(attribute) {
-			continue
-		}
-		if keyed = true; p.Index == "" || f.Table.Index(p.Index).Holds(item) {
-			return false
-		}
-	}
-	return keyed && item[attribute] != nil && slices.Contains(f.derived, attribute)
 }

@@ -1,10 +1,10 @@
-package design
+package codec
 
 import (
 	"errors"
 	"slices"
-	"strings"
-	"unicode/utf8"
+
+	"github.com/keyshift-dev/keyshift/design"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -22,26 +22,49 @@ type Range struct {
 	Prefix string
 }
 
-// KeyCondition is the key condition of one DynamoDB query. It may match items
-// at the edges of the range, which [Source.Accepts] turns down.
+// KeyCondition is the key condition of one DynamoDB query. It may also match items just
+// outside the range, which [Accepts] then rejects.
 type KeyCondition struct {
 	// Equal holds the partition key, and any sort attributes that are fixed.
-	Equal Item
+	Equal design.Item
 	// Attribute, if not empty, must begin with Prefix, or lie from Low to High
 	// inclusive, where a nil bound is open.
 	Attribute string
 	Prefix    string
 	Low, High types.AttributeValue
-	// Empty says that nothing can match, and that DynamoDB would refuse to look.
+	// Empty says that nothing can match. Do not send the query, since DynamoDB would refuse
+	// it.
 	Empty bool
+}
+
+// Leg is a leg of a plan, ready to make key conditions.
+type Leg struct {
+	*design.Leg
+	sources []source
+}
+
+// source is a source of a leg, with the makers of its path's keys.
+type source struct {
+	*design.Source
+	keys pathMaker
+}
+
+// CompileLeg prepares a leg that [design.Design.Serve] returned. Keep the result for all
+// queries of the pattern.
+func CompileLeg(l *design.Leg) *Leg {
+	compiled := &Leg{Leg: l}
+	for _, s := range l.Sources {
+		compiled.sources = append(compiled.sources, source{s, newPathMaker(s.Entity, l.Table, s.Path)})
+	}
+	return compiled
 }
 
 // KeyCondition returns the condition for one shard of the leg, given a value
 // for each name in the query's Equal. A bad value gives an [*ItemError].
 func (l *Leg) KeyCondition(params []types.AttributeValue, r Range, shard uint64) (KeyCondition, error) {
 	var joint KeyCondition
-	for i, s := range l.Sources {
-		c, err := s.keyCondition(params, r, shard)
+	for i := range l.sources {
+		c, err := l.sources[i].keyCondition(params, r, shard)
 		if err != nil {
 			return c, err
 		}
@@ -51,9 +74,9 @@ func (l *Leg) KeyCondition(params []types.AttributeValue, r Range, shard uint64)
 			joint = joint.widen(c, l.Index.Sort)
 		}
 	}
-	if l.low != "" {
+	if l.Low != "" {
 		joint.Attribute, joint.Prefix = l.Index.Sort[0].Name, ""
-		joint.Low, joint.High = &types.AttributeValueMemberS{Value: l.low}, &types.AttributeValueMemberS{Value: l.high}
+		joint.Low, joint.High = &types.AttributeValueMemberS{Value: l.Low}, &types.AttributeValueMemberS{Value: l.High}
 		delete(joint.Equal, joint.Attribute)
 	}
 	if joint.Prefix == "" && joint.Low == nil && joint.High == nil {
@@ -62,9 +85,9 @@ func (l *Leg) KeyCondition(params []types.AttributeValue, r Range, shard uint64)
 	return joint, nil
 }
 
-// widen returns a condition that matches all that c and d do. They differ only
-// after the last parameter.
-func (c KeyCondition) widen(d KeyCondition, sort []Attribute) KeyCondition {
+// widen returns a condition that matches every item that c or d does. The two must be the
+// same up to the last parameter.
+func (c KeyCondition) widen(d KeyCondition, sort []design.Attribute) KeyCondition {
 	for i, a := range sort {
 		if v := c.Equal[a.Name]; v != nil && ddb.Equal(v, d.Equal[a.Name]) {
 			continue
@@ -75,7 +98,7 @@ func (c KeyCondition) widen(d KeyCondition, sort []Attribute) KeyCondition {
 			}
 			return c
 		}
-		c.Attribute, c.Prefix = a.Name, commonPrefix(c.start(a.Name), d.start(a.Name))
+		c.Attribute, c.Prefix = a.Name, ddb.CommonPrefix(c.start(a.Name), d.start(a.Name))
 		for _, later := range sort[i:] {
 			delete(c.Equal, later.Name)
 		}
@@ -92,54 +115,45 @@ func (c KeyCondition) start(attribute string) string {
 	return c.Prefix
 }
 
-func commonPrefix(a, b string) string {
-	for i, r := range a {
-		if !strings.HasPrefix(b[min(i, len(b)):], string(r)) {
-			return a[:i]
-		}
-	}
-	return a
-}
-
-func (s *Source) keyCondition(params []types.AttributeValue, r Range, shard uint64) (KeyCondition, error) {
-	c, record := KeyCondition{Equal: make(Item, 2)}, make(Item, len(params))
+func (s *source) keyCondition(params []types.AttributeValue, r Range, shard uint64) (KeyCondition, error) {
+	c, record := KeyCondition{Equal: make(design.Item, 2)}, make(design.Item, len(params))
 	for i, f := range s.Equal {
 		record[f.Name] = params[i]
 	}
-	for _, constant := range s.constants {
+	for _, constant := range s.Constants {
 		record[constant.Field] = constant.Equals.AttributeValue()
 	}
 	fixed := s.keys
-	fixed.keys = fixed.keys[:len(s.Path.Partition)+s.template]
-	if err := fixed.write(c.Equal, record, shard); err != nil || s.template == len(s.Path.Sort) {
+	fixed.keys = fixed.keys[:len(s.Path.Partition)+s.FixedTemplates]
+	if err := fixed.write(c.Equal, record, shard); err != nil || s.FixedTemplates == len(s.Path.Sort) {
 		return c, err
 	}
 	key := &s.keys.keys[len(fixed.keys)]
 	c.Attribute = key.Attribute
-	start, err := key.appendParts(nil, record, 0, s.part)
+	start, err := key.appendParts(nil, record, 0, s.FixedParts)
 	if err != nil {
 		return c, err
 	}
 	switch {
-	case r.Prefix != "" && (len(s.Order) == 0 || s.Order[0].Type != String || r.From != nil || r.To != nil):
+	case r.Prefix != "" && (len(s.Order) == 0 || s.Order[0].Type != design.String || r.From != nil || r.To != nil):
 		return c, errors.New("a prefix needs a query ordered by a string, and no other bound")
 	case max(len(r.From), len(r.To)) > len(s.Order):
 		return c, errors.New("a bound has more values than the query has order fields")
 	case r.From != nil || r.To != nil:
 		err = s.bound(&c, key, string(start), r)
-	case key.Parts[s.part].Encoding == Ordered:
+	case key.Parts[s.FixedParts].Encoding == design.Ordered:
 		c.Prefix = string(appendEscaped(start, r.Prefix))
 	default:
-		c.Prefix = string(start) + key.Parts[s.part].fold(r.Prefix)
+		c.Prefix = string(start) + fold(key.Parts[s.FixedParts], r.Prefix)
 	}
 	if size := max(len(c.Prefix), keySize(c.Low), keySize(c.High)); err == nil && size > ddb.MaxSortKeySize {
-		err = tooLong(key.Parts[s.part].Field, size, ddb.MaxSortKeySize)
+		err = tooLong(key.Parts[s.FixedParts].Field, size, ddb.MaxSortKeySize)
 	}
 	return c, err
 }
 
 // bound sets the limits of a sort key that begins with start.
-func (s *Source) bound(c *KeyCondition, key *keyMaker, start string, r Range) (err error) {
+func (s *source) bound(c *KeyCondition, key *keyMaker, start string, r Range) (err error) {
 	// An empty string is below every key, and DynamoDB refuses it as a bound.
 	cut := func(values []types.AttributeValue) []types.AttributeValue {
 		if i := slices.IndexFunc(values, func(v types.AttributeValue) bool { return keySize(v) == 0 }); i >= 0 {
@@ -158,12 +172,13 @@ func (s *Source) bound(c *KeyCondition, key *keyMaker, start string, r Range) (e
 	return nil
 }
 
-// limit returns a key below, or above, all that begin with start and values.
-func (s *Source) limit(key *keyMaker, start string, values []types.AttributeValue, above bool) (types.AttributeValue, error) {
-	if key.raw() && len(values) > 0 {
+// limit returns a bound for the sort keys that begin with start and then these values: the
+// lowest such key or, if above is set, a key above them all.
+func (s *source) limit(key *keyMaker, start string, values []types.AttributeValue, above bool) (types.AttributeValue, error) {
+	if key.IsRaw() && len(values) > 0 {
 		return values[0], checkKeyField(key.Parts[0].Field, key.types[0], values[0])
 	}
-	text, i := []byte(start), s.part
+	text, i := []byte(start), s.FixedParts
 	for ; i < len(key.Parts) && len(values) > 0; i++ {
 		if key.Parts[i].Field == "" {
 			text = append(text, key.Parts[i].Literal...)
@@ -177,7 +192,7 @@ func (s *Source) limit(key *keyMaker, start string, values []types.AttributeValu
 	}
 	limit := string(text)
 	if above && i < len(key.Parts) {
-		limit = successor(limit)
+		limit = ddb.Successor(limit)
 	}
 	if limit == "" {
 		return nil, nil
@@ -185,34 +200,20 @@ func (s *Source) limit(key *keyMaker, start string, values []types.AttributeValu
 	return &types.AttributeValueMemberS{Value: limit}, nil
 }
 
-// successor returns the least valid string above all that begin with s, or "".
-func successor(s string) string {
-	for s != "" {
-		r, size := utf8.DecodeLastRuneInString(s)
-		s = s[:len(s)-size]
-		for r++; r <= utf8.MaxRune; r++ {
-			if utf8.ValidRune(r) {
-				return s + string(r)
-			}
-		}
-	}
-	return ""
-}
-
 // Accepts reports whether a record that a leg read from this source is part of
 // the answer. A record that matches several alternatives of an any-of is
 // accepted only from the first.
-func (s *Source) Accepts(record Item, params []types.AttributeValue, r Range) bool {
-	matches := func(fields []*Field) bool {
+func Accepts(s *design.Source, record design.Item, params []types.AttributeValue, r Range) bool {
+	matches := func(fields []*design.Field) bool {
 		for i, f := range fields {
-			if !s.equal(i, f.Type, record[f.Name], params[i]) {
+			if !equalInKey(s.Parts[i], f.Type, record[f.Name], params[i]) {
 				return false
 			}
 		}
 		return true
 	}
-	fails := func(c Condition) bool { return !c.Holds(record) }
-	if !matches(s.Equal) || slices.ContainsFunc(s.earlier, matches) || slices.ContainsFunc(s.constants, fails) {
+	fails := func(c design.Condition) bool { return !c.Holds(record) }
+	if !matches(s.Equal) || slices.ContainsFunc(s.Earlier, matches) || slices.ContainsFunc(s.Constants, fails) {
 		return false
 	}
 	if r.From != nil {
@@ -228,18 +229,18 @@ func (s *Source) Accepts(record Item, params []types.AttributeValue, r Range) bo
 	return true
 }
 
-// equal compares a value with parameter i as the key does, which may ignore letter case.
-func (s *Source) equal(i int, t Type, v, param types.AttributeValue) bool {
-	if !s.parts[i].folds() {
+// equalInKey compares a value with a parameter as a key part does, which may ignore letter case.
+func equalInKey(p design.Part, t design.Type, v, param types.AttributeValue) bool {
+	if !p.Folds() {
 		return Compare(t, v, param) == 0
 	}
-	a, ok := s.parts[i].Text(t, v)
-	b, _ := s.parts[i].Text(t, param)
+	a, ok := PartText(p, t, v)
+	b, _ := PartText(p, t, param)
 	return ok && a == b
 }
 
 // compareFields compares the first fields of a record with as many values.
-func compareFields(fields []*Field, record Item, values []types.AttributeValue) int {
+func compareFields(fields []*design.Field, record design.Item, values []types.AttributeValue) int {
 	for i, v := range values {
 		if c := Compare(fields[i].Type, record[fields[i].Name], v); c != 0 {
 			return c

@@ -1,32 +1,46 @@
-package design
+// Package codec turns records into DynamoDB items and back under one design. Stores and
+// migrations share it, so a change of key is "decode under the old design, encode under
+// the new". It makes no request.
+//
+// Start with codec.go, and then read encode.go and decode.go. keycondition.go turns a
+// query's plan into key conditions, routing.go makes the designs that stores follow during
+// a migration, and claim.go decides who gets a key that two records want.
+package codec
 
 import (
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/keyshift-dev/keyshift/design"
+
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
+
+// OwnerAttribute holds, on an item that a reshape made, the key of the item
+// that it was made from. It is no part of a record.
+const OwnerAttribute = "keyshift:owner"
 
 // Codec turns records into items and back under one design. It is safe for
 // concurrent use. Neither it nor its design may be changed.
 type Codec struct {
-	Design   *Design
+	Design   *design.Design
 	entities map[string]*EntityCodec
 	forms    map[string][]*Form // by table
 }
 
 // EntityCodec is the part of a [Codec] for one entity.
 type EntityCodec struct {
-	*Entity
+	*design.Entity
 	// Forms lists what a write stores: the layout's copies, then the shadow's.
 	// Forms[0] is the item that is read.
 	Forms []*Form
-	// Source is the primary form of the older side of a move, and otherwise
-	// Forms[0]. A migration checks the other forms against it.
+	// Source is the primary form of the older layout during a move, and otherwise Forms[0]. A
+	// migration checks the other forms against it.
 	Source *Form
 
-	// spelled holds the fields that are in some key, and optionalKeys the optional ones.
+	// spelled holds the fields that go into some key, and optionalKeys those of them that are
+	// optional.
 	spelled      map[string]bool
 	optionalKeys []string
 }
@@ -34,30 +48,30 @@ type EntityCodec struct {
 // Form is one kind of item: one copy of one layout of one entity.
 type Form struct {
 	Entity *EntityCodec
-	Layout *Layout
-	Copy   *Copy
-	Table  *Table
+	Layout *design.Layout
+	Copy   *design.Copy
+	Table  *design.Table
 
 	// Primary marks the first copy of the layout or of the shadow.
 	Primary bool
-	// Dormant marks a form that is recognised, but cannot be read or written.
+	// Dormant marks a form whose items stores recognise and skip, but do not read or write.
 	Dormant bool
 	// Shared says that an item of another form may sit at a key of this one.
 	Shared bool
 
-	marks   Item
+	marks   design.Item
 	paths   []pathMaker
 	sharded bool
-	derived []string  // attributes of an item that are no part of its record
-	aliased []*Field  // fields that are stored under two names
-	blank   []string  // the answer of BlankKeys
-	keyOnly []keyRead // where fields with no attribute of their own are read
+	derived []string        // attributes of an item that are no part of its record
+	aliased []*design.Field // fields that are stored under two names
+	blank   []string        // the answer of BlankKeys
+	keyOnly []keyRead       // where fields with no attribute of their own are read
 }
 
 type pathMaker struct {
-	*Path
+	*design.Path
 	keys      []keyMaker // partition, then sort
-	fields    []*Field
+	fields    []*design.Field
 	partition []string // the fields in the partition key
 }
 
@@ -67,28 +81,28 @@ type keyRead struct {
 }
 
 // Compile checks a design and returns its codec. The error is [Findings].
-func Compile(d *Design) (*Codec, error) {
-	if err := d.validate().Err(); err != nil {
+func Compile(d *design.Design) (*Codec, error) {
+	if err := d.Validate(); err != nil {
 		return nil, err
 	}
 	c := &Codec{Design: d, entities: map[string]*EntityCodec{}, forms: map[string][]*Form{}}
 	for i := range d.Entities {
 		c.add(&EntityCodec{Entity: &d.Entities[i]})
 	}
-	if err := c.tellApart().Err(); err != nil {
-		return nil, err
-	}
 	return c, nil
 }
 
 func (c *Codec) add(e *EntityCodec) {
 	c.entities[e.ID] = e
-	for _, l := range e.layouts() {
+	for _, l := range e.Layouts() {
 		for i := range l.Copies {
-			f := &Form{Entity: e, Layout: l, Copy: &l.Copies[i], Table: c.Design.Table(l.Table), marks: Item{}}
-			for _, marks := range []map[string]Value{l.Marks, f.Copy.Marks} {
-				for name, v := range marks {
-					f.marks[name] = v.AttributeValue()
+			f := &Form{Entity: e, Layout: l, Copy: &l.Copies[i], Table: c.Design.Table(l.Table), marks: design.Item{}}
+			for name, v := range l.MarksOf(f.Copy) {
+				f.marks[name] = v.AttributeValue()
+			}
+			for _, other := range c.forms[l.Table] {
+				if f.Copy.Paths[0].Overlaps(&other.Copy.Paths[0]) {
+					f.Shared, other.Shared = true, true
 				}
 			}
 			c.forms[l.Table] = append(c.forms[l.Table], f)
@@ -150,9 +164,9 @@ func (f *Form) compile() {
 	f.derived = slices.Compact(derived)
 }
 
-func newPathMaker(e *Entity, t *Table, p *Path) pathMaker {
+func newPathMaker(e *design.Entity, t *design.Table, p *design.Path) pathMaker {
 	m := pathMaker{Path: p, partition: p.PartitionFields()}
-	attributes := t.column(p.Index).Keys()
+	attributes := t.IndexOrPrimary(p.Index).Keys()
 	for i, template := range p.Templates() {
 		m.keys = append(m.keys, newKeyMaker(e, template, attributes[i]))
 	}
@@ -170,7 +184,7 @@ func (c *Codec) Forms(table string) []*Form { return c.forms[table] }
 
 // Identify returns the form of an item of the named table. If it matches none,
 // or several, the error is an [*ItemError].
-func (c *Codec) Identify(table string, item Item) (*Form, error) {
+func (c *Codec) Identify(table string, item design.Item) (*Form, error) {
 	var found *Form
 	for _, f := range c.forms[table] {
 		if !f.Matches(item) {
@@ -199,9 +213,9 @@ func (c *Codec) Identify(table string, item Item) (*Form, error) {
 }
 
 // Matches reports whether an item of the form's table has this form.
-func (f *Form) Matches(item Item) bool {
+func (f *Form) Matches(item design.Item) bool {
 	key := &f.Copy.Paths[0]
-	if len(key.Sort) > 0 && !key.Sort[0].matches(item) || !key.Partition[0].matches(item) {
+	if len(key.Sort) > 0 && !matches(key.Sort[0], item) || !matches(key.Partition[0], item) {
 		return false
 	}
 	for name, v := range f.marks {
@@ -216,52 +230,9 @@ func (f *Form) Matches(item Item) bool {
 // DynamoDB refuses an empty value or a NULL there, so encoding leaves those out.
 func (f *Form) BlankKeys() []string { return f.blank }
 
-// Pending reports whether a migration has yet to verify the items of the form,
-// so that one may be stale, missing, or left over from another record.
+// Pending reports whether a migration has yet to verify the form's items. Until it has,
+// one may be stale, missing, or left over from another record.
 func (f *Form) Pending() bool { return f.Layout.Pending || f.Copy.Pending }
 
 // String names the form in a message.
-func (f *Form) String() string {
-	if f.Copy.ID == "" {
-		return f.Entity.ID
-	}
-	return fmt.Sprintf("%s (its %s copy)", f.Entity.ID, f.Copy.ID)
-}
-
-// tellApart sets Shared, and reports forms that nothing tells apart.
-func (c *Codec) tellApart() Findings {
-	var found Findings
-	for _, t := range c.Design.Tables {
-		forms := c.forms[t.Name]
-		for i, a := range forms {
-			for _, b := range forms[:i] {
-				if !a.Copy.Paths[0].Overlaps(&b.Copy.Paths[0]) {
-					continue
-				}
-				a.Shared, b.Shared = true, true
-				if !a.marksDiffer(b) && (!a.hasOwn(b) || !b.hasOwn(a)) {
-					found = append(found, Finding{
-						Code: "keys-ambiguous", Entity: b.Entity.ID, Table: t.Name,
-						Message: fmt.Sprintf("in table %s, a key of %s can also be a key of %s", t.Name, b, a),
-						Fix:     "give their keys different prefixes, or name an attribute that tells them apart",
-					})
-				}
-			}
-		}
-	}
-	return found
-}
-
-func (f *Form) marksDiffer(g *Form) bool {
-	for name, v := range f.marks {
-		if w := g.marks[name]; w != nil && !ddb.Equal(v, w) {
-			return true
-		}
-	}
-	return false
-}
-
-// hasOwn reports whether f requires an attribute that g does not declare.
-func (f *Form) hasOwn(g *Form) bool {
-	return slices.ContainsFunc(f.Layout.Has, func(name string) bool { return g.Entity.Field(name) == nil })
-}
+func (f *Form) String() string { return f.Entity.CopyName(f.Copy) }

@@ -1,4 +1,4 @@
-package design
+package codec
 
 import (
 	"fmt"
@@ -6,20 +6,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/keyshift-dev/keyshift/design"
+
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
 // Placed is an item with its form, which says where it is stored.
 type Placed struct {
 	Form *Form
-	Item Item
+	Item design.Item
 }
 
 // Key returns the item's primary key.
-func (p Placed) Key() Item { return p.Form.Table.Key(p.Item) }
-
-// SameSlot is [Placed.SameKey].
-func (p Placed) SameSlot(q Placed) bool { return p.SameKey(q) }
+func (p Placed) Key() design.Item { return p.Form.Table.Key(p.Item) }
 
 // SameKey reports whether two items have one key in one table.
 func (p Placed) SameKey(q Placed) bool {
@@ -32,7 +31,7 @@ func (p Placed) SameKey(q Placed) bool {
 // Encode returns every item that stores the record, in the order of Forms.
 // DynamoDB accepts each one, and no two have the same key; otherwise the error
 // is an [*ItemError]. The items share their values with the record.
-func (e *EntityCodec) Encode(record Item) ([]Placed, error) {
+func (e *EntityCodec) Encode(record design.Item) ([]Placed, error) {
 	items := make([]Placed, 0, len(e.Forms))
 	for _, f := range e.Forms {
 		item, err := f.Encode(record)
@@ -62,7 +61,7 @@ func collision(a, b *Form) error {
 
 // Key returns the primary key of the form's item, from the record's fields. It
 // is nil if the record has no such copy. The error is an [*ItemError].
-func (f *Form) Key(record Item) (Item, error) {
+func (f *Form) Key(record design.Item) (design.Item, error) {
 	if holds, err := f.paths[0].holds(record, f.Primary); !holds {
 		return nil, err
 	}
@@ -70,16 +69,17 @@ func (f *Form) Key(record Item) (Item, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := make(Item, 2)
+	key := make(design.Item, 2)
 	return key, f.paths[0].write(key, record, hash)
 }
 
 // Encode returns the form's item for a record, or nil if the record has no such
 // copy. The error is an [*ItemError].
-func (f *Form) Encode(record Item) (Item, error) { return f.EncodeInto(nil, record) }
+func (f *Form) Encode(record design.Item) (design.Item, error) { return f.EncodeInto(nil, record) }
 
-// EncodeInto is [Form.Encode] into the memory of an item that is no longer needed.
-func (f *Form) EncodeInto(item, record Item) (Item, error) {
+// EncodeInto is [Form.Encode], but reuses the map of an item that the caller no longer
+// needs.
+func (f *Form) EncodeInto(item, record design.Item) (design.Item, error) {
 	if holds, err := f.paths[0].holds(record, f.Primary); !holds {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (f *Form) EncodeInto(item, record Item) (Item, error) {
 		return nil, err
 	}
 	if clear(item); item == nil {
-		item = make(Item, len(record)+len(f.derived)-1)
+		item = make(design.Item, len(record)+len(f.derived)-1)
 	}
 	most := 0 // bounds the item's size
 	for name, v := range record {
@@ -129,13 +129,13 @@ func (f *Form) EncodeInto(item, record Item) (Item, error) {
 	for _, name := range f.derived {
 		most += len(name) + sizeBound(item[name])
 	}
-	if most*(1+len(f.Table.Indexes)) <= ddb.MaxItemSize { // Walking a map again is slow.
-		return item, f.Table.checkKeys(item)
+	if most*(1+len(f.Table.Indexes)) <= ddb.MaxItemSize { // It fits, so the exact size is not worth measuring.
+		return item, checkKeys(f.Table, item)
 	}
-	return item, f.Table.Check(item)
+	return item, CheckLimits(f.Table, item)
 }
 
-func (f *Form) hash(record Item, needed bool) (uint64, error) {
+func (f *Form) hash(record design.Item, needed bool) (uint64, error) {
 	if !needed {
 		return 0, nil
 	}
@@ -143,7 +143,7 @@ func (f *Form) hash(record Item, needed bool) (uint64, error) {
 }
 
 // checkNames refuses a record with an attribute that encoding would overwrite.
-func (f *Form) checkNames(record Item) error {
+func (f *Form) checkNames(record design.Item) error {
 	for _, name := range f.derived {
 		switch {
 		case record[name] == nil || slices.Contains(f.Layout.KeyOnly, name):
@@ -165,7 +165,7 @@ func (f *Form) checkNames(record Item) error {
 }
 
 // checkReadable refuses an item that would not give its record back.
-func (f *Form) checkReadable(record, item Item) error {
+func (f *Form) checkReadable(record, item design.Item) error {
 	for _, name := range f.Layout.Has {
 		if item[name] == nil {
 			return &ItemError{
@@ -189,10 +189,10 @@ func (f *Form) checkReadable(record, item Item) error {
 	return nil
 }
 
-// holds reports whether the path lists the record. A record that lacks a field
-// of an index's partition key is in no partition, as in DynamoDB. One that
-// lacks another required field is an error, since a query would miss it.
-func (p *pathMaker) holds(record Item, always bool) (bool, error) {
+// holds reports whether the path lists the record. As in DynamoDB, an index leaves out a
+// record that lacks an optional field, or a field of its partition key. Lacking any other
+// field of the key is an error, since a query would miss the record.
+func (p *pathMaker) holds(record design.Item, always bool) (bool, error) {
 	for _, c := range p.When {
 		if !c.Holds(record) {
 			return false, nil
@@ -214,7 +214,7 @@ func (p *pathMaker) holds(record Item, always bool) (bool, error) {
 }
 
 // write sets the path's key attributes in the item.
-func (p *pathMaker) write(item, record Item, hash uint64) error {
+func (p *pathMaker) write(item, record design.Item, hash uint64) error {
 	for i := range p.keys {
 		key := &p.keys[i]
 		v, err := key.make(record, hash)
@@ -222,75 +222,10 @@ func (p *pathMaker) write(item, record Item, hash uint64) error {
 			return err
 		}
 		if limit := keyLimit(i < len(p.Partition)); keySize(v) > limit {
-			fields := strings.Join((&Path{Partition: []Template{key.Template}}).Fields(), ", ")
+			fields := strings.Join((&design.Path{Partition: []design.Template{key.Template}}).Fields(), ", ")
 			return tooLong(fields, keySize(v), limit)
 		}
 		item[key.Attribute] = v
-	}
-	return nil
-}
-
-func keyLimit(partition bool) int {
-	if partition {
-		return ddb.MaxPartitionKeySize
-	}
-	return ddb.MaxSortKeySize
-}
-
-func tooLong(field string, size, limit int) error {
-	return keyError(CodeKeyTooLong, field, fmt.Errorf("makes it %d bytes long where %d are allowed", size, limit))
-}
-
-// Check returns an [*ItemError] if DynamoDB would refuse to put the item in the
-// table because of its size or its index keys.
-func (t *Table) Check(item Item) error {
-	if err := t.checkKeys(item); err != nil {
-		return err
-	}
-	size := ddb.ItemSize(item)
-	for i := range t.Indexes {
-		if x := &t.Indexes[i]; x.Local {
-			size += t.EntrySize(x, item)
-		}
-	}
-	if size <= ddb.MaxItemSize {
-		return nil
-	}
-	largest := slices.MaxFunc(slices.Sorted(maps.Keys(item)), func(a, b string) int { return ddb.ValueSize(item[a]) - ddb.ValueSize(item[b]) })
-	return &ItemError{
-		Code: CodeItemTooLarge, Field: largest,
-		Message: fmt.Sprintf("the item would take %d bytes in %s, with its keys and LSI entries, where %d (400 KB) are allowed", size, t.Name, ddb.MaxItemSize),
-		Fix:     fmt.Sprintf("shorten %q, its largest attribute", largest),
-	}
-}
-
-func (t *Table) checkKeys(item Item) error {
-	for i := range t.Indexes {
-		if err := checkKey(item, t.Indexes[i].Partition, ddb.MaxPartitionKeySize); err != nil {
-			return err
-		}
-		if err := checkKey(item, t.Indexes[i].Sort, ddb.MaxSortKeySize); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// checkKey holds the attributes of a multi-attribute key to the limit together,
-// since AWS does not say whether it applies to each or to their sum.
-func checkKey(item Item, key []Attribute, limit int) error {
-	size := 0
-	for _, a := range key {
-		v := item[a.Name]
-		if v == nil {
-			continue
-		}
-		if err := checkKeyField(a.Name, a.Type, v); err != nil {
-			return err
-		}
-		if size += keySize(v); size > limit {
-			return tooLong(a.Name, size, limit)
-		}
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package design_test
+package codec_test
 
 import (
 	"strconv"
@@ -9,6 +9,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 func TestATimeInACoarserUnitIsNamed(t *testing.T) {
@@ -24,14 +25,14 @@ func TestATimeInACoarserUnitIsNamed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	codec, err := design.Compile(d)
+	compiled, err := codec.Compile(d)
 	if err != nil {
 		t.Fatal(err)
 	}
 	birthday := time.Date(1970, 1, 20, 0, 0, 0, 0, time.UTC).UnixMilli()
 	for n, fits := range map[int64]bool{1_700_000_000: false, 1_700_000_000_000: true, 0: true, birthday: true} {
 		record := design.Item{"at": &types.AttributeValueMemberN{Value: strconv.FormatInt(n, 10)}}
-		if err := m.Transforms().CheckRecord(codec.Entity("visit"), record); (err == nil) != fits {
+		if err := codec.CheckRecord(m.Transforms(), compiled.Entity("visit"), record); (err == nil) != fits {
 			t.Errorf("%d milliseconds: %v", n, err)
 		}
 	}
