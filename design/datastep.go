@@ -35,24 +35,36 @@ const (
 
 const reviserPrefix = "keyshift:data:"
 
-// Reviser returns the function of the rewrite or purge with this ID, which reads records
-// as the struct in. Given the entity as the step froze it, revise returns what becomes of a
-// record, or nil to delete it. It must not change its argument. A model links a reviser for
-// each of its data steps.
-func Reviser(id string, in reflect.Type, revise func(context.Context, *Entity, Item) (Item, error)) Transform {
-	return Transform{Name: reviserPrefix + id, In: in, revise: revise}
+// Revision returns what a rewrite or a purge makes of a record, or nil to delete it. It must
+// not change its argument.
+type Revision func(ctx context.Context, record Item) (Item, error)
+
+// Reviser returns the transform for the rewrite or purge with this ID, whose Go function
+// takes the struct in. bind fits that function to a frozen step and its entity, or says
+// why it no longer can. A model links a reviser for each such step that it declares.
+func Reviser(id string, in reflect.Type, bind func(*DataChange, *Entity) (Revision, error)) Transform {
+	return Transform{Name: reviserPrefix + id, In: in, bind: bind}
 }
 
-// Reviser returns the function of a rewrite or a purge, or nil if the program does not link it.
+// Reviser returns the transform of a rewrite or a purge, or nil if the program does not link it.
 func (ts Transforms) Reviser(c *DataChange) *Transform { return ts.Named(reviserPrefix + c.ID) }
 
-// Revise returns what a rewrite or a purge makes of a record of e: nil if it is deleted.
-// If the function is not linked, fails or panics, the error is an [*ItemError].
-func (ts Transforms) Revise(ctx context.Context, c *DataChange, e *Entity, record Item) (revised Item, err error) {
-	defer asItemError(c.ID, &err)
+// Revision returns the function of a rewrite or a purge of e, or says why the program has none.
+func (ts Transforms) Revision(c *DataChange, e *Entity) (Revision, error) {
 	t := ts.Reviser(c)
 	if t == nil {
 		return nil, fmt.Errorf("this program does not declare that %s", c.Kind)
 	}
-	return t.revise(ctx, e, record)
+	return t.bind(c, e)
+}
+
+// Revise applies the function of a rewrite or a purge to a record of e. If the program has
+// no such function, or it fails or panics, the error is an [*ItemError].
+func (ts Transforms) Revise(ctx context.Context, c *DataChange, e *Entity, record Item) (revised Item, err error) {
+	defer asItemError(c.ID, &err)
+	revise, err := ts.Revision(c, e)
+	if err != nil {
+		return nil, err
+	}
+	return revise(ctx, record)
 }

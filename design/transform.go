@@ -1,7 +1,6 @@
 package design
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -34,8 +33,8 @@ type Transform struct {
 	inverses []inverse
 	// read is set by [Reader] alone.
 	read func(*Entity) []StructField
-	// revise is set by [Reviser] alone.
-	revise func(context.Context, *Entity, Item) (Item, error)
+	// bind is set by [Reviser] alone.
+	bind func(*DataChange, *Entity) (Revision, error)
 }
 
 // NewFill returns a transform that computes the attributes of the struct Out
