@@ -80,8 +80,13 @@ type Field struct {
 	// Pending (routed) says that the value is still read from Alias.
 	Pending bool `json:"pending,omitempty"`
 	// Format is the spelling or unit that the field's tag asks for, such as "unixmilli".
-	Format values.Format `json:"spelling,omitempty"`
+	Format Spelling `json:"spelling,omitempty"`
 }
+
+// Spelling is the option of a field's tag that says how its values are stored, such as "millis"
+// or "unixnano". It is "tagged" for a field whose json tag or MarshalText method Keyshift
+// honours. A field that was frozen without that is still stored as the SDK stores it.
+type Spelling = values.Format
 
 // Field returns the field that has, or once had, this name; or nil.
 func (e *Entity) Field(name string) *Field {

@@ -14,8 +14,6 @@ type StructField struct {
 	Go reflect.StructField
 	// Encoding converts the field's values. It is for Keyshift's own packages.
 	Encoding *values.Field
-	// Sensitive says that `migrate copy` masks the field. It is not frozen.
-	Sensitive bool
 }
 
 // Tagged reports whether the field's tag has an option, such as "omitempty".
