@@ -39,11 +39,18 @@ const reviserPrefix = "keyshift:data:"
 // not change its argument.
 type Revision func(ctx context.Context, record Item) (Item, error)
 
-// Reviser returns the transform for the rewrite or purge with this ID, whose Go function
-// takes the struct in. bind fits that function to a frozen step and its entity, or says
-// why it no longer can. A model links a reviser for each such step that it declares.
-func Reviser(id string, in reflect.Type, bind func(*DataChange, *Entity) (Revision, error)) Transform {
-	return Transform{Name: reviserPrefix + id, In: in, bind: bind}
+// NewReviser returns the transform for the rewrite or purge with this ID. bind fits its Go
+// function to a frozen step and its entity, or says why it no longer can. A model links a
+// reviser for each such step that it declares.
+func NewReviser(id string, bind func(*DataChange, *Entity) (Revision, error)) Transform {
+	return Transform{Name: reviserPrefix + id, bind: bind}
+}
+
+// Reviser is [NewReviser] for a function that fits any step.
+func Reviser(id string, _ reflect.Type, revise func(context.Context, *Entity, Item) (Item, error)) Transform {
+	return NewReviser(id, func(_ *DataChange, e *Entity) (Revision, error) {
+		return func(ctx context.Context, record Item) (Item, error) { return revise(ctx, e, record) }, nil
+	})
 }
 
 // Reviser returns the transform of a rewrite or a purge, or nil if the program does not link it.

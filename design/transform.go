@@ -33,7 +33,7 @@ type Transform struct {
 	inverses []inverse
 	// read is set by [Reader] alone.
 	read func(*Entity) []StructField
-	// bind is set by [Reviser] alone.
+	// bind is set by [NewReviser] alone.
 	bind func(*DataChange, *Entity) (Revision, error)
 }
 

@@ -5,6 +5,10 @@
 // a value: it honours json tags and text marshalers, leaves nil fields out, and refuses a
 // value that it could not read back.
 //
+// A write refuses a string that is not UTF-8, a number outside DynamoDB's range, a set with a
+// repeated member, an empty map key, a value nested over 32 levels, and text that its own
+// UnmarshalText refuses or turns into another value.
+//
 // Start with values.go, and then read node.go, which works out how each type is stored.
 package values
 
