@@ -54,8 +54,8 @@ type Report struct {
 	Waiting    string  `dynamodbav:"waiting,omitempty"`
 	// Finished says that the worker needs no more capacity.
 	Finished bool `dynamodbav:"finished,omitempty"`
-	// Twins says that it seems to have put two items at one key.
-	Twins bool `dynamodbav:"twins,omitempty"`
+	// Collided says that it seems to have put two items at one key.
+	Collided bool `dynamodbav:"twins,omitempty"`
 	// Failure is why its last invocation failed, and Damaged that spill files were.
 	Failure string `dynamodbav:"failure,omitempty"`
 	Damaged bool   `dynamodbav:"damaged,omitempty"`

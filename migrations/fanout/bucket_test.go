@@ -22,7 +22,7 @@ func TestParseLocation(t *testing.T) {
 	}
 }
 
-// A short read means damaged files, which would throw a whole pass away.
+// A short read means damaged files, which would throw a whole comparison away.
 func TestABrokenDownloadIsTriedAgain(t *testing.T) {
 	var calls atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -21,7 +21,7 @@ import (
 )
 
 // ErrStopped says that work ended early because [Job.Stop] was closed.
-var ErrStopped = pace.ErrGaveUp
+var ErrStopped = pace.ErrStopped
 
 // Job describes a consistent scan of a table. Its functions are called
 // concurrently, but never for two pages of one segment at once. An error from

@@ -10,13 +10,13 @@ import (
 // await blocks until the timer fires, wake is signalled, or it can send on turn. Any of the three
 // may be nil. It gives up when the context ends, or the channel given to [Until] closes.
 func await(ctx context.Context, ready <-chan time.Time, wake <-chan struct{}, turn chan<- struct{}) error {
-	giveUp, _ := ctx.Value(untilKey{}).(<-chan struct{})
+	stop, _ := ctx.Value(untilKey{}).(<-chan struct{})
 	select {
 	case <-ready:
 	case <-wake:
 	case turn <- struct{}{}:
-	case <-giveUp:
-		return ErrGaveUp
+	case <-stop:
+		return ErrStopped
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}

@@ -6,9 +6,9 @@ import (
 )
 
 var (
-	// ErrGaveUp is the error of a request that was still waiting when the channel given to [Until]
+	// ErrStopped is the error of a request that was still waiting when the channel given to [Until]
 	// closed.
-	ErrGaveUp = errors.New("stopped before the work was finished")
+	ErrStopped = errors.New("stopped before the work was finished")
 	// ErrThrottled is the error of a throttled request under [ReturnThrottles].
 	ErrThrottled = errors.New("throttled")
 )
@@ -19,11 +19,11 @@ type (
 	throttlesKey struct{}
 )
 
-// Until returns a context whose requests stop waiting, for capacity or for a retry, once giveUp is
+// Until returns a context whose requests stop waiting, for capacity or for a retry, once stop is
 // closed. Unlike cancellation it lets a request that was already sent finish, so the outcome of a
 // write stays known.
-func Until(ctx context.Context, giveUp <-chan struct{}) context.Context {
-	return context.WithValue(ctx, untilKey{}, giveUp)
+func Until(ctx context.Context, stop <-chan struct{}) context.Context {
+	return context.WithValue(ctx, untilKey{}, stop)
 }
 
 // Expect tells the pacer how many units a request to one table will take, where its input does not

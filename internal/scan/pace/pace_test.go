@@ -34,7 +34,7 @@ func simulate(t *testing.T, m *model, caps Caps, test func(*testing.T, *Pacer)) 
 				for err == nil {
 					_, err = p.Client().PutItem(Until(context.Background(), stop), put("t", key))
 				}
-				if !errors.Is(err, ErrGaveUp) {
+				if !errors.Is(err, ErrStopped) {
 					t.Error(err)
 				}
 			})

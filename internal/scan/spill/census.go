@@ -17,7 +17,7 @@ type Census struct {
 // Census counts the keys of the named tables. All of the named scans must be complete. Each hash
 // partition is a fair sample, so it joins only as many as it takes to see about a thousand items of
 // each table.
-func (p *Pass) Census(ctx context.Context, tables []string, scans ...string) (map[string]*Census, error) {
+func (p *Comparison) Census(ctx context.Context, tables []string, scans ...string) (map[string]*Census, error) {
 	const enough = 1000
 	objects, err := p.complete(scans)
 	all := map[string]*Census{}
@@ -26,7 +26,7 @@ func (p *Pass) Census(ctx context.Context, tables []string, scans ...string) (ma
 	}
 	for partition, short := 0, len(all) > 0; partition < Partitions && short && err == nil; partition++ {
 		err = p.join(ctx, objects, partition, 0, func(g *group) bool {
-			m := g.mismatch(p.tables)
+			m := g.suspect(p.tables)
 			if c := all[m.Target.Table.Name]; c != nil {
 				c.count(m)
 			}
@@ -40,7 +40,7 @@ func (p *Pass) Census(ctx context.Context, tables []string, scans ...string) (ma
 	return all, err
 }
 
-func (c *Census) count(m Mismatch) {
+func (c *Census) count(m Suspect) {
 	if len(m.Sources) > 0 {
 		c.Wanted++
 	}

@@ -10,13 +10,13 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
 )
 
-// Commit 35952a4 wrote testdata/format1, as half a pass. Its scan "old" is complete:
+// Commit 35952a4 wrote testdata/format1, as half a comparison. Its scan "old" is complete:
 // sources 0 to 7 each want the target of their number with the value 0, source 50
 // wants target 5 too, and source 9 is flagged. Its scan "new" stopped in the second
 // of two segments, having found targets 0 and 20, and target 1 with another value.
 //
 // Entries match by their hashes, so those made today must have the same ones.
-func TestAPassOfFormat1Resumes(t *testing.T) {
+func TestAComparisonOfFormat1Resumes(t *testing.T) {
 	t.Parallel()
 	must := func(err error) {
 		t.Helper()
@@ -45,7 +45,7 @@ func TestAPassOfFormat1Resumes(t *testing.T) {
 	}
 	must(p.commit(t.Context(), rest.data, mark{Scan: "new", Segments: 2, Segment: 1, From: 1, To: bulk.Cursor{Pages: 2, Items: 8, Done: true}}))
 	must(p.flush(t.Context()))
-	got, err := mismatches(t.Context(), p, "old", "new")
+	got, err := suspects(t.Context(), p, "old", "new")
 	if want := []string{"1 [1] true", "20 [] true", "5 [5 50] true", "7 [7] false", "flagged 9"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q and %v, want %q", got, err, want)
 	}

@@ -22,9 +22,9 @@ const (
 	maxLevel = 4
 )
 
-// Mismatch is a key at which the scans did not see exactly one item wanted and that same item
-// found. Scans are not snapshots, so this is only a suspicion, until both sides are read again.
-type Mismatch struct {
+// Suspect is a key at which the scans did not see exactly one item wanted and that same item found.
+// Scans are not snapshots, so it is a difference only if reading both sides again confirms it.
+type Suspect struct {
 	Target Key
 	// Sources lists the items that want the key, up to a thousand.
 	Sources []Key
@@ -36,22 +36,22 @@ type Mismatch struct {
 
 var errEnough = errors.New("the caller wants no more")
 
-// Mismatches yields the mismatches of one of the [Partitions], or an error and
-// then nothing. It fails unless all of the named scans are complete.
-func (p *Pass) Mismatches(ctx context.Context, partition int, scans ...string) iter.Seq2[Mismatch, error] {
-	return func(yield func(Mismatch, error) bool) {
+// Suspects yields the suspects of one of the [Partitions], or an error and then nothing. It fails
+// unless all of the named scans are complete.
+func (p *Comparison) Suspects(ctx context.Context, partition int, scans ...string) iter.Seq2[Suspect, error] {
+	return func(yield func(Suspect, error) bool) {
 		objects, err := p.complete(scans)
 		if err == nil {
-			err = p.join(ctx, objects, partition, 0, func(g *group) bool { return g.matches() || yield(g.mismatch(p.tables), nil) })
+			err = p.join(ctx, objects, partition, 0, func(g *group) bool { return g.matches() || yield(g.suspect(p.tables), nil) })
 		}
 		if err != nil && !errors.Is(err, errEnough) {
-			yield(Mismatch{}, err)
+			yield(Suspect{}, err)
 		}
 	}
 }
 
 // complete returns the objects to join. It fails unless all of the named scans are complete.
-func (p *Pass) complete(scans []string) ([]*object, error) {
+func (p *Comparison) complete(scans []string) ([]*object, error) {
 	for _, name := range scans {
 		if _, complete := p.Scanned(name); !complete {
 			return nil, fmt.Errorf("the scan %q is not complete", name)
@@ -68,7 +68,7 @@ func (p *Pass) complete(scans []string) ([]*object, error) {
 
 // join yields the entries of one partition, grouped by key. It first splits a partition that is too
 // large for memory.
-func (p *Pass) join(ctx context.Context, objects []*object, partition, level int, yield func(*group) bool) error {
+func (p *Comparison) join(ctx context.Context, objects []*object, partition, level int, yield func(*group) bool) error {
 	var extents []extent
 	size := 0
 	for _, o := range objects {
@@ -96,7 +96,7 @@ func (p *Pass) join(ctx context.Context, objects []*object, partition, level int
 }
 
 // split partitions sections again, by another part of the hash, and joins each part.
-func (p *Pass) split(ctx context.Context, extents []extent, level int, yield func(*group) bool) (err error) {
+func (p *Comparison) split(ctx context.Context, extents []extent, level int, yield func(*group) bool) (err error) {
 	folder := path.Join(p.folder, "split", rand.Text())
 	defer func() { err = errors.Join(err, p.storage.Remove(context.WithoutCancel(ctx), folder)) }()
 	var objects []*object
@@ -123,7 +123,7 @@ func (p *Pass) split(ctx context.Context, extents []extent, level int, yield fun
 }
 
 // read fetches sections several at a time, and hands them over one by one.
-func (p *Pass) read(ctx context.Context, extents []extent, use func([]byte) error) error {
+func (p *Comparison) read(ctx context.Context, extents []extent, use func([]byte) error) error {
 	for len(extents) > 0 {
 		if err := context.Cause(ctx); err != nil {
 			return err
@@ -195,8 +195,8 @@ func (g *group) matches() bool {
 	return g.second != nil && g.more == nil && g.first[kindAt] != g.second[kindAt] && g.first.digest() == g.second.digest()
 }
 
-func (g *group) mismatch(tables []design.Table) Mismatch {
-	var m Mismatch
+func (g *group) suspect(tables []design.Table) Suspect {
+	var m Suspect
 	seen := map[string]bool{}
 	for _, e := range append([]entry{g.first, g.second}, g.more...) {
 		if e == nil {

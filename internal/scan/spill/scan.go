@@ -19,7 +19,7 @@ import (
 // Scan sets the job's Cursors, Page and Checkpoint. If the job has a Checkpoint already, that is
 // called too, after each page. If Segments is zero, Scan chooses it, so workers that share a scan
 // must all be given the number.
-func (p *Pass) Scan(ctx context.Context, name string, job bulk.Job, record func(item design.Item, b *Batch) error) error {
+func (p *Comparison) Scan(ctx context.Context, name string, job bulk.Job, record func(item design.Item, b *Batch) error) error {
 	if err := p.resume(ctx, name, &job); err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (p *Pass) Scan(ctx context.Context, name string, job bulk.Job, record func(
 }
 
 // resume gives the job its segments and cursors.
-func (p *Pass) resume(ctx context.Context, name string, job *bulk.Job) (err error) {
+func (p *Comparison) resume(ctx context.Context, name string, job *bulk.Job) (err error) {
 	p.mu.Lock()
 	s := p.scans[name]
 	p.mu.Unlock()
@@ -84,7 +84,7 @@ func (p *Pass) resume(ctx context.Context, name string, job *bulk.Job) (err erro
 
 // commit adds a page's entries and its cursor to the buffer together, and stores the buffer when it
 // is full or old.
-func (p *Pass) commit(ctx context.Context, entries []byte, m mark) error {
+func (p *Comparison) commit(ctx context.Context, entries []byte, m mark) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.err != nil {
@@ -104,7 +104,7 @@ func (p *Pass) commit(ctx context.Context, entries []byte, m mark) error {
 }
 
 // flush stores the buffer. The caller holds the lock.
-func (p *Pass) flush(ctx context.Context) error {
+func (p *Comparison) flush(ctx context.Context) error {
 	if p.err != nil || len(p.marks) == 0 {
 		return p.err
 	}

@@ -1,7 +1,7 @@
 // Package spill compares the items that a table should hold with those that it does hold, in memory
 // that does not grow with the table. Read spill.go first.
 //
-// A [Pass] scans tables, and writes a short entry to its working files for each item that is wanted
+// A [Comparison] scans tables, and writes a short entry to its working files for each item that is wanted
 // and each that is found (scan.go, entry.go). It then joins the entries by key, one hash partition
 // at a time, and yields the keys at which they differ (join.go).
 //
@@ -37,10 +37,10 @@ const (
 	readers     = 8                // objects that are read at once
 )
 
-// Pass is one comparison. It is safe for concurrent use, and several processes may scan for it at
+// Comparison is one comparison. It is safe for concurrent use, and several processes may scan for it at
 // once. Each process sees what was stored when it opened the comparison, and what it has added
 // itself.
-type Pass struct {
+type Comparison struct {
 	storage Storage
 	folder  string
 	tables  []design.Table
@@ -69,11 +69,11 @@ type progress struct {
 
 // Open begins or resumes the comparison with this name, which becomes a folder of the storage. Each
 // comparison needs a name of its own. Its entries can name only the given tables.
-func Open(ctx context.Context, storage Storage, name string, tables []design.Table) (*Pass, error) {
+func Open(ctx context.Context, storage Storage, name string, tables []design.Table) (*Comparison, error) {
 	if !fs.ValidPath(name) || name == "." {
 		return nil, fmt.Errorf("%q cannot name a folder of working files", name)
 	}
-	p := &Pass{
+	p := &Comparison{
 		storage: storage, folder: name, objectBytes: objectBytes, joinBytes: joinBytes,
 		tables: slices.SortedFunc(slices.Values(tables), func(a, b design.Table) int { return strings.Compare(a.Name, b.Name) }),
 		scans:  map[string]*progress{}, marks: map[markKey]mark{}, flushed: time.Now(),
@@ -99,7 +99,7 @@ func Open(ctx context.Context, storage Storage, name string, tables []design.Tab
 }
 
 // load reads the headers of some objects, and returns their marks.
-func (p *Pass) load(ctx context.Context, names []string) ([]mark, error) {
+func (p *Comparison) load(ctx context.Context, names []string) ([]mark, error) {
 	var marks []mark
 	var group errgroup.Group
 	for _, name := range names {
@@ -123,7 +123,7 @@ func (p *Pass) load(ctx context.Context, names []string) ([]mark, error) {
 
 // advance moves a segment's cursor to the mark. It reports false, and does nothing, if pages before
 // the mark's are missing.
-func (p *Pass) advance(m mark) bool {
+func (p *Comparison) advance(m mark) bool {
 	s := p.progress(m.Scan, m.Segments)
 	at := s.cursors[m.Segment]
 	if m.From > at.Pages || m.Segments != s.segments {
@@ -135,14 +135,14 @@ func (p *Pass) advance(m mark) bool {
 	return true
 }
 
-func (p *Pass) progress(scan string, segments int) *progress {
+func (p *Comparison) progress(scan string, segments int) *progress {
 	if p.scans[scan] == nil {
 		p.scans[scan] = &progress{segments, map[int]bulk.Cursor{}}
 	}
 	return p.scans[scan]
 }
 
-func (p *Pass) tableNames() []string {
+func (p *Comparison) tableNames() []string {
 	names := make([]string, len(p.tables))
 	for i := range p.tables {
 		names[i] = p.tables[i].Name
@@ -152,7 +152,7 @@ func (p *Pass) tableNames() []string {
 
 // Scanned returns the number of items that the named scan has read, in this run
 // and earlier ones, and whether it is complete.
-func (p *Pass) Scanned(scan string) (items int64, complete bool) {
+func (p *Comparison) Scanned(scan string) (items int64, complete bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s, done := p.scans[scan], 0
@@ -168,7 +168,7 @@ func (p *Pass) Scanned(scan string) (items int64, complete bool) {
 }
 
 // Unscanned returns the segments, out of the given number, that the named scan has not finished.
-func (p *Pass) Unscanned(scan string, segments int) []int {
+func (p *Comparison) Unscanned(scan string, segments int) []int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var left []int
@@ -181,7 +181,7 @@ func (p *Pass) Unscanned(scan string, segments int) []int {
 }
 
 // ID identifies the working files. It changes if the comparison is begun again under its name.
-func (p *Pass) ID() string {
+func (p *Comparison) ID() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	names := []string{"~"} // This sorts after every real name.
@@ -192,4 +192,4 @@ func (p *Pass) ID() string {
 }
 
 // Remove deletes the working files.
-func (p *Pass) Remove(ctx context.Context) error { return p.storage.Remove(ctx, p.folder) }
+func (p *Comparison) Remove(ctx context.Context) error { return p.storage.Remove(ctx, p.folder) }

@@ -46,11 +46,11 @@ func targetItem(key, value int) design.Item {
 
 func sourceID(item design.Item) string { return item["pk"].(*types.AttributeValueMemberS).Value }
 
-// mismatches describes each mismatch as "key [sources] found", sorted.
-func mismatches(ctx context.Context, p *Pass, scans ...string) ([]string, error) {
+// suspects describes each mismatch as "key [sources] found", sorted.
+func suspects(ctx context.Context, p *Comparison, scans ...string) ([]string, error) {
 	var all []string
 	for partition := range Partitions {
-		for m, err := range p.Mismatches(ctx, partition, scans...) {
+		for m, err := range p.Suspects(ctx, partition, scans...) {
 			if err != nil {
 				return nil, err
 			}
@@ -112,7 +112,7 @@ func TestJoinAgreesWithMaps(t *testing.T) {
 		}
 		slices.Sort(want)
 		errFlush := p.flush(t.Context())
-		got, err := mismatches(t.Context(), p, "scan")
+		got, err := suspects(t.Context(), p, "scan")
 		if err = errors.Join(errFlush, err); err != nil || !slices.Equal(got, want) {
 			t.Fatalf("got %q and %v, want %q", got, err, want)
 		}
@@ -153,7 +153,7 @@ func (f *fixture) must(err error) {
 	}
 }
 
-func (f *fixture) open() *Pass {
+func (f *fixture) open() *Comparison {
 	all, _, _ := tables()
 	p, err := Open(f.t.Context(), f.dir, "stage/pass", all)
 	f.must(err)
@@ -161,7 +161,7 @@ func (f *fixture) open() *Pass {
 	return p
 }
 
-func (f *fixture) scan(ctx context.Context, p *Pass) error {
+func (f *fixture) scan(ctx context.Context, p *Comparison) error {
 	_, source, target := tables()
 	return p.Scan(ctx, "scan", f.job, func(item design.Item, b *Batch) error {
 		f.after(f.seen.Add(1))
@@ -179,7 +179,7 @@ func (f *fixture) scan(ctx context.Context, p *Pass) error {
 func (f *fixture) wantResult() {
 	f.t.Helper()
 	p := f.open()
-	got, err := mismatches(f.t.Context(), p, "scan")
+	got, err := suspects(f.t.Context(), p, "scan")
 	if items, _ := p.Scanned("scan"); err != nil || items != 200 || !slices.Equal(got, []string{"7 [7] false", "flagged 9"}) {
 		f.t.Errorf("got %q and %v, from %d items", got, err, items)
 	}
@@ -187,7 +187,7 @@ func (f *fixture) wantResult() {
 
 func (f *fixture) wantIncomplete() {
 	f.t.Helper()
-	if _, err := mismatches(f.t.Context(), f.open(), "scan"); err == nil || !strings.Contains(err.Error(), "not complete") {
+	if _, err := suspects(f.t.Context(), f.open(), "scan"); err == nil || !strings.Contains(err.Error(), "not complete") {
 		f.t.Errorf("got %v, want a refusal", err)
 	}
 }
@@ -262,7 +262,7 @@ func TestDamageIsNoticed(t *testing.T) {
 		f.must(os.WriteFile(file, damaged, 0o600))
 		p, err := Open(t.Context(), f.dir, "stage/pass", all)
 		if err == nil {
-			_, err = mismatches(t.Context(), p, "scan")
+			_, err = suspects(t.Context(), p, "scan")
 		}
 		if !errors.Is(err, ErrDamaged) {
 			t.Errorf("%s: got %v, want ErrDamaged", name, err)
@@ -285,7 +285,7 @@ func TestOneKeyThatManyWant(t *testing.T) {
 	if err := errors.Join(p.commit(t.Context(), b.data, mark{"scan", 1, 0, 0, bulk.Cursor{Pages: 1, Done: true}}), p.flush(t.Context())); err != nil {
 		t.Fatal(err)
 	}
-	got, err := mismatches(t.Context(), p, "scan")
+	got, err := suspects(t.Context(), p, "scan")
 	if err != nil || len(got) != 1 || len(strings.Fields(got[0])) != 2+maxEntries || !strings.HasSuffix(got[0], "true") {
 		t.Errorf("got %.100q and %v", got, err)
 	}

@@ -104,7 +104,7 @@ func (e *Executor) dispatch(ctx context.Context, counts *job.Counts, part job.Pa
 		return false, bulk.ErrStopped
 	default:
 	}
-	return slices.ContainsFunc(reports, func(r ledger.Report) bool { return r.Twins }), cmp.Or(failures(reports), ended, err)
+	return slices.ContainsFunc(reports, func(r ledger.Report) bool { return r.Collided }), cmp.Or(failures(reports), ended, err)
 }
 
 func (r *round) run(ctx context.Context, tasks []Task) error {

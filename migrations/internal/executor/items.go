@@ -59,9 +59,9 @@ func (e *Executor) scan(ctx context.Context, a protocol.Scan, event *protocol.Ev
 	if err != nil {
 		return err
 	}
-	sweep := j.Sweep()
-	tally, err := sweep.Run(ctx)
-	event.Changed, event.Rejects, event.Found = tally.Changed, tally.Rejects, sweep.SawTwins()
+	scan := j.Scan()
+	tally, err := scan.Run(ctx)
+	event.Changed, event.Rejects, event.Found = tally.Changed, tally.Rejects, scan.SawCollision()
 	return err
 }
 

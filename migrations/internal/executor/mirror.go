@@ -54,7 +54,7 @@ func (e *Executor) withMirror(ctx context.Context, use func(*mirror.Mirror) erro
 	}
 	m, err := mirror.Open(ctx, c)
 	if err == nil {
-		c.Job.Divert = m.Settle
+		c.Job.Divert = m.Repair
 		err = use(m)
 	}
 	if !errors.Is(err, mirror.ErrLost) {
@@ -96,7 +96,7 @@ func (e *Executor) catchUp(ctx context.Context, a protocol.CatchUp) error {
 		}
 		// It never gives up while an item is unrepaired, since a record that is still to come may mend that.
 		patience := time.Now().Add(e.Waits.RunnerLease)
-		if err := e.awaitPresent(ctx, m, func() bool { return a.Briefly && time.Now().After(patience) && !m.Troubled() }); err != nil {
+		if err := e.awaitPresent(ctx, m, func() bool { return a.Briefly && time.Now().After(patience) && !m.HasUnrepaired() }); err != nil {
 			return err
 		}
 		if a.RestartIfOverflowed && m.Overflowed() {

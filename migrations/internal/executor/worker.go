@@ -63,7 +63,7 @@ func (w *shiftWorker) run(ctx context.Context) (err error) {
 		err = stoppedFor(why, did)
 	}
 	report := w.report()
-	report.Waiting, report.Twins, report.Damaged = "", report.Twins || did.Twins, errors.Is(err, spill.ErrDamaged)
+	report.Waiting, report.Collided, report.Damaged = "", report.Collided || did.Collided, errors.Is(err, spill.ErrDamaged)
 	if err == nil {
 		report.Finished = len(t.Units) > 0
 	} else if !errors.Is(err, bulk.ErrStopped) && !errors.Is(err, ErrPaused) {

@@ -47,10 +47,10 @@ func (c Verifier) mirror(ctx context.Context, stored protocol.Stored) (n Counted
 func (c Verifier) Mirrored(ctx context.Context, j *job.Job, followed bool) (Counted, error) {
 	const looks, pollsApart = 8, 5
 	var mu sync.Mutex
-	var suspects []spill.Mismatch
+	var suspects []spill.Suspect
 	patient := followed
-	j.Divert = func(ctx context.Context, suspect spill.Mismatch) (job.Tally, error) {
-		v, err := j.Mend(ctx, suspect, nil)
+	j.Divert = func(ctx context.Context, suspect spill.Suspect) (job.Tally, error) {
+		v, err := j.RepairMirror(ctx, suspect, nil)
 		if err != nil || v.Finding == nil {
 			return job.Tally{}, err
 		}

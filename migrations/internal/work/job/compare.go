@@ -22,28 +22,28 @@ const (
 	suspectsAtOnce   = 8 // in each partition
 )
 
-// Pass is a comparison of two sides. It scans both into working files, joins them by key, and
+// Comparison is a comparison of two sides. It scans both into working files, joins them by key, and
 // reads again each key at which they seem to differ.
-type Pass struct {
+type Comparison struct {
 	*Job
 	// Records counts the records that this process has scanned.
 	Records atomic.Int64
 
-	files  *spill.Pass
+	files  *spill.Comparison
 	spares sync.Pool // of *[]codec.Placed, for Scope.Wants
 }
 
 // Compare runs or resumes the job's comparison. If a job from [Load] ends early, it keeps the
 // working files for the next run.
-func (j *Job) Compare(ctx context.Context) (*Pass, Tally, error) {
+func (j *Job) Compare(ctx context.Context) (*Comparison, Tally, error) {
 	resume, err := j.begin(ctx)
 	if err != nil {
 		return nil, Tally{}, err
 	}
-	p := &Pass{Job: j}
+	p := &Comparison{Job: j}
 	tally, err := p.run(ctx, resume)
 	if resume && errors.Is(err, spill.ErrDamaged) {
-		p = &Pass{Job: j}
+		p = &Comparison{Job: j}
 		tally, err = p.run(ctx, false)
 	}
 	if err == nil || j.journal == nil {
@@ -87,12 +87,12 @@ func (j *Job) clear(ctx context.Context) error {
 }
 
 // openFiles reads what the working files hold so far.
-func (p *Pass) openFiles(ctx context.Context) (err error) {
+func (p *Comparison) openFiles(ctx context.Context) (err error) {
 	p.files, err = spill.Open(ctx, p.Spill, p.folder+"/"+p.name, p.Scope.Codec.Design.Tables)
 	return err
 }
 
-func (p *Pass) run(ctx context.Context, resume bool) (Tally, error) {
+func (p *Comparison) run(ctx context.Context, resume bool) (Tally, error) {
 	if !resume {
 		if err := p.clear(ctx); err != nil {
 			return Tally{}, err
@@ -122,7 +122,7 @@ func (p *Pass) run(ctx context.Context, resume bool) (Tally, error) {
 }
 
 // scan reads some segments of a table into the working files, or all of them if only is nil.
-func (p *Pass) scan(ctx context.Context, t *design.Table, only []int) error {
+func (p *Comparison) scan(ctx context.Context, t *design.Table, only []int) error {
 	scanned, complete := p.files.Scanned(t.Name)
 	if p.Counts.Resumed.Add(scanned); complete {
 		return nil
@@ -139,7 +139,7 @@ func (p *Pass) scan(ctx context.Context, t *design.Table, only []int) error {
 }
 
 // record notes in the working files that an item was found, and which items it calls for.
-func (p *Pass) record(t *design.Table, item design.Item, b *spill.Batch) {
+func (p *Comparison) record(t *design.Table, item design.Item, b *spill.Batch) {
 	spare, ok := p.spares.Get().(*[]codec.Placed)
 	if !ok {
 		spare = new([]codec.Placed)
@@ -172,7 +172,7 @@ func (p *Pass) record(t *design.Table, item design.Item, b *spill.Batch) {
 
 // joinAll joins every partition in this process. It checkpoints only those in which it repaired
 // something, because joining the others again would count the same.
-func (p *Pass) joinAll(ctx context.Context, resume bool) (total Tally, err error) {
+func (p *Comparison) joinAll(ctx context.Context, resume bool) (total Tally, err error) {
 	var saved map[string]checkpoint
 	if resume {
 		if saved, err = p.checkpoints(ctx); err != nil {
@@ -202,7 +202,7 @@ func (p *Pass) joinAll(ctx context.Context, resume bool) (total Tally, err error
 }
 
 // join follows up the suspects of one of the [spill.Partitions]. Every table must be scanned.
-func (p *Pass) join(ctx context.Context, partition int) (total Tally, failed error) {
+func (p *Comparison) join(ctx context.Context, partition int) (total Tally, failed error) {
 	followUp := p.Divert
 	if followUp == nil {
 		followUp = p.recheck
@@ -210,7 +210,7 @@ func (p *Pass) join(ctx context.Context, partition int) (total Tally, failed err
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(pace.Until(ctx, p.Stop))
 	group.SetLimit(suspectsAtOnce)
-	for suspect, err := range p.files.Mismatches(ctx, partition, names(p.tables())...) {
+	for suspect, err := range p.files.Suspects(ctx, partition, names(p.tables())...) {
 		if bulk.Closed(p.Stop) {
 			err = bulk.ErrStopped
 		}

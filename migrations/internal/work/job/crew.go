@@ -77,7 +77,7 @@ func (c Crew) Finish(ctx context.Context, counts *Counts, part Part, table strin
 }
 
 // scanByCrew has the crew scan the table at this index of [Job.Tables].
-func (s *Sweep) scanByCrew(ctx context.Context, table int) (tally Tally, _ error) {
+func (s *Scan) scanByCrew(ctx context.Context, table int) (tally Tally, _ error) {
 	t := s.tables()[table]
 	segments, err := s.segments(ctx, t)
 	if err != nil {
@@ -104,7 +104,7 @@ func (s *Sweep) scanByCrew(ctx context.Context, table int) (tally Tally, _ error
 }
 
 // scanByCrew has the crew read the table at this index of [Job.Tables] into the working files.
-func (p *Pass) scanByCrew(ctx context.Context, table int) error {
+func (p *Comparison) scanByCrew(ctx context.Context, table int) error {
 	t := p.tables()[table]
 	segments, err := p.segments(ctx, t)
 	if err != nil {
@@ -126,7 +126,7 @@ func (p *Pass) scanByCrew(ctx context.Context, table int) error {
 }
 
 // joinByCrew has the crew join every partition, and reports the findings that they stored.
-func (p *Pass) joinByCrew(ctx context.Context) (total Tally, err error) {
+func (p *Comparison) joinByCrew(ctx context.Context) (total Tally, err error) {
 	part, files := Part{Kind: joinPart, Join: rand.Text()}, p.files.ID()
 	var saved map[string]checkpoint
 	_, err = p.Crew.Finish(ctx, p.Counts, part, "", func() (left []int, err error) {

@@ -18,7 +18,7 @@ import (
 // checkDeletes refuses a repair that would delete a large part of the new side, before it writes
 // anything. A repair takes the old side as the truth. If that side was emptied by mistake, the
 // items that the repair would delete are the only copy.
-func (p *Pass) checkDeletes(ctx context.Context) error {
+func (p *Comparison) checkDeletes(ctx context.Context) error {
 	// A mirror's first comparison deletes too, whether it goes forward or back.
 	if !p.mode().repair && p.open.Phase != ledger.Follow || p.MayDelete {
 		return nil

@@ -1,9 +1,9 @@
 // Package job does a migration's work on items. Read job.go first. There are three kinds of work:
 //
-//   - a [Sweep] scans and writes as it goes: the bulk copy, a backfill or a cleanup (scan.go);
-//   - a [Pass] compares the two sides (compare.go), reads each suspected difference again
+//   - a [Scan] scans and writes as it goes: the bulk copy, a backfill or a cleanup (scan.go);
+//   - a [Comparison] compares the two sides (compare.go), reads each suspected difference again
 //     (recheck.go, keystate.go), and reports or repairs it (findings.go, repair.go);
-//   - [Job.Mend] repairs one key of a mirror (mirror.go).
+//   - [Job.RepairMirror] repairs one key of a mirror (mirror.go).
 //
 // A job is made from the ledger alone, and divides into segments and partitions that other
 // processes can take (crew.go, worker.go). It never changes the route. Package scope says what each
@@ -57,7 +57,7 @@ type Job struct {
 	// Scope is nil for a job that cleans up.
 	Scope *scope.Scope
 	// Divert, if set, follows up a comparison's suspects instead of the job. A mirror sets it.
-	Divert func(context.Context, spill.Mismatch) (Tally, error)
+	Divert func(context.Context, spill.Suspect) (Tally, error)
 	// Saw, if set, is called for each item that a comparison scans, concurrently.
 	Saw func(*codec.Form, design.Item)
 	// Check, if set, is a further test of each item that needs no update. Its error is a

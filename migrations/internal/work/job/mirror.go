@@ -18,8 +18,8 @@ import (
 
 // Suspects returns the keys that a change to a source item may have made wrong. Either image may be
 // nil. If the source itself needs an update, or cannot be transformed, it is a flagged suspect.
-func (j *Job) Suspects(t *design.Table, before, after design.Item) []spill.Mismatch {
-	var suspects []spill.Mismatch
+func (j *Job) Suspects(t *design.Table, before, after design.Item) []spill.Suspect {
+	var suspects []spill.Suspect
 	var source spill.Key
 	wants := map[string]codec.Placed{}
 	flagged := false
@@ -40,10 +40,10 @@ func (j *Job) Suspects(t *design.Table, before, after design.Item) []spill.Misma
 		}
 	}
 	if flagged {
-		suspects = append(suspects, spill.Mismatch{Target: source, Flagged: true})
+		suspects = append(suspects, spill.Suspect{Target: source, Flagged: true})
 	}
 	for _, want := range wants {
-		suspects = append(suspects, spill.Mismatch{Target: keyOf(want), Sources: []spill.Key{source}})
+		suspects = append(suspects, spill.Suspect{Target: keyOf(want), Sources: []spill.Key{source}})
 	}
 	return suspects
 }
@@ -66,12 +66,12 @@ func (j *Job) ByWriter(t *design.Table, r stream.Record) bool {
 }
 
 // Derived reads a source item, and returns a suspect for each key that it now claims.
-func (j *Job) Derived(ctx context.Context, k spill.Key) ([]spill.Mismatch, error) {
+func (j *Job) Derived(ctx context.Context, k spill.Key) ([]spill.Suspect, error) {
 	if !j.Scope.Copies() {
 		return nil, nil
 	}
 	item, err := j.get(ctx, k)
-	return slices.DeleteFunc(j.Suspects(k.Table, nil, item), func(suspect spill.Mismatch) bool { return suspect.Flagged }), err
+	return slices.DeleteFunc(j.Suspects(k.Table, nil, item), func(suspect spill.Suspect) bool { return suspect.Flagged }), err
 }
 
 // Lane is the only writer of some of a mirror's keys, and writes them one at a time.
@@ -95,10 +95,10 @@ type Verdict struct {
 	Sources []spill.Key
 }
 
-// Mend makes a suspect key of a mirror right, from fresh reads. It puts no source item in a write
+// RepairMirror makes a suspect key of a mirror right, from fresh reads. It puts no source item in a write
 // transaction, since that could make a foreign writer's request fail. The caller holds the key's
-// lane. With a nil lane, Mend only compares, and returns a difference as a finding.
-func (j *Job) Mend(ctx context.Context, suspect spill.Mismatch, lane Lane) (Verdict, error) {
+// lane. With a nil lane, RepairMirror only compares, and returns a difference as a finding.
+func (j *Job) RepairMirror(ctx context.Context, suspect spill.Suspect, lane Lane) (Verdict, error) {
 	if suspect.Flagged {
 		return j.mirrorItem(ctx, suspect.Target, lane)
 	}

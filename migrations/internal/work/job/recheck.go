@@ -12,7 +12,7 @@ const maxAttempts = 10
 
 // recheck follows up one suspect while stores write both sides. Scans are not snapshots, so a
 // suspect is a difference only once a fresh read confirms it.
-func (j *Job) recheck(ctx context.Context, suspect spill.Mismatch) (tally Tally, err error) {
+func (j *Job) recheck(ctx context.Context, suspect spill.Suspect) (tally Tally, err error) {
 	r := &rechecker{Job: j, mode: j.mode()}
 	if suspect.Flagged {
 		err = r.item(ctx, suspect.Target)

@@ -13,17 +13,17 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
 )
 
-// Sweep is a scan that writes as it goes, with a checkpoint in the ledger for each page. It only
+// Scan is a scan that writes as it goes, with a checkpoint in the ledger for each page. It only
 // counts the items that it cannot handle. A comparison names them later.
-type Sweep struct {
+type Scan struct {
 	*Job
 	page       func(context.Context, *design.Table, *bulk.Page) (Tally, error)
 	collisions collisions
 }
 
-// Sweep returns the job's bulk copy, backfill or cleanup.
-func (j *Job) Sweep() *Sweep {
-	s := &Sweep{Job: j}
+// Scan returns the job's bulk copy, backfill or cleanup.
+func (j *Job) Scan() *Scan {
+	s := &Scan{Job: j}
 	switch j.open.Phase {
 	case ledger.Copy:
 		s.page = s.copy
@@ -36,7 +36,7 @@ func (j *Job) Sweep() *Sweep {
 }
 
 // Run scans every table to its end.
-func (s *Sweep) Run(ctx context.Context) (total Tally, err error) {
+func (s *Scan) Run(ctx context.Context) (total Tally, err error) {
 	for i, t := range s.tables() {
 		var tally Tally
 		if s.Crew != nil {
@@ -53,7 +53,7 @@ func (s *Sweep) Run(ctx context.Context) (total Tally, err error) {
 
 // scan handles some segments of a table, or all of them if only is nil. The tally includes what
 // the ledger held for the others.
-func (s *Sweep) scan(ctx context.Context, t *design.Table, only []int) (Tally, error) {
+func (s *Scan) scan(ctx context.Context, t *design.Table, only []int) (Tally, error) {
 	segments, err := s.segments(ctx, t)
 	if err != nil {
 		return Tally{}, err
@@ -90,13 +90,13 @@ func (s *Sweep) scan(ctx context.Context, t *design.Table, only []int) (Tally, e
 	return total, err
 }
 
-// SawTwins reports whether the copy seems to have put two items at one key.
-func (s *Sweep) SawTwins() bool { return s.collisions.any() }
+// SawCollision reports whether the copy seems to have put two items at one key.
+func (s *Scan) SawCollision() bool { return s.collisions.any() }
 
 // copy puts the new side's items, without conditions. It only saves time: the comparison repairs
 // whatever it leaves stale or missing. It skips the keys at which it could overwrite an item that
 // stores read.
-func (s *Sweep) copy(_ context.Context, t *design.Table, page *bulk.Page) (Tally, error) {
+func (s *Scan) copy(_ context.Context, t *design.Table, page *bulk.Page) (Tally, error) {
 	var tally Tally
 	exposed, hashes := map[*codec.Form]bool{}, make([]uint64, 0, 2*len(page.Items))
 	var key []byte
@@ -128,7 +128,7 @@ func (s *Sweep) copy(_ context.Context, t *design.Table, page *bulk.Page) (Tally
 }
 
 // backfill updates each item in place, on condition that it is still as the scan read it.
-func (s *Sweep) backfill(ctx context.Context, t *design.Table, page *bulk.Page) (Tally, error) {
+func (s *Scan) backfill(ctx context.Context, t *design.Table, page *bulk.Page) (Tally, error) {
 	var changed, rejects atomic.Int64
 	err := page.Each(ctx, page.Items, func(ctx context.Context, item design.Item) error {
 		var update *scope.Update
@@ -154,7 +154,7 @@ func (s *Sweep) backfill(ctx context.Context, t *design.Table, page *bulk.Page) 
 // clean removes the items and attributes that a contract step or an abort gives up. It deletes in
 // batches, unless another entity could take the key meanwhile. It leaves alone any item that it
 // cannot identify.
-func (s *Sweep) clean(ctx context.Context, t *design.Table, page *bulk.Page) (Tally, error) {
+func (s *Scan) clean(ctx context.Context, t *design.Table, page *bulk.Page) (Tally, error) {
 	var tally Tally
 	var singly []design.Item
 	for _, item := range page.Items {

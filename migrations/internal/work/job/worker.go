@@ -19,8 +19,8 @@ const maxFailures = 3
 type Did struct {
 	// Progress says that the next call will have less to do.
 	Progress bool
-	// Twins says that a copy seems to have put two items at one key.
-	Twins bool
+	// Collided says that a copy seems to have put two items at one key.
+	Collided bool
 }
 
 // Do runs or resumes a part of the job, in a worker. If a unit fails, the error names it, and the
@@ -33,7 +33,7 @@ func (j *Job) Do(ctx context.Context, part Part) (did Did, err error) {
 	} else if part.Kind != joinPart {
 		return did, fmt.Errorf("the job has no %q of table %d", part.Kind, part.Table)
 	}
-	s, p := j.Sweep(), &Pass{Job: j}
+	s, p := j.Scan(), &Comparison{Job: j}
 	if part.Kind != writePart {
 		if err := p.openFiles(ctx); err != nil {
 			return did, err
@@ -50,7 +50,7 @@ func (j *Job) Do(ctx context.Context, part Part) (did Did, err error) {
 		}
 		return err
 	})
-	return Did{did.Progress || j.Counts.Read.Load() > 0, s.SawTwins()}, err
+	return Did{did.Progress || j.Counts.Read.Load() > 0, s.SawCollision()}, err
 }
 
 // Isolate runs all the part's units together. If that fails, it runs each half, and so on, until it
@@ -75,7 +75,7 @@ func (p Part) Isolate(ctx context.Context, table string, run func(units []int) e
 }
 
 // joinPartitions joins the partitions that are not done, and stores their findings for the runner.
-func (p *Pass) joinPartitions(ctx context.Context, partitions []int, join string, did *Did) error {
+func (p *Comparison) joinPartitions(ctx context.Context, partitions []int, join string, did *Did) error {
 	saved, err := p.checkpoints(ctx)
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ func (m *Mirror) While(ctx context.Context, work func(context.Context) error) er
 	}
 	group.Go(func() error { return every(running, checkpointPolls*m.Poll, m.checkpoint) })
 	group.Go(func() error {
-		return every(running, recheckPolls*m.Poll, func(ctx context.Context) error { return all(ctx, m.unrepaired.suspects(), m.Settle) })
+		return every(running, recheckPolls*m.Poll, func(ctx context.Context) error { return all(ctx, m.unrepaired.suspects(), m.Repair) })
 	})
 	group.Go(func() error {
 		if err := work(running); err != nil {
@@ -74,7 +74,7 @@ func (m *Mirror) handler(table string) stream.Handler {
 	t, renames := m.table(table), m.Job.Scope.Renames()
 	return func(ctx context.Context, page []stream.Record) error {
 		m.pages.Add(1)
-		var suspects []spill.Mismatch
+		var suspects []spill.Suspect
 		for _, record := range page {
 			if renames && record.New != nil {
 				m.Job.Note(&m.Names, t, record.Old, record.New)

@@ -123,15 +123,15 @@ func (m *Mirror) Writes() int64 { return m.writes.Load() }
 // Pages returns how many pages with records the mirror has read.
 func (m *Mirror) Pages() int64 { return m.pages.Load() }
 
-func identify(suspect spill.Mismatch) string {
+func identify(suspect spill.Suspect) string {
 	return fmt.Sprintf("%t %s %s", suspect.Flagged, suspect.Target.Table.Name, suspect.Target.Table.AppendKey(nil, suspect.Target.Key))
 }
 
-// Settle repairs a suspect that did not come from a stream record, but from a comparison or an
+// Repair repairs a suspect that did not come from a stream record, but from a comparison or an
 // earlier failure. For a flagged item it also repairs the keys that the item now claims: a new
 // release of the project's function may have made it transformable, and no record would say so.
-func (m *Mirror) Settle(ctx context.Context, suspect spill.Mismatch) (total job.Tally, err error) {
-	var suspects []spill.Mismatch
+func (m *Mirror) Repair(ctx context.Context, suspect spill.Suspect) (total job.Tally, err error) {
+	var suspects []spill.Suspect
 	if suspect.Flagged {
 		if suspects, err = m.Job.Derived(ctx, suspect.Target); err != nil {
 			return total, err
@@ -148,7 +148,7 @@ func (m *Mirror) Settle(ctx context.Context, suspect spill.Mismatch) (total job.
 
 // repair makes a suspect key right, in that key's lane. If it cannot, it keeps the suspect as
 // unrepaired, and counts a reject.
-func (m *Mirror) repair(ctx context.Context, suspect spill.Mismatch) (job.Tally, error) {
+func (m *Mirror) repair(ctx context.Context, suspect spill.Suspect) (job.Tally, error) {
 	id := identify(suspect)
 	l := &m.lanes[xxh3.HashString(id)%ledger.Lanes]
 	if err := l.turn.Acquire(ctx, 1); err != nil {
@@ -160,7 +160,7 @@ func (m *Mirror) repair(ctx context.Context, suspect spill.Mismatch) (job.Tally,
 	}
 	// The sources of an earlier collision have no stream record when the key comes free.
 	suspect.Sources = union(suspect.Sources, m.unrepaired.sources(id))
-	verdict, err := m.Job.Mend(ctx, suspect, l)
+	verdict, err := m.Job.RepairMirror(ctx, suspect, l)
 	if err != nil {
 		return job.Tally{}, err
 	}
@@ -176,8 +176,8 @@ func (m *Mirror) repair(ctx context.Context, suspect spill.Mismatch) (job.Tally,
 }
 
 // all repairs suspects concurrently, and each key only once.
-func all(ctx context.Context, suspects []spill.Mismatch, repair func(context.Context, spill.Mismatch) (job.Tally, error)) error {
-	merged := map[string]spill.Mismatch{}
+func all(ctx context.Context, suspects []spill.Suspect, repair func(context.Context, spill.Suspect) (job.Tally, error)) error {
+	merged := map[string]spill.Suspect{}
 	for _, suspect := range suspects {
 		id := identify(suspect)
 		suspect.Sources = union(merged[id].Sources, suspect.Sources)
@@ -196,14 +196,14 @@ func all(ctx context.Context, suspects []spill.Mismatch, repair func(context.Con
 
 // Recheck tries every unrepaired suspect again, and returns the findings that remain.
 func (m *Mirror) Recheck(ctx context.Context) (design.Findings, error) {
-	if err := all(ctx, m.unrepaired.suspects(), m.Settle); err != nil {
+	if err := all(ctx, m.unrepaired.suspects(), m.Repair); err != nil {
 		return nil, err
 	}
 	return m.unrepaired.state().Findings(), nil
 }
 
-// Troubled reports whether any suspect is unrepaired.
-func (m *Mirror) Troubled() bool { return len(m.unrepaired.suspects()) > 0 }
+// HasUnrepaired reports whether any suspect is unrepaired.
+func (m *Mirror) HasUnrepaired() bool { return len(m.unrepaired.suspects()) > 0 }
 
 // Overflowed returns [State.Overflow].
 func (m *Mirror) Overflowed() bool { return m.unrepaired.state().Overflow }

@@ -68,7 +68,7 @@ type unrepaired struct {
 
 type kept struct {
 	Unrepaired
-	suspect spill.Mismatch
+	suspect spill.Suspect
 	bytes   int
 }
 
@@ -82,7 +82,7 @@ func (u *unrepaired) load(s *State, table func(name string) *design.Table) {
 				keys[i].Key[name] = v.AttributeValue()
 			}
 		}
-		suspect := spill.Mismatch{Target: keys[0], Sources: keys[1:], Flagged: stored.Flagged}
+		suspect := spill.Suspect{Target: keys[0], Sources: keys[1:], Flagged: stored.Flagged}
 		u.keep(identify(suspect), suspect, stored.Finding)
 	}
 }
@@ -99,7 +99,7 @@ func (u *unrepaired) state() *State {
 }
 
 // keep adds or replaces a suspect, and reports whether there was room for it.
-func (u *unrepaired) keep(id string, suspect spill.Mismatch, f design.Finding) bool {
+func (u *unrepaired) keep(id string, suspect spill.Suspect, f design.Finding) bool {
 	k := kept{Unrepaired: Unrepaired{Flagged: suspect.Flagged, Finding: f}, suspect: suspect}
 	for _, key := range append([]spill.Key{suspect.Target}, suspect.Sources...) {
 		k.Keys = append(k.Keys, design.NewItemKey(key.Table.Name, key.Key))
@@ -130,10 +130,10 @@ func (u *unrepaired) sources(id string) []spill.Key {
 	return u.kept[id].suspect.Sources
 }
 
-func (u *unrepaired) suspects() []spill.Mismatch {
+func (u *unrepaired) suspects() []spill.Suspect {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	var suspects []spill.Mismatch
+	var suspects []spill.Suspect
 	for _, k := range u.kept {
 		suspects = append(suspects, k.suspect)
 	}

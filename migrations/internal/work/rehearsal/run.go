@@ -75,7 +75,7 @@ func (r *Rehearsal) Run(ctx context.Context) (err error) {
 		}
 	}
 	for partition := range spill.Partitions {
-		for m, err := range files.Mismatches(ctx, partition, scans...) {
+		for m, err := range files.Suspects(ctx, partition, scans...) {
 			if err == nil && len(m.Sources) > 1 {
 				err = r.confirm(pace.Until(ctx, r.Job.Stop), m)
 			}
@@ -114,7 +114,7 @@ func (r *Rehearsal) report(s *Step, f design.Finding) {
 
 // confirm reports a collision if the sources that seemed to want one key still
 // do, when read in one transaction.
-func (r *Rehearsal) confirm(ctx context.Context, m spill.Mismatch) error {
+func (r *Rehearsal) confirm(ctx context.Context, m spill.Suspect) error {
 	claimers := make([][]design.ItemKey, len(r.Steps))
 	for keys := range slices.Chunk(m.Sources, job.MaxTogether) {
 		items, err := r.Job.Together(ctx, keys)
