@@ -55,13 +55,13 @@ func (p Periods) At(second int64) int {
 }
 
 // NextPeriods returns the periods for a route that goes from one design to the
-// next. Call it after the runner's last write to an item, and just before the
-// route is written.
+// next. Call it just before the route is written. quiet is how long ago the runner
+// last wrote an item, at least.
 //
 // A stream record's time is rounded down to the second. So if stores are to read
-// items that the runner wrote, it waits for DynamoDB's next second to begin: the
+// items that the runner has just written, it waits for DynamoDB's next second to begin: the
 // runner's writes then all fall before the new period, and the stores' within it.
-func (l *Ledger) NextPeriods(ctx context.Context, p Periods, from, to string) (Periods, error) {
+func (l *Ledger) NextPeriods(ctx context.Context, p Periods, from, to string, quiet time.Duration) (Periods, error) {
 	if from == "" || from == to {
 		return p, nil
 	}
@@ -74,7 +74,7 @@ func (l *Ledger) NextPeriods(ctx context.Context, p Periods, from, to string) (P
 		return nil, err
 	}
 	now, err := l.second(ctx)
-	if readsRunnersItems(before, after) {
+	if quiet <= time.Second && readsRunnersItems(before, after) {
 		const poll, mostPolls = 100 * time.Millisecond, 15 // An endpoint's clock may stand still.
 		for last, polls := now, 0; err == nil && now == last && polls < mostPolls; polls++ {
 			if err = smithytime.SleepWithContext(ctx, poll); err == nil {

@@ -47,7 +47,7 @@ func (e *Executor) commit(ctx context.Context, stored protocol.Stored, c protoco
 			next.PriorLease = max(from.Lease, from.PriorLease)
 		}
 	}
-	if next.Periods, err = e.Ledger.NextPeriods(ctx, from.Periods, from.Design, next.Design); err != nil {
+	if next.Periods, err = e.Ledger.NextPeriods(ctx, from.Periods, from.Design, next.Design, time.Since(e.wrote)); err != nil {
 		return next, err
 	}
 	record := c.Record

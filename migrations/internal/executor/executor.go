@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"time"
 
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/migrations/internal/baseline"
@@ -32,7 +33,9 @@ type Executor struct {
 	route ledger.Route
 	lease *lease
 	// freeze is set while stores are told to hold their writes.
-	freeze     *freeze
+	freeze *freeze
+	// wrote is when this or an earlier runner can last have written an item.
+	wrote      time.Time
 	spillWorks bool
 	headway    headway
 }

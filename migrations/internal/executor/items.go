@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"time"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
@@ -61,6 +62,7 @@ func (e *Executor) scan(ctx context.Context, a protocol.Scan, event *protocol.Ev
 	}
 	scan := j.Scan()
 	tally, err := scan.Run(ctx)
+	e.wrote = time.Now()
 	event.Changed, event.Rejects, event.Found = tally.Changed, tally.Rejects, scan.SawCollision()
 	return err
 }
@@ -71,6 +73,9 @@ func (e *Executor) compare(ctx context.Context, a protocol.Compare, event *proto
 		return err
 	}
 	_, tally, err := j.Compare(ctx)
+	if tally.Changed > 0 || j.Counts.Written.Load() > 0 {
+		e.wrote = time.Now()
+	}
 	event.Changed, event.Rejects, event.Findings = tally.Changed, tally.Rejects, e.Rejects.Findings()
 	return err
 }

@@ -50,6 +50,7 @@ func (e *Executor) takeLease(ctx context.Context, before protocol.Stored) (proto
 		return before, err
 	}
 	l := &lease{Lease: taken, call: e.Call, yield: e.Yield, changed: taken.Taken.Changed, observed: taken.Taken.Observed, since: time.Now()}
+	e.wrote = time.Now()
 	l.obey(taken.Taken)
 	var heart sync.WaitGroup
 	beating, stop := context.WithCancel(ctx)

@@ -56,6 +56,7 @@ func (e *Executor) withMirror(ctx context.Context, use func(*mirror.Mirror) erro
 	if err == nil {
 		c.Job.Divert = m.Repair
 		err = use(m)
+		e.wrote = time.Now()
 	}
 	if !errors.Is(err, mirror.ErrLost) {
 		return err

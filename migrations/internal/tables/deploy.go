@@ -131,7 +131,7 @@ func (c *Tables) pollEvery() time.Duration { return min(c.Waits.Margin, 5*time.S
 
 // awaitTables returns a survey in which DynamoDB is not [survey.busy].
 func (c *Tables) awaitTables(ctx context.Context, step *design.Step, indexes bool) (*survey, error) {
-	for {
+	for wait := c.pollEvery() / 8; ; wait = min(2*wait, c.pollEvery()) {
 		s, err := c.survey(ctx, step)
 		if err != nil || s.busy(indexes) == "" {
 			return s, err
@@ -141,7 +141,7 @@ func (c *Tables) awaitTables(ctx context.Context, step *design.Step, indexes boo
 			phase = protocol.Deploying
 		}
 		c.Progress.Wait(phase, s.busy(indexes), 0)
-		if err := c.Sleep(ctx, c.pollEvery()); err != nil {
+		if err := c.Sleep(ctx, wait); err != nil {
 			return nil, err
 		}
 	}
