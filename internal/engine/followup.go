@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/keyshift-dev/keyshift/design"
 )
@@ -46,8 +45,8 @@ func (a *attempt) followUps(ctx context.Context, changes []*change) ([]*change, 
 		if !c.writes {
 			continue
 		}
-		if c.Sentinels != nil {
-			return nil, blame(c.index, fmt.Errorf("%w, which keeps values of %s unique: deploy a later release", ErrTooOld, c.ID))
+		for _, s := range c.Sentinels {
+			more = append(more, c.keepSentinel(s)...)
 		}
 	}
 	return more, a.resolve(ctx, more)
