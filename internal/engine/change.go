@@ -21,12 +21,18 @@ type change struct {
 	mustRead bool
 	// optional says that the transaction goes on without the write if that fails by itself.
 	optional bool
+	// mends is the part that [Engine.Mend] repairs. Its follow-ups copy timestamps, as keepsTimes says.
+	mends      *design.Record
+	keepsTimes bool
+	// accepts, if not nil, may refuse the new record once it is stamped and filled.
+	accepts func(record design.Item) error
 	effect
 }
 
 // effect is what one attempt found and decided. Its records have the design's field names.
 type effect struct {
 	*lookup
+	group *codec.Group // nil unless the entity is in a split or a merge
 	// readFree says that the write is sent without reading the record first.
 	readFree bool
 	// fetched says that the read is done.
@@ -39,6 +45,7 @@ type effect struct {
 	items    []codec.Placed // of now
 	result   design.Item    // for the caller
 	skipped  error          // why an optional write is left out
+	later    []*change      // follow-ups that other follow-ups turned out to need
 }
 
 // report returns the result of a change that was done by itself, and ended in err.
@@ -71,6 +78,9 @@ func (c *change) begin(a *attempt) error {
 	}
 	if c.Kind == Add && b.Computes(b.name(c.Field)) {
 		return fmt.Errorf("%w: %q is computed, so add to the field that it is made from", ErrInvalid, c.Field)
+	}
+	if err := c.findGroup(a, b); err != nil {
+		return err
 	}
 	c.lookup = &lookup{binding: b, want: b.routed(c.Item)}
 	c.readFree, c.writes = !c.mustRead && c.canSkipRead(), c.Kind != Check
@@ -173,6 +183,11 @@ func (c *change) setRecord(a *attempt, record, live design.Item) error {
 	if c.Kind != Restore {
 		if err := c.CheckChange(stored, live); err != nil {
 			return invalid(err)
+		}
+	}
+	if c.accepts != nil {
+		if err := c.accepts(record); err != nil {
+			return err
 		}
 	}
 	if c.items, err = c.Encode(stored); err != nil {

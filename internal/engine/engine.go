@@ -16,6 +16,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -61,20 +62,25 @@ type Engine struct {
 	follower *ledger.Follower
 	options  Options
 	freeze   freezeWait
+	groups   sync.Map // of *codec.Group, by *codec.EntityCodec
 }
 
 // Open reads the stage's route, and returns an engine that follows it.
 func Open(ctx context.Context, client *dynamodb.Client, model string, stage design.Stage, o Options) (*Engine, error) {
+	e := New(client, &ledger.Ledger{Client: client, Table: stage.LedgerName(model)}, stage, o)
+	if _, err := e.View(ctx); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// New returns an engine that follows a ledger's route. It reads that on first use.
+func New(client *dynamodb.Client, l *ledger.Ledger, stage design.Stage, o Options) *Engine {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
 	o.Patience, o.Workers = cmp.Or(o.Patience, time.Minute), cmp.Or(o.Workers, 8)
-	l := &ledger.Ledger{Client: client, Table: stage.LedgerName(model)}
-	e := &Engine{client: client, stage: stage, follower: l.FollowAsStore(), options: o}
-	if _, err := e.follower.View(ctx); err != nil {
-		return nil, err
-	}
-	return e, nil
+	return &Engine{client: client, stage: stage, follower: l.FollowAsStore(), options: o}
 }
 
 // View returns the route as it stands, within its lease.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
 )
@@ -12,6 +13,9 @@ import (
 // bindRelated finds the entities that the follow-ups of the entity's writes are on.
 func (b *binding) bindRelated() {
 	var ids []string
+	if r := b.codec.Design.Regrouping(b.ID); r != nil {
+		ids = slices.Concat(r.Sides())
+	}
 	for _, s := range b.Sentinels {
 		ids = append(ids, s.Entity)
 	}
@@ -30,6 +34,9 @@ func (b *binding) width() int {
 	for _, s := range b.Sentinels {
 		n += len(b.codec.Entity(s.Entity).Forms)
 	}
+	if b.codec.Design.Regrouping(b.ID) != nil {
+		n++ // at the least
+	}
 	return n
 }
 
@@ -39,15 +46,36 @@ func (c *change) followUp(entity string, key design.Item, update func(design.Ite
 }
 
 // followUps returns the changes that these need, with their effects worked out.
-func (a *attempt) followUps(ctx context.Context, changes []*change) ([]*change, error) {
-	var more []*change
+func (a *attempt) followUps(ctx context.Context, changes []*change) (more []*change, _ error) {
 	for _, c := range changes {
-		if !c.writes {
-			continue
+		if c.group != nil && c.ID == c.group.Whole && (c.writes || c.mends != nil) {
+			parts, err := c.keepParts()
+			if err != nil {
+				return nil, blame(c.index, err)
+			}
+			more = append(more, parts...)
 		}
 		for _, s := range c.Sentinels {
-			more = append(more, c.keepSentinel(s)...)
+			if c.writes {
+				more = append(more, c.keepSentinel(s)...)
+			}
 		}
 	}
-	return more, a.resolve(ctx, more)
+	wholes, err := wholeEdits(changes)
+	for _, w := range wholes {
+		if w.cause != nil {
+			more = append(more, a.keepWhole(ctx, w))
+		}
+	}
+	if err != nil || more == nil {
+		return nil, err
+	}
+	if err := a.resolve(ctx, more); err != nil {
+		return more, err
+	}
+	var later []*change
+	for _, c := range changes {
+		later = append(later, c.later...)
+	}
+	return append(more, later...), a.resolve(ctx, later)
 }

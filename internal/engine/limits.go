@@ -34,6 +34,9 @@ func (t *transaction) explainWidth(err error) error {
 		return err
 	}
 	for _, c := range t.changes {
+		if c.group != nil {
+			return fmt.Errorf("%w. Until the contract step of %q, a write also counts each record that it changes on the other side", err, c.group.Name)
+		}
 		if c.lookup != nil && c.Shadow != nil {
 			return fmt.Errorf("%w, or use TransactInPages. Until the contract step of its move, each %s is %d items, so %d fit",
 				err, c.ID, len(c.Forms), MaxTransactionItems/len(c.Forms))

@@ -143,7 +143,7 @@ func (p *plan) resolveHolder(ctx context.Context, a *attempt, s *keyClaim) error
 	}
 	// If the step has just been taken back, the holder may be a stale item that this store
 	// alone still heeds.
-	if (w.Shadow != nil || a.view.Last != nil && a.view.Switches > 0) && a.outdated(ctx) {
+	if (w.Shadow != nil || w.group != nil || a.view.Last != nil && a.view.Switches > 0) && a.outdated(ctx) {
 		return errAgain
 	}
 	// The key is made of fields that may be no part of the record's own.

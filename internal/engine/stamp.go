@@ -29,6 +29,9 @@ func (c *change) stamp(a *attempt, record, live design.Item) (err error) {
 		}
 		record[c.version], err = plus(from, 1)
 	}
+	if c.keepsTimes {
+		return err
+	}
 	now := a.options.Now()
 	if c.created != "" && c.unset(c.created, record[c.created]) {
 		if record[c.created] = live[c.created]; c.unset(c.created, record[c.created]) {

@@ -167,9 +167,16 @@ func (t *transaction) prepare(ctx context.Context, a *attempt) error {
 	}
 	more, err := a.followUps(ctx, t.changes)
 	t.changes = append(slices.Clip(t.changes), more...)
-	if index, _ := Blamed(err); index >= 0 {
-		_, stale := a.confirmReads(ctx, t.changes)
-		return cmp.Or(stale, err)
+	if index, _ := Blamed(err); index < 0 || errors.Is(err, errBusy) {
+		return err
+	}
+	// A refusal may rest on records that changed between their reads, or on a side that
+	// other stores have stopped writing.
+	if _, stale := a.confirmReads(ctx, t.changes); stale != nil {
+		return stale
+	}
+	if slices.ContainsFunc(t.changes, func(c *change) bool { return c.group != nil }) && a.outdated(ctx) {
+		return errAgain
 	}
 	return err
 }
