@@ -26,6 +26,9 @@ import (
 // deleting the given records. After each of those, every record must read as it
 // was last acknowledged, and the stage must verify.
 //
+// For a split or a merge, give records of the old entities, from a model that links the
+// function. Verifying then shows that each is split and joined without loss.
+//
 // A contract step has no way back, so it is only started, killed and resumed,
 // after the step before it.
 func MigrationKeepsWrites(t testing.TB, model *ap.Model, history fs.FS, step int, records ...Traffic) {
@@ -101,7 +104,7 @@ func (d *drill) prepare(ctx context.Context, t testing.TB, records []Traffic) (e
 		if err != nil {
 			return err
 		}
-		w := r.open(db, rand.New(rand.NewPCG(uint64(i), 0)), d.addsOrRetires)
+		w := r.open(db, rand.New(rand.NewPCG(uint64(i), 0)), d.roleOf)
 		if err := w.fill(ctx); err != nil {
 			return err
 		}
@@ -113,12 +116,14 @@ func (d *drill) prepare(ctx context.Context, t testing.TB, records []Traffic) (e
 	return err
 }
 
-// addsOrRetires reports whether an entity is served on only one side of the step.
-func (d *drill) addsOrRetires(entity string) bool {
-	return slices.ContainsFunc([]*design.Step{d.config.History.Step(d.step.Number - 1), d.step}, func(s *design.Step) bool {
-		e := s.Design.Entity(entity)
-		return e == nil || e.Retired
-	})
+// roleOf says how the step limits the writes of an entity.
+func (d *drill) roleOf(entity string) (r role) {
+	for _, s := range []*design.Step{d.config.History.Step(d.step.Number - 1), d.step} {
+		e, group := s.Design.Entity(entity), s.Design.Regrouping(entity)
+		r.optional = r.optional || e == nil || e.Retired && group == nil
+		r.part = r.part || group != nil && group.Whole != entity
+	}
+	return r
 }
 
 // perform does an act under writes, and then checks the records.

@@ -19,7 +19,7 @@ import (
 // Traffic is what [MigrationKeepsWrites] writes of one entity.
 type Traffic struct {
 	model *ap.Model
-	open  func(db *store.DB, random *rand.Rand, comesOrGoes func(entity string) bool) writer
+	open  func(db *store.DB, random *rand.Rand, roleOf func(entity string) role) writer
 }
 
 // Records returns traffic that stores these records, then keeps deleting them and
@@ -29,12 +29,20 @@ type Traffic struct {
 //
 // The entity may be of an earlier release's model, declared in the test.
 func Records[T, K any](entity *ap.Entity[T, K], records ...T) Traffic {
-	return Traffic{entity.Model(), func(db *store.DB, random *rand.Rand, comesOrGoes func(string) bool) writer {
+	return Traffic{entity.Model(), func(db *store.DB, random *rand.Rand, roleOf func(string) role) writer {
 		return &typedWriter[T, K]{
 			info: decl.Of(entity.Model(), nil).Entity(entity.ID()), store: store.Of(db, entity).Consistent(), pool: records, random: random, transforms: entity.Model().Transforms(),
-			optional: comesOrGoes(entity.ID()), want: map[string]design.Item{},
+			role: roleOf(entity.ID()), want: map[string]design.Item{},
 		}
 	}}
+}
+
+// role is how a step limits the writes of an entity.
+type role struct {
+	// optional says that the entity is not served on one side of the step.
+	optional bool
+	// part says that it is a part in a split or a merge, whose other parts may need it. So it is never deleted.
+	part bool
 }
 
 // writer writes one entity, and remembers what was acknowledged.
@@ -51,9 +59,8 @@ type typedWriter[T, K any] struct {
 	random *rand.Rand
 	// transforms compute the fields of a key that the records leave unset.
 	transforms design.Transforms
-	// optional says that the entity is not served on one side of the step.
-	optional bool
-	want     map[string]design.Item
+	role
+	want map[string]design.Item
 }
 
 func (w *typedWriter[T, K]) fill(ctx context.Context) error {
@@ -70,7 +77,7 @@ func (w *typedWriter[T, K]) fill(ctx context.Context) error {
 
 func (w *typedWriter[T, K]) write(ctx context.Context) error {
 	record := w.pool[w.random.IntN(len(w.pool))]
-	if w.random.IntN(3) > 0 {
+	if w.random.IntN(3) > 0 || w.part {
 		return w.unlessUnserved(w.save(ctx, record))
 	}
 	name, key, err := w.identify(record)
