@@ -95,10 +95,3 @@ func unknownOutcome(cause error) error {
 	}
 	return fmt.Errorf("%w: %s", ErrUnknownOutcome, cause.Error())
 }
-
-// OpError is never returned.
-//
-// Deprecated: the engine returns causes, and the store names the operation.
-type OpError struct{ Err error }
-
-func (e *OpError) Error() string { return e.Err.Error() }
