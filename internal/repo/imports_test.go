@@ -45,8 +45,8 @@ var mayImport = map[string][]string{
 	// Records into and out of a stage.
 	"internal/itemfile": {"design", "internal/ddb/wire"},
 	"internal/replay":   {"internal/codec"},
-	"internal/mask":     {"internal/codec"},
-	"internal/dump":     {"internal/engine", "internal/itemfile", "internal/scan"},
+	"internal/mask":     {"internal/replay"},
+	"internal/dump":     {"internal/load"},
 	"internal/load":     {"internal/engine", "internal/itemfile", "internal/replay", "internal/rejects", "internal/scan"},
 
 	// The runner. It may not import the declarations or the store, because an old step
@@ -58,7 +58,7 @@ var mayImport = map[string][]string{
 	"migrations/internal/kinds":      {"migrations/internal/protocol"},
 	"migrations/internal/work":       {"migrations/internal/protocol", "internal/scan", "internal/slots"},
 	"migrations/internal":            {"migrations/internal/kinds", "migrations/internal/work", "internal/schema", "internal/rejects", "internal/deploy"},
-	"migrations":                     {"migrations/internal", "internal/dump", "internal/load", "internal/mask"},
+	"migrations":                     {"migrations/internal", "internal/dump", "internal/mask"},
 	"migrations/fanout":              {"migrations", "access-patterns"},
 
 	// The commands.
