@@ -165,6 +165,7 @@ func (p *Comparison) record(t *design.Table, item design.Item, b *spill.Batch) {
 	if !m.precheck && p.Scope.Joined(x.form) {
 		b.Found(t, item)
 	}
+	x.noteParts(item, b)
 	for _, want := range x.wants {
 		b.Want(want.Form.Table, want.Item, t, item)
 	}

@@ -103,6 +103,9 @@ func (j *Job) CheckNames(ctx context.Context, accept string) error {
 func (j *Job) CheckUndo(ctx context.Context, tables []*design.Table) error {
 	const accept = "`abort --accept-loss`"
 	for _, t := range tables {
+		if err := j.checkUndoParts(ctx, t, accept); err != nil {
+			return err
+		}
 		var sample []spill.Key
 		err := j.sample(ctx, t, j.Scope.Joined, func(_ *codec.Form, item design.Item) {
 			sample = append(sample, spill.KeyOf(t, item))

@@ -32,6 +32,9 @@ type examined struct {
 	update *scope.Update
 	// wants are the items that should be derived from it.
 	wants []codec.Placed
+	// In a split or a merge, part is the part that the item is, and parts are those that it calls for.
+	part  *scope.Part
+	parts []*scope.Part
 }
 
 // examine works out what an item calls for. With an error, it returns as much as it had found.
@@ -46,6 +49,9 @@ func (j *Job) examine(m mode, t *design.Table, item design.Item, spare ...codec.
 		}
 	}
 	if x.wants, err = j.Scope.Wants(x.form, item, spare...); err != nil {
+		return x, err
+	}
+	if err := x.findParts(j.Scope, m, item); err != nil {
 		return x, err
 	}
 	x.update, err = j.Scope.Rewrite(x.form, item)

@@ -5,6 +5,8 @@
 //     (recheck.go, keystate.go), and reports or repairs it (findings.go, repair.go);
 //   - [Job.RepairMirror] repairs one key of a mirror (mirror.go).
 //
+// The suspects of a split or a merge are followed up in regroup.go.
+//
 // A job is made from the ledger alone, and divides into segments and partitions that other
 // processes can take (crew.go, worker.go). It never changes the route. Package scope says what each
 // item should become.
@@ -20,6 +22,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
@@ -67,6 +70,7 @@ type Job struct {
 	Crew Crew
 
 	cleanup *scope.Cleanup
+	engine  *engine.Engine // repairs splits and merges; nil for a job that only reads
 	open    ledger.Migration
 	name    string                      // unique to the job
 	folder  string                      // shared by the jobs of one stage, of which only the last matters
@@ -98,6 +102,7 @@ func Load(ctx context.Context, l *ledger.Ledger, version, generation int64, w Wo
 		journal: &ledger.Journal[checkpoint]{Ledger: l, Version: version, Generation: generation},
 		options: []func(*dynamodb.Options){follower.Fence(view).Option},
 	}
+	j.engine = engine.New(w.Pacer.Client(), l, design.Stage{Tables: j.open.Tables}, engine.Options{Fills: w.Transforms})
 	base, err := l.Design(ctx, j.open.Base)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
@@ -16,7 +17,7 @@ func (j *Job) recheck(ctx context.Context, suspect spill.Suspect) (tally Tally, 
 	r := &rechecker{Job: j, mode: j.mode()}
 	if suspect.Flagged {
 		err = r.item(ctx, suspect.Target)
-	} else {
+	} else if err = r.part(ctx, suspect); errors.Is(err, errNoPart) {
 		err = r.key(ctx, suspect.Target, suspect.Sources)
 	}
 	return r.tally, err

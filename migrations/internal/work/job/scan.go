@@ -104,7 +104,7 @@ func (s *Scan) copy(_ context.Context, t *design.Table, page *bulk.Page) (Tally,
 	for _, item := range page.Items {
 		form, err := s.Scope.Codec.Identify(t.Name, item)
 		if err == nil {
-			wants, err = s.Scope.Wants(form, item, wants...)
+			wants, err = s.Scope.Makes(form, item, wants...)
 		}
 		if err != nil {
 			tally.Rejects++

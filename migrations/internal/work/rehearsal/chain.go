@@ -134,7 +134,7 @@ func (s *Step) apply(v *visit) (err error) {
 			return err
 		}
 	}
-	if v.wants, err = s.Scope.Wants(v.Form, v.Item); err != nil {
+	if v.wants, err = s.Scope.Makes(v.Form, v.Item); err != nil {
 		return err
 	}
 	update, err := s.Scope.Rewrite(v.Form, v.Item)

@@ -65,7 +65,7 @@ func AfterAbort(base, target *design.Design, wroteBoth bool, reshapes ...design.
 	c := newCleanup(s.Codec)
 	for _, t := range base.Tables {
 		for _, f := range s.Codec.Forms(t.Name) {
-			if s.Joined(f) {
+			if s.NewSide(f) {
 				c.drop[f] = true
 			} else if r := s.rewrites[f]; r != nil && wroteBoth {
 				c.strip[f] = r.claims

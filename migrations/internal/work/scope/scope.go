@@ -11,6 +11,8 @@
 //     called rewritten.
 //
 // back.go has the way back from a mirror, and cleanup.go what a contract step or an abort removes.
+//
+// A split or a merge has a comparison of its own (regroup.go).
 package scope
 
 import (
@@ -28,6 +30,7 @@ type Scope struct {
 	joined   map[*codec.EntityCodec][]*codec.Form
 	rewrites map[*codec.Form]*rewrite
 	reshapes []*reshape
+	groups   map[string]*codec.Group // splits and merges, by each of their entities
 	// watched holds the tables that gain an index. Any of their items may have a value that the
 	// index would refuse as a key.
 	watched map[string]bool
@@ -69,6 +72,7 @@ func Adding(base, target *design.Design, transforms design.Transforms, reshapes 
 		}
 	}
 	s.addReshapes(base, reshapes, false)
+	s.addGroups((*codec.Group).Pending)
 	for _, t := range target.Tables {
 		if old := base.Table(t.Name); old != nil && slices.ContainsFunc(t.Indexes, func(x design.Index) bool { return old.Index(x.Name) == nil }) {
 			s.watched[t.Name] = true
@@ -83,6 +87,10 @@ func Whole(d *design.Design, transforms design.Transforms, chosen func(*codec.En
 	s, err := newScope(d, transforms)
 	if err != nil {
 		return nil, err
+	}
+	s.addGroups(func(g *codec.Group) bool { return chosen(s.Codec.Entity(g.Whole)) })
+	if names := s.unlinkedGroups(); names != nil {
+		return nil, Missing(names)
 	}
 	for _, e := range s.entities() {
 		if !chosen(e) || e.Pending {
@@ -110,7 +118,7 @@ func Whole(d *design.Design, transforms design.Transforms, chosen func(*codec.En
 func Contracting(base, target *design.Design, transforms design.Transforms) (*Scope, error) {
 	return Whole(base, transforms, func(e *codec.EntityCodec) bool {
 		next := target.Entity(e.ID)
-		return e.Shadow != nil || len(e.Fills) > 0 || next != nil && paths(&next.Layout) < paths(&e.Layout) ||
+		return e.Shadow != nil || base.Regrouping(e.ID) != nil || len(e.Fills) > 0 || next != nil && paths(&next.Layout) < paths(&e.Layout) ||
 			slices.ContainsFunc(e.Fields, func(f design.Field) bool { return f.Alias != "" })
 	})
 }
@@ -150,7 +158,7 @@ func sameForm(e *codec.EntityCodec, f *codec.Form) *codec.Form {
 }
 
 // Copies reports whether any item is derived from another, at a different key.
-func (s *Scope) Copies() bool { return len(s.joined) > 0 || len(s.reshapes) > 0 }
+func (s *Scope) Copies() bool { return len(s.joined) > 0 || len(s.reshapes) > 0 || s.Regroups() }
 
 // Rewrites reports whether any item is updated in place.
 func (s *Scope) Rewrites() bool { return len(s.rewrites) > 0 }
@@ -168,7 +176,7 @@ func (s *Scope) Writes() bool {
 
 // Checks reports whether the items must be scanned before the step changes anything, because no
 // bulk copy would come across the ones that it cannot take.
-func (s *Scope) Checks() bool { return s.Rewrites() || len(s.watched) > 0 }
+func (s *Scope) Checks() bool { return s.Rewrites() || len(s.watched) > 0 || s.merges() }
 
 // Joined reports whether the items of a form are derived from their sources.
 func (s *Scope) Joined(f *codec.Form) bool {
@@ -177,7 +185,7 @@ func (s *Scope) Joined(f *codec.Form) bool {
 
 // Feeds reports whether other items are derived from those of a form.
 func (s *Scope) Feeds(f *codec.Form) bool {
-	return f == f.Entity.Source && (s.joined[f.Entity] != nil || s.reshaped(f))
+	return f == f.Entity.Source && (s.joined[f.Entity] != nil || s.reshaped(f) || s.splits(f))
 }
 
 // Rewritten reports whether the items of a form are updated in place.
@@ -185,11 +193,13 @@ func (s *Scope) Rewritten(f *codec.Form) bool { return s.rewrites[f] != nil }
 
 // Checked reports whether the scan of [Scope.Checks] looks at the items of a form.
 func (s *Scope) Checked(f *codec.Form) bool {
-	return s.Feeds(f) || s.Rewritten(f) || s.watched[f.Table.Name] && !f.Pending()
+	return (s.Feeds(f) || s.group(f) != nil) && !f.Entity.Pending || s.Rewritten(f) || s.watched[f.Table.Name] && !f.Pending()
 }
 
 // Compared reports whether the items of a form take part in a comparison.
-func (s *Scope) Compared(f *codec.Form) bool { return s.Feeds(f) || s.Rewritten(f) || s.Joined(f) }
+func (s *Scope) Compared(f *codec.Form) bool {
+	return s.Feeds(f) || s.Rewritten(f) || s.Joined(f) || s.group(f) != nil
+}
 
 // Tables returns the tables that hold a form for which test is true.
 func (s *Scope) Tables(test func(*codec.Form) bool) []*design.Table {
@@ -217,7 +227,7 @@ func (s *Scope) Exposed(f *codec.Form) bool {
 // Unlinked returns the names of the Go functions that the scope needs and the program does not
 // link.
 func (s *Scope) Unlinked() []string {
-	var names []string
+	names := s.unlinkedGroups()
 	for _, r := range s.reshapes {
 		if r.function == nil {
 			names = append(names, r.Name)
@@ -237,6 +247,9 @@ func (s *Scope) Unlinked() []string {
 // those of computed and converted fields, and of defaults that feed a key.
 func Needed(c *codec.Codec) []string {
 	var names []string
+	for _, r := range c.Design.Regroupings {
+		names = append(names, r.Name)
+	}
 	for _, entity := range c.Design.Entities {
 		e := c.Entity(entity.ID)
 		for _, fill := range e.Fills {
