@@ -142,7 +142,7 @@ func checkItems(t *p.Turn) bool {
 func deploy(t *p.Turn, step p.Step) bool {
 	t.Do(p.Deploy{Step: step.Step})
 	t.Do(p.CheckSettings{Step: step, BeforeCopy: true})
-	for _, table := range step.Scope.Tables(step.Scope.Joined) {
+	for _, table := range step.Scope.Tables(step.Scope.NewSide) {
 		isNew := step.Base.Table(table.Name) == nil && !slices.Contains(t.Route.Filled, table.Name)
 		if name := t.Stage.TableName(table); isNew && t.Do(p.FindItems{Table: name}).Found {
 			t.Reject(p.Refusal(p.CodeNotEmpty, fmt.Sprintf("the new table %s already holds items that the ledger does not know of, which the copy would overwrite or delete", name),

@@ -88,6 +88,9 @@ func (contract) abandonsForeignWriters(t *p.Turn) design.Findings {
 	if moved := p.TwoSided(t.Design(t.Route.Design)); len(moved) > 0 && len(t.Route.Digests) == 0 {
 		return p.Refusal("writer-bypass", fmt.Sprintf("the move of %q", moved)+abandons, "once they use the store, or "+goOn)
 	}
+	if open := t.Design(t.Route.Design).Regroupings; len(open) > 0 {
+		return p.Refusal("writer-bypass", fmt.Sprintf("the split or merge %q", open[0].Name)+abandons, "once they use the store, or "+goOn)
+	}
 	return nil
 }
 

@@ -19,7 +19,7 @@ func All() []p.Kind {
 	return []p.Kind{
 		contract{},
 		mirror{},
-		managed{p.Copy, func(s p.Step) bool { return len(codec.Moved(s.Base, s.Target)) > 0 }},
+		managed{p.Copy, func(s p.Step) bool { return len(codec.Moved(s.Base, s.Target)) > 0 || s.Scope.Regroups() }},
 		managed{p.InPlace, p.Step.TouchesItems},
 		managed{p.Schema, func(p.Step) bool { return true }},
 	}

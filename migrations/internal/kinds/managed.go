@@ -170,7 +170,7 @@ func (managed) Abort(t *p.Turn, step p.Step) {
 	open, prepared := t.Route.Open, codec.Prepare(step.Base, step.Target)
 	if open.Phase != ledger.Undo {
 		// Once the sides were equal, the old one may have lost items that the new one still has.
-		cleaned := step.Scope.Tables(func(f *codec.Form) bool { return step.Scope.Joined(f) && step.Base.Table(f.Table.Name) != nil })
+		cleaned := step.Scope.Tables(func(f *codec.Form) bool { return step.Scope.NewSide(f) && step.Base.Table(f.Table.Name) != nil })
 		if (open.Repaired || open.Bypassed) && (len(cleaned) > 0 || step.Scope.Renames()) && !t.Goal.AcceptLoss {
 			t.Do(p.CheckUndo{Tables: cleaned})
 		}

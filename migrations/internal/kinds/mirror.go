@@ -26,8 +26,15 @@ func (mirror) Takes(step p.Step, foreignWriters bool) bool {
 
 func (mirror) After(step p.Step) *design.Design { return codec.Switched(step.Start(), step.Target) }
 
-func (mirror) Check(t *p.Turn, step p.Step) design.Findings { return checkAdding(t, step) }
-func (mirror) Begin(t *p.Turn, step p.Step) ledger.Phase    { return beginAdding(t, step) }
+func (mirror) Check(t *p.Turn, step p.Step) design.Findings {
+	if step.Scope.Regroups() {
+		return p.Refusal("regroup-invalid", fmt.Sprintf("step %s has a split or a merge, which only stores can keep in step, and needs a mirror: it has foreign writers, another stack's table or a reshape", step.ID()),
+			fmt.Sprintf("once every writer is a store, run `up --no-foreign-writers`; or take ap.Split or ap.Merge out of the step with `new NAME --supersedes %d`, and use ap.Reshape or a step of its own", step.Number))
+	}
+	return checkAdding(t, step)
+}
+
+func (mirror) Begin(t *p.Turn, step p.Step) ledger.Phase { return beginAdding(t, step) }
 
 func (k mirror) Up(t *p.Turn, step p.Step) {
 	switch open := t.Route.Open; {

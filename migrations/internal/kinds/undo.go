@@ -47,7 +47,7 @@ func undo(t *p.Turn, step p.Step, prepared *design.Design) {
 		}
 	}
 	var filled []string
-	for _, table := range step.Scope.Tables(step.Scope.Joined) {
+	for _, table := range step.Scope.Tables(step.Scope.NewSide) {
 		filled = append(filled, table.Name)
 	}
 	if open.CutOver && slices.ContainsFunc(step.Target.Entities, func(e design.Entity) bool { return step.Base.Entity(e.ID) == nil }) {

@@ -18,7 +18,7 @@ import (
 // Advise warns of what a step does to those around the tables.
 func (c *Tables) Advise(ctx context.Context, step protocol.Step) error {
 	written := step.Scope.Tables(func(f *codec.Form) bool {
-		return step.Scope.Writes() && (step.Scope.Joined(f) || step.Scope.Rewritten(f))
+		return step.Scope.Writes() && (step.Scope.NewSide(f) || step.Scope.Rewritten(f))
 	})
 	if step.Contract {
 		cleanup, err := scope.AfterContract(step.Base, step.Target)

@@ -34,7 +34,7 @@ func (c *Tables) CheckLoad(ctx context.Context) error {
 	}
 	// Under another name, the table may be another stage's.
 	renamed := func(table string) bool { return route.TableIDs[c.Stage.TableName(d.Table(table))] == "" }
-	if len(protocol.TwoSided(d)) > 0 || slices.ContainsFunc(InUse(d), renamed) {
+	if len(protocol.TwoSided(d)) > 0 || len(d.Regroupings) > 0 || slices.ContainsFunc(InUse(d), renamed) {
 		return found
 	}
 	return slices.DeleteFunc(found, func(f design.Finding) bool { return f.Code == CodeReplaced }).Err()

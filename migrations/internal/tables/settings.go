@@ -34,6 +34,16 @@ func crossings(step protocol.Step) (all []crossing) {
 	for _, id := range codec.Moved(step.Base, step.Target) {
 		add(step.Base.Entity(id), step.Target.Entity(id))
 	}
+	for _, r := range step.Target.Regroupings {
+		older, newer := r.Sides()
+		for _, from := range older {
+			for _, to := range newer {
+				if step.Base.Regrouping(from) == nil {
+					add(step.Base.Entity(from), step.Target.Entity(to))
+				}
+			}
+		}
+	}
 	for _, r := range step.Reshapes {
 		for _, id := range r.To {
 			add(step.Base.Entity(r.From), step.Target.Entity(id))

@@ -136,7 +136,7 @@ func (c *Tables) filled(ctx context.Context, step protocol.Step, t *design.Table
 	indexes := []string{""}
 	for _, f := range step.Scope.Codec.Forms(t.Name) {
 		for _, p := range f.Copy.Paths {
-			if x := t.Index(p.Index); x != nil && !x.Local && (p.Pending || step.Scope.Joined(f)) && !slices.Contains(indexes, p.Index) {
+			if x := t.Index(p.Index); x != nil && !x.Local && (p.Pending || step.Scope.NewSide(f)) && !slices.Contains(indexes, p.Index) {
 				indexes = append(indexes, p.Index)
 			}
 		}
