@@ -18,9 +18,9 @@ func FillOnce(t design.Transform) EntityOption {
 	}
 }
 
-// Computed declares fields that follow others. Every read, write, repair and
-// mirror makes them again, in place of whatever they held. Make t with one of
-// Keyshift's functions, such as [design.Lower], or with [design.NewFill].
+// Computed declares fields whose values follow from other fields. Every read, write and migration
+// computes them again, in place of whatever they held. Make t with one of Keyshift's functions,
+// such as [design.Lower], or with [design.NewFill].
 func Computed(t design.Transform) EntityOption { return fillOption(t, design.Computed) }
 
 // Converted says that a field has a new type or unit, under a new name. Both are

@@ -20,21 +20,21 @@ type NextOptions struct {
 	Supersedes int
 }
 
-// Next returns the history with the steps that the declarations need next, each
-// of which CloudFormation can take in one update. They all get the name, and say
-// what they do in their Changes. With nothing to freeze, it returns h.
+// Next returns the history with the steps that the declarations need next. CloudFormation can take
+// each of them in one update. They all get the given name, and say what they do in their Changes.
+// With nothing to freeze, it returns h.
 //
 // It changes neither h nor any file. The error is [design.Findings].
 func (m *Model) Next(h design.History, name string, o NextOptions) (design.History, error) {
 	return steps.Next(m.under(steps.Head(h)), h, name, o.Contract, o.Supersedes)
 }
 
-// Rebase mends the history in the root of fsys after two branches each added
-// steps. It keeps those that lead to HEAD, and derives what the declarations
-// need after them. An empty name takes that of the first step it dropped.
+// Rebase repairs the history in the root of fsys after two branches each added steps. It keeps the
+// steps that lead to HEAD, drops the others, and derives again what the declarations need. If name
+// is empty, the new steps get that of the first step that was dropped.
 //
-// Delete the obsolete files, and then write the new history's. No stage may have
-// applied a step that was dropped.
+// The caller must delete the obsolete files, and then write those of the new history. No stage may
+// have applied a step that was dropped.
 func (m *Model) Rebase(fsys fs.FS, name string) (h design.History, obsolete []string, err error) {
 	all, err := design.ReadSteps(fsys)
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 // PatternOption is an option of a query, view, union, lookup, collection or feed.
 type PatternOption func(*patternSpec)
 
-// OrderBy names the fields that results are sorted by, and that a range is over.
-// A record that lacks an optional one is not a result.
+// OrderBy names the fields that the results are sorted by, and that a range applies to. A record
+// that lacks an optional one is not a result.
 func OrderBy(fields ...string) PatternOption {
 	return func(p *patternSpec) { p.Query.Order = fields }
 }
@@ -22,8 +22,8 @@ func AnyOf(parameter string, fields ...string) PatternOption {
 // Match says that a parameter or an order field has another name in the entity.
 func Match(name, field string) PatternOption { return AnyOf(name, field) }
 
-// Where limits the pattern to records whose field has this value. Its index is
-// sparse: it holds no others.
+// Where limits the pattern to the records whose field has this value. It is served by a key that
+// holds the field, or else by a sparse index, so nothing is filtered.
 func Where[V Scalar](field string, value V) PatternOption {
 	return func(p *patternSpec) { p.where = append(p.where, where{field, reflect.ValueOf(value)}) }
 }
@@ -43,24 +43,24 @@ func For(entity string, options ...PatternOption) PatternOption {
 // is then stored once for each field, and written in a transaction.
 func OneRequest() PatternOption { return func(p *patternSpec) { p.OneRequest = true } }
 
-// Unique asserts, for an [AnyOf] with [OneRequest], that no two results share
-// their parameters and order fields. The copies are keyed by just those, and a
-// write or a migration that would break the assertion is refused.
+// Unique asserts, for an [AnyOf] with [OneRequest], that no two results have the same parameters
+// and order fields. The copies are then keyed by just those, and a write or a migration that would
+// break the assertion is refused.
 func Unique() PatternOption { return func(p *patternSpec) { p.Unique = true } }
 
-// Consistent demands strongly consistent reads, which no GSI gives. In another
-// order than the key's, they need [AllowLSI].
+// Consistent demands strongly consistent reads, which no GSI gives. To read in another order than
+// the table's key, the table needs [AllowLSI].
 func Consistent() PatternOption { return func(p *patternSpec) { p.Query.Consistent = true } }
 
-// Shards spreads the writes to each of the pattern's partitions over n. A page
-// then takes n requests.
+// Shards spreads each of the pattern's partitions over n, for keys that take too many writes. A
+// page then takes n requests.
 func Shards(n int) PatternOption { return func(p *patternSpec) { p.Query.Shards = n } }
 
 // IndexName names the index that derivation adds for the pattern, if it needs
 // one; an [AnyOf] may need several. It never renames a frozen index.
 func IndexName(names ...string) PatternOption { return func(p *patternSpec) { p.IndexNames = names } }
 
-// CopyMark names the attribute that tells apart the copies that [OneRequest]
-// makes in a table with [NaturalKeys]. Of two copies, it is true in the primary
-// and false in the other. Of more, it is the name of the field.
+// CopyMark names the attribute that tells apart the copies that [OneRequest] makes in a table with
+// [NaturalKeys]. With two copies, it is true in the primary item and false in the other. With
+// more, it holds the name of the copy's field.
 func CopyMark(attribute string) PatternOption { return func(p *patternSpec) { p.CopyMark = attribute } }

@@ -26,10 +26,11 @@ type PatternInfo struct {
 
 func infoOf(p *decl.Pattern) *PatternInfo { return &PatternInfo{p.ID, p.Place, p.Query, p.Faults} }
 
-// All is the parameters of a pattern that has none.
+// All is the parameter type of a pattern that takes none. Such a pattern needs an order, a
+// condition or [Shards], unless a pinned key puts all the entity's records in one partition.
 type All struct{}
 
-// Unordered is the range of a query that has no order.
+// Unordered is the range type of a query that has no order.
 type Unordered struct{}
 
 // Query is a pattern that lists results of type T, given the parameters P, in

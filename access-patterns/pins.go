@@ -20,9 +20,10 @@ func N(name string) design.Attribute { return design.Attribute{Name: name, Type:
 // B names a binary key attribute.
 func B(name string) design.Attribute { return design.Attribute{Name: name, Type: design.Binary} }
 
-// Key pins the table's partition key and, if it has one, its sort key. An entity
-// fills each from a [Template], or else from its field of that name. One that
-// has neither, for both, gets derived keys.
+// Key pins the table's partition key and, if it has one, its sort key. To pin is to describe keys
+// that exist, in place of those that Keyshift would derive. An entity fills each attribute from a
+// [Template], or else from its field of that name. An entity that can fill neither gets derived
+// keys beside the pinned ones.
 func Key(partition design.Attribute, sort ...design.Attribute) TableOption {
 	return func(t *tableSpec) { t.Key = append([]design.Attribute{partition}, sort...) }
 }
@@ -55,6 +56,11 @@ func Index(x design.Index) TableOption {
 //	{field:lower}     the value as it reads, in lower case; upper is its opposite
 //	{0..4}            a shard number
 //
+// A {field} with other text around it must not contain the text that follows it, and sorts by value
+// only if it is a string that ends the key or a time with a fixed format. Gets and queries ignore
+// the case of a lower or upper field, which keeps its own case in its attribute and so cannot be
+// [KeyOnly].
+//
 // A backslash makes the next character plain. A field with the attribute's own
 // name, as in Template("label", "L_{label}"), is [KeyOnly].
 func Template(attribute, text string) EntityOption {
@@ -79,17 +85,18 @@ type Scalar interface {
 	~string | ~bool | ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
 }
 
-// Mark pins a constant attribute that every item of the entity has, and that
-// tells it from other entities. It is not a field. The value is stored as the string,
-// number or boolean that it is, whatever its MarshalText gives.
+// Mark pins a constant attribute that every item of the entity has, and that tells it from other
+// entities. It is not a field of the struct. Two entities' pinned keys must be provably different,
+// unless a Mark or a [Has] tells them apart. The value is stored as the string, number or boolean
+// that it is, whatever its MarshalText gives.
 func Mark[V Scalar](attribute string, value V) EntityOption {
 	return func(e *entitySpec) {
 		put(&e.Marks, attribute, valueOf(&e.Site, attribute, values.Loose(reflect.TypeFor[V]()).Native(), reflect.ValueOf(value)))
 	}
 }
 
-// Has names fields that every record of the entity has and that no entity with
-// the same form of key has, where only that tells them apart.
+// Has names fields that every record of the entity has, and that the other entities with keys of
+// the same form lack. Use it where nothing else tells them apart.
 func Has(fields ...string) EntityOption {
 	return func(e *entitySpec) { e.Has = append(e.Has, fields...) }
 }
@@ -105,8 +112,8 @@ func Sparse(index string, conditions ...PatternOption) EntityOption {
 	}
 }
 
-// Copy pins another item that each record is stored as, by the [Template], [Mark]
-// and [Sparse] options that are its own. The ID "" is the primary copy.
+// Copy pins a further item that each record is stored as. The [Template], [Mark] and [Sparse]
+// options given here apply to that item alone. The ID "" is the primary item.
 func Copy(id string, options ...EntityOption) EntityOption {
 	return func(e *entitySpec) { e.Copies = append(e.Copies, decl.Copy{ID: id, Pins: e.pinsOf(options)}) }
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
+// entityNote is an entity as it was declared.
 type entityNote struct {
 	origin
 	table       *Table
@@ -18,6 +19,7 @@ type entityNote struct {
 	options     []EntityOption
 }
 
+// entitySpec is an entity while its options are applied.
 type entitySpec struct {
 	decl.Entity
 	partitionBy []string
@@ -25,7 +27,8 @@ type entitySpec struct {
 	transforms  []design.Transform
 }
 
-// resolve reads the declaration, given the entity as it is frozen, or nil.
+// resolve reads the declaration. frozen is the entity in the design that stores its records, or
+// nil.
 func (n *entityNote) resolve(frozen *design.Entity) *entitySpec {
 	e := &entitySpec{Entity: decl.Entity{Site: n.site("entity"), Table: n.table.id}}
 	e.Type, e.Load.Place = n.record, e.Place

@@ -9,8 +9,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
-// storedNames returns the names of a function's fields, given its struct or nil, with the
-// Go name for each that the entity keeps under its Go name in spite of a json tag.
+// storedNames returns the stored names of a function's inputs or outputs. t is their struct, or
+// nil for one of Keyshift's own functions.
 func (e *entitySpec) storedNames(t reflect.Type, names []string) []string {
 	if t == nil {
 		return names
@@ -24,6 +24,8 @@ func (e *entitySpec) storedNames(t reflect.Type, names []string) []string {
 	return names
 }
 
+// storedName returns the attribute that a field of a function's struct stands for. That is its Go
+// name, in spite of a json tag, if the entity's records were stored under that name.
 func (e *entitySpec) storedName(f design.StructField) string {
 	if former := f.Encoding.Former; former != "" && e.GoField(f.Name) == nil && e.Native(former) {
 		return former
@@ -31,8 +33,8 @@ func (e *entitySpec) storedName(f design.StructField) string {
 	return f.Name
 }
 
-// checkFills records the functions that would take or give a field as another
-// type than the entity stores, and then the faults that need no Go type.
+// checkFills refuses the functions that would take or give a field as another type than the entity
+// stores. It then runs the checks that need no Go type.
 func (e *entitySpec) checkFills() {
 	for i, t := range e.transforms {
 		if e.Fills[i].Kind == design.Converted && !t.Reversible() {
@@ -51,6 +53,7 @@ func (e *entitySpec) checkFills() {
 	e.ValidateFills()
 }
 
+// checkCommon checks one of Keyshift's own functions, such as design.Lower.
 func (e *entitySpec) checkCommon(t design.Transform) {
 	in, out := t.Common.Types()
 	if in == "" && t.Inputs != nil || out == "" || t.Inputs == nil && t.Common.Value.AttributeValue() == nil {
@@ -65,8 +68,7 @@ func (e *entitySpec) checkCommon(t design.Transform) {
 	}
 }
 
-// checkFunction records the faults of the structs that a function takes and gives.
-// out may be nil.
+// checkFunction checks the structs that a Go function takes and returns. out may be nil.
 func (e *entitySpec) checkFunction(name string, in, out reflect.Type) {
 	for _, t := range []reflect.Type{in, out} {
 		if t == nil || t.Kind() != reflect.Struct {
@@ -85,8 +87,9 @@ func (e *entitySpec) checkFunction(name string, in, out reflect.Type) {
 	}
 }
 
-// alsoReads reports whether a function's input reads a field that it would itself
-// store otherwise: as the SDK stored it, or a number as its digits or as epoch seconds.
+// alsoReads reports whether a function's input can read a field that is stored in another way than
+// it would itself write: as the SDK stored it, or as a number that it takes as digits or as epoch
+// seconds.
 func alsoReads(input, stored design.StructField) bool {
 	if stored.Format.OfTime() || input.Format.OfTime() {
 		return false

@@ -24,7 +24,8 @@ func (m *Model) under(d *design.Design) *decl.Model {
 	return &m.resolved().Model
 }
 
-// nativeIn returns the test for [values.Struct.Under].
+// nativeIn returns a test for the fields that the frozen entity stores as the SDK does, ignoring
+// json tags and MarshalText. They must stay that way, or their records would be misread.
 func (e *entitySpec) nativeIn(frozen *design.Entity) func(name string) bool {
 	unfrozen := underGoNames(e.Type, frozen)
 	return func(name string) bool {
@@ -35,9 +36,9 @@ func (e *entitySpec) nativeIn(frozen *design.Entity) func(name string) bool {
 	}
 }
 
-// underGoNames returns the Go names of the fields that have only a json tag and are not
-// frozen, if the entity stores some frozen one under its Go name. A new field needs no
-// step, so a program that ignores json tags may have stored those too.
+// underGoNames finds the fields that old records may hold under their Go names although no step
+// froze them. Adding a field needs no step, so if any frozen field shows that json tags were
+// ignored, they were ignored for these fields too.
 func underGoNames(t reflect.Type, frozen *design.Entity) []string {
 	names, ignored := values.Withheld(t), false
 	for _, f := range values.Of(t).Fields() {
@@ -55,13 +56,13 @@ func underGoNames(t reflect.Type, frozen *design.Entity) []string {
 	return names
 }
 
-// keepFrozen holds the fields to what the design says that records have.
+// keepFrozen gives each field with a marshaler the type that the design froze for it. It refuses a
+// `json:"-"` that would now drop a field that records have.
 func (e *entitySpec) keepFrozen(frozen *design.Entity) {
 	if frozen == nil {
 		return
 	}
 	for i := range e.GoFields {
-		// A marshaler may give several types, and the design has settled on one.
 		if f, was := &e.GoFields[i], frozen.Field(e.GoFields[i].Name); was != nil && f.Type == design.Document && f.Encoding.MayBe(string(was.Type)) {
 			f.Type = was.Type
 		}
@@ -72,7 +73,8 @@ func (e *entitySpec) keepFrozen(frozen *design.Entity) {
 	}
 }
 
-// reader returns the function with which a migration tries a record on the entity's struct.
+// reader returns the function with which a migration checks that a stored record fits the entity's
+// struct.
 func (n *entityNote) reader() design.Transform {
 	var specs sync.Map // of *entitySpec, by *design.Entity
 	return design.Reader(n.id, func(frozen *design.Entity) []design.StructField {

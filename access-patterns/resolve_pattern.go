@@ -11,6 +11,7 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
+// patternNote is a pattern as it was declared.
 type patternNote struct {
 	origin
 	kind   decl.Kind
@@ -21,6 +22,7 @@ type patternNote struct {
 	options                []PatternOption
 }
 
+// patternSpec is a pattern while its options are applied.
 type patternSpec struct {
 	decl.Pattern
 	member  design.Member              // what the options say of every member
@@ -62,6 +64,7 @@ func (n *patternNote) resolve(r *resolution, entities []*entityNote) *patternSpe
 	return p
 }
 
+// addMember adds an entity to the query, with the options that [For] gave it.
 func (p *patternSpec) addMember(e *entitySpec) {
 	own := patternSpec{Pattern: decl.Pattern{Site: p.Site}}
 	own.member = design.Member{Entity: e.ID, Fields: maps.Clone(p.member.Fields)}
@@ -74,7 +77,7 @@ func (p *patternSpec) addMember(e *entitySpec) {
 	p.Site, p.members, p.Query.Members = own.Site, append(p.members, e), append(p.Query.Members, own.member)
 }
 
-// readSlots finds the entity of each field of the result.
+// readSlots finds the entity for each field in the result of a collection or a union.
 func (p *patternSpec) readSlots(n *patternNote, r *resolution, entities []*entityNote) {
 	if n.result.Kind() != reflect.Struct {
 		return
@@ -109,8 +112,8 @@ func (p *patternSpec) readSlots(n *patternNote, r *resolution, entities []*entit
 	}
 }
 
-// readFields returns the stored fields of a struct, and checks that each member
-// stores them in the same way.
+// readFields returns the stored fields of a parameter, range or view struct, and checks that each
+// entity stores them in the same way.
 func (p *patternSpec) readFields(role string, t reflect.Type) []design.StructField {
 	fields := structFields(&p.Site, role, t, func(name string) bool {
 		return len(p.members) > 0 && slices.ContainsFunc(decl.FieldsOf(p.Query.Members[0], name), p.members[0].Native)
@@ -136,7 +139,7 @@ func (p *patternSpec) sameEncoding(f design.StructField) {
 	}
 }
 
-// readOrder checks the range type against OrderBy, which a tuple may stand for.
+// readOrder checks the range type against OrderBy. A struct of the order fields needs no OrderBy.
 func (p *patternSpec) readOrder(bounds reflect.Type) {
 	given, single := p.Query.Order, p.single(bounds)
 	if single.Type == design.Document && bounds.Kind() == reflect.Struct {
@@ -155,7 +158,8 @@ func (p *patternSpec) readOrder(bounds reflect.Type) {
 		"give OrderBy one field and use its type, or use a struct of the order fields, or ap.Unordered with no OrderBy")
 }
 
-// single returns a field that is a value of this type, spelled as the first order field is.
+// single describes a range type that is one value. The value is encoded as the first order field
+// is, so that a time is compared in the stored format.
 func (p *patternSpec) single(bounds reflect.Type) design.StructField {
 	encoding := values.Loose(bounds)
 	if len(p.Query.Order) > 0 && len(p.members) > 0 {
@@ -176,7 +180,7 @@ type where struct {
 	value reflect.Value
 }
 
-// conditions spells each value as the entity's field is spelled.
+// conditions encodes the value of each condition as the entity stores its field.
 func (e *entitySpec) conditions(s *decl.Site, all []where) (when []design.Condition) {
 	for _, w := range all {
 		c := design.Condition{Field: w.field}

@@ -11,9 +11,9 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
-// structFields returns the stored fields of a struct, and records at s what would
-// not come back as it was written. A record or a view may keep untagged fields to
-// itself; any other struct is there only for its fields. native is as for
+// structFields returns the stored fields of a struct, and records at s each field that would not
+// come back as it was written. A record, a view or a function's struct may have unexported fields
+// with no tag. In any other struct such a field is a mistake. native is as for
 // [values.Struct.Under].
 func structFields(s *decl.Site, role string, t reflect.Type, native func(name string) bool) []design.StructField {
 	if t.Kind() != reflect.Struct {
@@ -42,8 +42,9 @@ func structFields(s *decl.Site, role string, t reflect.Type, native func(name st
 	return fields
 }
 
-// checkEncoding records the uses of a member's field that the way it is stored
-// would defeat, so that the pattern gave a wrong answer and no error.
+// checkEncoding refuses a use of a field that would give wrong results with no error, because of
+// how the field is stored: an order on text that does not sort, or a condition on a zero that
+// omitempty leaves out.
 func (p *patternSpec) checkEncoding(m design.Member, f design.StructField) {
 	kind := f.Go.Type.Kind()
 	if f.Encoding.Marshals() {
@@ -69,7 +70,8 @@ func (p *patternSpec) checkEncoding(m design.Member, f design.StructField) {
 	}
 }
 
-// checkBounds records the fields of a range type whose zero would be no bound.
+// checkBounds refuses omitempty on a number or boolean in a range type, since a bound of zero
+// would then be taken for no bound.
 func (p *patternSpec) checkBounds(bounds []design.StructField) {
 	for _, f := range bounds {
 		if (f.Type == design.Number || f.Type == design.Bool) && omitsZero(f) {
@@ -82,8 +84,8 @@ func omitsZero(f design.StructField) bool {
 	return f.Go.Type.Kind() != reflect.Pointer && f.Encoding.OmitsZero()
 }
 
-// alwaysStored reports whether even the field's zero value is stored. So it is for
-// a struct, such as a time.Time, whatever its tag says.
+// alwaysStored reports whether even the field's zero value is stored. That is so for a struct such
+// as time.Time, even with omitempty.
 func alwaysStored(f design.StructField) bool {
 	switch f.Go.Type.Kind() {
 	case reflect.Slice, reflect.Map:
@@ -95,8 +97,8 @@ func alwaysStored(f design.StructField) bool {
 	}
 }
 
-// sameEncoding records a fault at s if the entity stores its field otherwise than
-// given, a field of another struct, is stored.
+// sameEncoding records a fault at s unless the entity stores its field in the same way as given,
+// which is a field of a key, parameter or other struct.
 func (e *entitySpec) sameEncoding(s *decl.Site, field string, given design.StructField) {
 	own := e.GoField(field)
 	switch {
@@ -108,6 +110,7 @@ func (e *entitySpec) sameEncoding(s *decl.Site, field string, given design.Struc
 	}
 }
 
+// alike returns the fix for two fields that are stored differently.
 func alike(own *design.StructField, given design.StructField) string {
 	if given.Format == values.Tagged && own.Format == "" && own.Go.Type == given.Go.Type {
 		return fmt.Sprintf("tag it `dynamodbav:%q`", given.Name+",native")
@@ -115,8 +118,8 @@ func alike(own *design.StructField, given design.StructField) string {
 	return "give both the same Go type and dynamodbav options"
 }
 
-// checkPath records a name that looks like a path into one of the entity's fields.
-// It would be taken for an attribute with a dot in its name, which no record has.
+// checkPath refuses a name such as "address.city" that looks like a path into one of the entity's
+// fields. It would be taken for an attribute with a dot in its name, which no record has.
 func (e *entitySpec) checkPath(name string) {
 	outer, _, dotted := strings.Cut(name, ".")
 	if f := e.GoField(outer); dotted && f != nil && f.Type == design.Document && e.GoField(name) == nil {

@@ -59,9 +59,10 @@ func AllowLSI() TableOption { return func(t *tableSpec) { t.AllowLSI = true } }
 // attributes, which needs no backfill.
 func MultiAttributeKeys() TableOption { return func(t *tableSpec) { t.MultiAttribute = true } }
 
-// NoStream turns off the table's stream, which feeds and mirrors need, and in which a
-// contract step looks for writes that bypass the store.
+// NoStream turns off the table's stream. Feeds and mirrors need it, and a contract step reads it
+// to find writes that bypass the store.
 func NoStream() TableOption { return func(t *tableSpec) { t.NoStream = true } }
 
-// Existing says that another stack owns the table. It needs a pinned [Key].
+// Existing says that another stack owns the table, so Keyshift neither creates nor changes it. It
+// needs a pinned [Key], and gets no stage prefix.
 func Existing() TableOption { return func(t *tableSpec) { t.Existing = true } }

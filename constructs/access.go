@@ -9,8 +9,9 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
-// Access is something that a program does with a model's data. IAM cannot tell
-// apart the entities of one table, or the patterns of one index.
+// Access is something that a program does with a model's data, for [Deployment.Grant] or
+// [Stack.Share]. Each kind also allows reading the route in the ledger. IAM cannot tell apart the
+// entities of one table, or the patterns of one index.
 type Access struct {
 	check func(*ap.Model) error
 	// need adds to p what the access takes while a stage runs under a design.
@@ -19,12 +20,11 @@ type Access struct {
 	everyStep bool
 }
 
-// Query is running these queries, lookups and collections. It allows only the
-// indexes that serve them, and a table only if it serves one itself.
+// Query allows running these queries, lookups and collections. It covers only the indexes that
+// serve them, and the table itself only if that serves one.
 func Query(patterns ...ap.Pattern) Access { return patternAccess(patterns, "Query") }
 
-// ScanIndex is listing all that these queries could return, whatever their
-// parameters.
+// ScanIndex allows listing everything that these queries could return, whatever their parameters.
 func ScanIndex(patterns ...ap.Pattern) Access { return patternAccess(patterns, "Scan") }
 
 func patternAccess(patterns []ap.Pattern, action string) Access {
@@ -48,16 +48,16 @@ func patternAccess(patterns []ap.Pattern, action string) Access {
 	}
 }
 
-// Read is getting records of these entities by key.
+// Read allows getting records of these entities by key.
 func Read(entities ...ap.AnyEntity) Access {
 	return entityAccess(entities, "GetItem", "BatchGetItem")
 }
 
-// Scan is listing every record of these entities.
+// Scan allows listing every record of these entities.
 func Scan(entities ...ap.AnyEntity) Access { return entityAccess(entities, "Scan") }
 
-// Write is putting, updating and deleting records of these entities, alone or
-// in batches and transactions. It includes [Read], since a write may read first.
+// Write allows putting, updating and deleting records of these entities, alone or in batches and
+// transactions. It includes [Read], since a write may read first.
 func Write(entities ...ap.AnyEntity) Access { return entityAccess(entities, itemActions()...) }
 
 func itemActions() []string {
@@ -87,9 +87,9 @@ func describeActions() []string {
 	}
 }
 
-// Plan is the CLI's `plan`, without --rehearse, and `status`. It reads the ledger
-// and the settings of tables, and no item of the application's. It covers every table
-// with the stage's prefix, so a pull request can plan a step that adds one.
+// Plan allows the commands `plan`, without --rehearse, and `status`. They read the ledger and the
+// settings of tables, but no item of the application's. It covers every table with the stage's
+// prefix, so that a pull request can plan a step that adds one.
 func Plan() Access {
 	return Access{everyStep: true, need: func(p *permissions, d *design.Design) {
 		p.planner = true
@@ -99,9 +99,10 @@ func Plan() Access {
 	}}
 }
 
-// Migrate is every command of the project's CLI, without --deploy and
-// --close-stream. It is [Plan], and the items and streams of every table of the
-// history. It allows no change to their settings.
+// Migrate allows every command of the project's CLI. It is [Plan], plus the items and streams of
+// every table in the history. It allows no change to a table's settings: `up --deploy` also needs
+// sts:AssumeRole on the roles of `cdk bootstrap`, and `cutover --close-stream` needs
+// dynamodb:UpdateTable on the old table.
 func Migrate() Access {
 	return Access{everyStep: true, need: func(p *permissions, d *design.Design) {
 		p.runner = true

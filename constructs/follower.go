@@ -29,9 +29,10 @@ type Follower struct {
 	Alarm awscloudwatch.CfnAlarm
 }
 
-// NewFollower adds a stack whose function follows the stage's mirror whenever there
-// is one and no command is at work. Its alarm fires when the mirror lags, and when
-// nothing reports the lag. Deploy it with each new step, as [Deployment.NewWorkers].
+// NewFollower adds a stack with a scheduled function. Whenever the stage has a mirror and no
+// command is at work, the function copies changes from the old layout to the new. An alarm fires
+// when the mirror lags, or when nothing reports the lag. Deploy the stack with each new step, as
+// for [Deployment.NewWorkers].
 func (d *Deployment) NewFollower(o FollowerOptions) (*Follower, error) {
 	// Up to a minute passes between one invocation's end and the next one's start.
 	const leastLag = 2 * time.Minute

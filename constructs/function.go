@@ -31,7 +31,7 @@ type FunctionOptions struct {
 	ARM bool
 }
 
-// spillDays is how long the files of a pass that nobody resumes are kept.
+// spillDays is how long the bucket keeps the temporary files of a comparison that nobody resumes.
 const spillDays = 14
 
 // addFunction adds the project's function, with a role that allows only its logs,

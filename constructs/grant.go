@@ -13,12 +13,12 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/infra"
 )
 
-// Grant adds to the policy of a function or role, in any stack, what the access
-// needs at every step of the history, whichever step the app is synthesized at.
+// Grant adds what the access needs to the policy of a function or role, in any stack. It covers
+// every step of the history, whichever step the app is synthesized at.
 //
-// A running store follows the route to new tables and indexes, so the grantee's
-// stack must be deployed with a new step before `up` applies it. A policy made
-// by [Stack.Share] has no such rule.
+// A running store follows a migration to new tables and indexes without a deploy. So after
+// `migrate new`, deploy the grantee's stack before `up` applies the step. A policy from
+// [Stack.Share] needs no such care.
 func (d *Deployment) Grant(grantee awsiam.IGrantable, access ...Access) error {
 	statements, err := d.needs(d.options.Finished, len(d.history), access)
 	if err != nil {
@@ -28,8 +28,8 @@ func (d *Deployment) Grant(grantee awsiam.IGrantable, access ...Access) error {
 	return err
 }
 
-// needs returns the statements for a stage that has finished one step, until it
-// has finished the last.
+// needs returns the statements that the access needs from the time that a stage has finished one
+// step until it has finished the last.
 func (d *Deployment) needs(finished, last int, access []Access) ([]awsiam.PolicyStatement, error) {
 	p := newPermissions(d.Stage)
 	p.dataSteps = d.hasDataSteps()
@@ -54,7 +54,8 @@ func (d *Deployment) hasDataSteps() bool {
 	return slices.ContainsFunc(d.history, func(s *design.Step) bool { return s.Data != nil })
 }
 
-// addToPolicy returns what must be deployed before the statements hold.
+// addToPolicy adds the statements to the grantee's policy, and returns the resources that a user
+// of those permissions must depend on.
 func addToPolicy(grantee awsiam.IGrantable, statements []awsiam.PolicyStatement) ([]cdk.IDependable, error) {
 	var policies []cdk.IDependable
 	for _, s := range statements {
@@ -67,12 +68,13 @@ func addToPolicy(grantee awsiam.IGrantable, statements []awsiam.PolicyStatement)
 	return policies, nil
 }
 
+// policyName includes the Region, since IAM policies are shared by all the Regions of an account.
 var policyName = regexp.MustCompile(`^[\w.-]{1,40}$`)
 
-// Share adds a managed policy to the stack of the tables, for roles in other
-// stacks to [Deployment.Attach] by name. It allows what the access needs before,
-// during and after the stack's step, so each `up --deploy` brings it up to date
-// before any store needs more.
+// Share adds a managed policy to the stack of the tables, which roles in other stacks can
+// [Deployment.Attach] by name. It allows what the access needs before, during and after the
+// stack's step, so each `up --deploy` updates it before any store needs more. By default IAM
+// allows a role 10 managed policies, of 6,144 characters each.
 func (s *Stack) Share(name string, access ...Access) error {
 	d, id := s.deployment, infra.LogicalID("Policy", name)
 	if !policyName.MatchString(name) || s.Stack.Node().TryFindChild(&id) != nil {

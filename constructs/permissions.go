@@ -14,10 +14,11 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// anyStream ends the ARN of a table's stream, whose label is a time.
+// anyStream ends the ARN of any stream of a table. A stream's own ARN ends in the time at which it
+// was turned on.
 const anyStream = "/stream/*"
 
-// permissions collects what one principal may do. All may read the route.
+// permissions collects what one principal may do. Every principal may also read the route.
 type permissions struct {
 	stage design.Stage
 	// actions holds DynamoDB's actions by the end of an ARN, after "table/".
@@ -44,8 +45,9 @@ func (p *permissions) add(resource string, actions []string) {
 	p.actions[resource] = slices.Compact(all)
 }
 
-// allowDescribing covers the stage's prefix, since IAM denies a request for a table that a
-// later step will add, where DynamoDB would say that it does not exist yet.
+// allowDescribing allows describing every table with the stage's prefix. Otherwise IAM would deny
+// the request for a table that a later step adds, and the runner could not tell that the table is
+// simply missing.
 func (p *permissions) allowDescribing(t *design.Table) {
 	prefix := p.stage.TableName(&design.Table{})
 	if prefix != "" {
@@ -126,8 +128,8 @@ func (d *Deployment) routeStatement() awsiam.PolicyStatement {
 	return s
 }
 
-// keyStatement allows the actions of the CDK's own table grants, but only to
-// DynamoDB on the caller's behalf.
+// keyStatement allows the same KMS actions as the CDK's own table grants, but only when DynamoDB
+// makes the call.
 func keyStatement(arn string, p *permissions) awsiam.PolicyStatement {
 	actions := []string{"kms:Decrypt", "kms:DescribeKey"}
 	if slices.Contains(slices.Concat(slices.Collect(maps.Values(p.actions))...), "PutItem") {

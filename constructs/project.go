@@ -1,9 +1,11 @@
-// Package constructs turns a model's history into AWS CDK resources: a [Stack]
-// of its tables at one step, and grants and stream subscriptions for functions
-// in other stacks.
+// Package constructs turns a model's history into AWS CDK resources: a [Stack] of its tables at one
+// step, and grants and stream subscriptions for functions in other stacks. To add the tables to an
+// app of your own, call [Project.Deployment] and then [Deployment.NewStack].
 //
-// Like the CDK, it starts Node, must be used from one goroutine, and panics if
-// the CDK refuses something. [Main] turns such a panic into a message.
+// Like the CDK, it starts Node, must be used from one goroutine, and panics if the CDK refuses
+// something. [Main] turns such a panic into a message.
+//
+// In the source, read project.go first, and then stack.go and grant.go.
 package constructs
 
 import (

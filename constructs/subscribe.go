@@ -45,13 +45,15 @@ type Subscription struct {
 	Failures awss3.IBucket
 }
 
-// Subscribe sends a function the stream of each table that holds the source at
-// the deployment's step: during a move, both. It reads from the oldest record,
-// honours reports of partial failure, and splits a failing batch so that only
-// the bad record is given up on. The function may also read the route.
+// Subscribe sends a function the stream of each table that holds the source at the deployment's
+// step. During a move, that is both tables. It reads from the oldest record, honours reports of
+// partial failure, and splits a failing batch so that only the bad record is given up on. The
+// function may also read the route.
 //
-// The stack of the tables must be deployed at that step first. A function can
-// subscribe to a table once, and gets the records of all its entities.
+// Deploy the stack of the tables at that step first. After a step that adds a table, deploy the
+// function's stack again before the cutover and within 24 hours. A function can subscribe to a
+// table once, and gets the records of all its entities, at least once each. DynamoDB allows two
+// readers on a stream, and a mirror or a contract step counts as one.
 func (d *Deployment) Subscribe(function awslambda.IFunction, source Source, o SubscribeOptions) (*Subscription, error) {
 	tables, err := d.tablesOf(source)
 	if err != nil {
@@ -112,8 +114,9 @@ func subscriptionID(kind string, function awslambda.IFunction, name string) stri
 	return infra.LogicalID(kind, path+"/"+name)
 }
 
-// mappingID leaves out the source: Lambda refuses a second mapping of a stream
-// to a function, even while CloudFormation replaces the first.
+// mappingID does not depend on the source, so that changing the source does not replace the
+// mapping. Lambda refuses a second mapping from a stream to a function, even while CloudFormation
+// replaces the first.
 func (d *Deployment) mappingID(function awslambda.IFunction, t *design.Table) string {
 	return subscriptionID("Stream", function, d.Stage.TableName(t))
 }

@@ -20,8 +20,9 @@ import (
 //go:embed workers.asl.json
 var workersDefinition string
 
-// workersRetries waits longest for Lambda's concurrency, which the application
-// shares. Any other error has outlasted the worker's own retries.
+// workersRetries says how the state machine retries a worker. It waits longest when Lambda is out
+// of concurrency, which the application shares. It gives up soon on other errors, since the worker
+// has retried those itself.
 const workersRetries = `[
   {"ErrorEquals": ["` + deploy.RefusedError + `"], "MaxAttempts": 0},
   {"ErrorEquals": ["Lambda.TooManyRequestsException"],
@@ -77,7 +78,8 @@ func (d *Deployment) NewWorkers(o FunctionOptions) (*Workers, error) {
 	return w, nil
 }
 
-// arn is made from the name, since the machine's role cannot refer to the machine.
+// arn builds an ARN from the machine's name. Its role cannot refer to the machine itself, which
+// would be a circular dependency.
 func (w *Workers) arn(kind, suffix string) string {
 	return fmt.Sprintf("arn:%s:states:%s:%s:%s:%s%s", *w.Stack.Partition(), *w.Stack.Region(), *w.Stack.Account(), kind, w.name, suffix)
 }

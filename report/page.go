@@ -30,7 +30,7 @@ type page struct {
 	samples map[string][]design.Item // records, by entity
 }
 
-// tag names an entity, or one of its copies, in the entity's colour.
+// tag is the label of an entity, or of one of its copies. Each entity has its own colour.
 type tag struct {
 	Name, Copy string
 	Hue        int
@@ -63,7 +63,8 @@ func newPage(model *ap.Model, h design.History, stage design.Stage) (*page, erro
 	return p, nil
 }
 
-// addFindings drops the directories of places: a report is read on other machines.
+// addFindings adds findings with only the file name in their place, since a report is read on
+// other machines.
 func (p *page) addFindings(found design.Findings) {
 	for _, f := range found {
 		if f.Place != "" {
@@ -74,7 +75,7 @@ func (p *page) addFindings(found design.Findings) {
 }
 
 func (p *page) tag(entity, copyID string) tag {
-	// Steps of the golden angle keep any number of neighbours apart.
+	// Turning by the golden angle gives neighbours distinct hues, however many entities there are.
 	i := slices.IndexFunc(p.codec.Design.Entities, func(e design.Entity) bool { return e.ID == entity })
 	return tag{entity, copyID, (250 + max(i, 0)*137) % 360}
 }

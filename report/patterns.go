@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/keyshift-dev/keyshift/access-patterns/cost"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/decl"
@@ -68,17 +69,18 @@ func (p *page) column(l *design.Leg) *column {
 	return t.Columns[slices.IndexFunc(t.Columns, func(c *column) bool { return c.index.Name == l.Index.Name })]
 }
 
+// asks says in words what a query selects, such as "by artist, in order of released".
 func asks(q design.Query) string {
 	var by []string
 	for _, name := range q.Equal {
 		if fields := q.Members[0].Fields[name]; len(fields) > 1 {
-			name += " (" + list(fields, "or") + ")"
+			name += " (" + english.WordSeries(fields, "or") + ")"
 		}
 		by = append(by, name)
 	}
 	clauses := []string{"all"}
 	if by != nil {
-		clauses[0] = "by " + list(by, "and")
+		clauses[0] = "by " + english.WordSeries(by, "and")
 	}
 	for _, m := range q.Members {
 		if clause := "where " + conditions(m.When); m.When != nil && !slices.Contains(clauses, clause) {
@@ -94,7 +96,8 @@ func asks(q design.Query) string {
 	return strings.Join(clauses, ", ")
 }
 
-// params takes each parameter from the first sample that has it.
+// params returns example parameters for a plan. Each comes from the first sample that has the
+// field.
 func (p *page) params(plan *design.Plan) []types.AttributeValue {
 	s := plan.Legs[0].Sources[0]
 	records := p.samples[s.Entity.ID]
@@ -126,7 +129,7 @@ func keyCondition(l *design.Leg, params []types.AttributeValue) string {
 	return strings.Join(terms, " AND ")
 }
 
-// why says what makes the leg's index the one for the query.
+// why explains why the query reads the leg's index, and what that costs.
 func why(q design.Query, l *design.Leg) string {
 	s := l.Sources[0]
 	reasons := []string{whyIndex(q, l)}
@@ -139,7 +142,7 @@ func why(q design.Query, l *design.Leg) string {
 	if l.Shards > 1 {
 		reasons = append(reasons, fmt.Sprintf("Writes are spread over %d shards, and each is read.", l.Shards))
 	}
-	if l.Others != nil && (len(l.Sources) > 1 || !cost.ByKey(s)) {
+	if l.Others != nil && (len(l.Sources) > 1 || !codec.ByKey(s)) {
 		var others []string
 		for _, o := range l.Others {
 			name := o.Entity.ID + " items"
@@ -148,7 +151,7 @@ func why(q design.Query, l *design.Leg) string {
 			}
 			others = append(others, name)
 		}
-		reasons = append(reasons, fmt.Sprintf("It also reads, pays for and discards %s.", list(slices.Compact(others), "and")))
+		reasons = append(reasons, fmt.Sprintf("It also reads, pays for and discards %s.", english.WordSeries(slices.Compact(others), "and")))
 	}
 	return strings.Join(reasons, " ")
 }
@@ -168,12 +171,12 @@ func whyIndex(q design.Query, l *design.Leg) string {
 		partition := home.PartitionFields()
 		given := func(name string) bool { return slices.Contains(s.Equal, s.Entity.Field(name)) }
 		if missing := slices.DeleteFunc(partition, given); len(missing) > 0 {
-			return fmt.Sprintf("The table is partitioned by %s, which the caller does not give.", list(missing, "and"))
+			return fmt.Sprintf("The table is partitioned by %s, which the caller does not give.", english.WordSeries(missing, "and"))
 		}
 	}
 	s := l.Sources[0]
 	if sort := (&design.Path{Sort: s.Entity.Layout.Copies[0].Paths[0].Sort}).Fields(); len(q.Members) == 1 && sort != nil && s.Path.When == nil {
-		return fmt.Sprintf("The table sorts a partition by %s.", list(sort, "and"))
+		return fmt.Sprintf("The table sorts a partition by %s.", english.WordSeries(sort, "and"))
 	}
 	return "No key range of the table holds just these records."
 }

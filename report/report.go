@@ -1,6 +1,10 @@
-// Package report shows a model's design to people: its access patterns and the
-// indexes that serve them, sample items laid out by key, costs, findings and
-// history. It does no I/O, and equal inputs give equal bytes.
+// Package report shows a model's design to people: its access patterns and the indexes that serve
+// them, sample items laid out by key, costs, findings and history. It reads no table, and equal
+// inputs give equal bytes. In the source, read page.go first: every format shows that one value.
+//
+// The HTML page needs a browser from mid-2024 or later. The Workbench format has no LSIs or
+// multi-attribute keys, so such an index is left out, and named in the model's description. That
+// file follows the models in AWS's sample repositories, and has not been opened in NoSQL Workbench.
 package report
 
 import (

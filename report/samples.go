@@ -40,7 +40,7 @@ type generator struct {
 	entity *codec.EntityCodec
 }
 
-// records returns two partitions, of three records and one if the key allows.
+// records returns four records in two partitions, or two records if each partition holds only one.
 func (g generator) records() []design.Item {
 	partitions := []int{0, 0, 0, 1}
 	if len(g.partitionFields()) == len(g.entity.Layout.Key) {
@@ -48,7 +48,7 @@ func (g generator) records() []design.Item {
 	}
 	var records []design.Item
 	for i, partition := range partitions {
-		// Digits alone suit the pinned templates that plausible text does not.
+		// Plausible text may contain a pinned template's separator. Digits never do.
 		for _, value := range []style{plausible, digits} {
 			record := g.record(value, i, partition, i == len(partitions)-1)
 			if _, err := g.entity.Encode(record); err == nil {
@@ -60,10 +60,10 @@ func (g generator) records() []design.Item {
 	return records
 }
 
-// style returns the nth value of a field that goes by this name.
+// style makes the nth value of a field, going by the given name.
 type style func(f design.Field, name string, n int) types.AttributeValue
 
-// record returns record i. A bare one lacks its optional fields.
+// record returns the ith record. If bare is set, it lacks its optional fields.
 func (g generator) record(value style, i, partition int, bare bool) design.Item {
 	record := design.Item{}
 	for _, f := range g.entity.Fields {
@@ -90,8 +90,9 @@ func (g generator) partitionFields() []string {
 	return g.entity.Layout.Copies[0].Paths[0].PartitionFields()
 }
 
-// serial numbers a field's value in record i, so that the record agrees with
-// its parent, keys are distinct, and other fields repeat.
+// serial chooses which of a field's values the ith record gets. A child gets its parent's, key
+// fields get distinct values, and fields that patterns select by get repeated ones, so that the
+// indexes have something to show.
 func (g generator) serial(field string, i, partition int) int {
 	own := g.partitionFields()
 	parent := func(e design.Entity) bool { return slices.Equal(e.Layout.Key, own) && e.Field(field) != nil }
@@ -115,8 +116,8 @@ func (g generator) patterns() []*decl.Pattern {
 	})
 }
 
-// pool returns the name that a field's values are made from. The fields of an
-// any-of share their parameter's, at offsets that keep them apart in one record.
+// pool returns the name that a field's values are made from. The fields of an AnyOf all use the
+// name of its parameter, at different offsets so that they differ within one record.
 func (g generator) pool(field string) (name string, offset int) {
 	for _, p := range g.patterns() {
 		for _, m := range p.Query.Members {
@@ -130,7 +131,8 @@ func (g generator) pool(field string) (name string, offset int) {
 	return field, 0
 }
 
-// condition returns, for every other record, a value that a sparse path wants.
+// condition returns, for every second record, the value that a sparse index requires of the field.
+// Otherwise it returns nil.
 func (g generator) condition(field string, i int) types.AttributeValue {
 	var wanted []design.Value
 	for _, c := range g.entity.Layout.Copies {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -113,7 +115,7 @@ func (p *page) newColumn(t *table, x *design.Index, anchor string) *column {
 		c.Kind, p.GSIs = "GSI", p.GSIs+1
 	}
 	if x.Projection != design.ProjectAll {
-		c.Projection = list(append([]string{"the keys"}, x.Include...), "and")
+		c.Projection = english.WordSeries(append([]string{"the keys"}, x.Include...), "and")
 	}
 	listed := slices.DeleteFunc(slices.Clone(t.items), func(it codec.Placed) bool { return !x.Holds(it.Item) })
 	slices.SortStableFunc(listed, func(a, b codec.Placed) int { return compareKeys(x.Keys(), a.Item, b.Item) })
@@ -134,8 +136,8 @@ func (p *page) formTag(f *codec.Form) tag {
 	return p.tag(f.Entity.ID, f.Copy.ID)
 }
 
-// shown returns an entry's marks and fields. The keys that Keyshift derives for
-// other indexes are left to those.
+// shown returns the marks and fields to show for an item in one index. It leaves out the derived
+// keys of the other indexes.
 func shown(t *design.Table, x *design.Index, it codec.Placed) []attribute {
 	names := slices.Concat(slices.Sorted(maps.Keys(it.Form.Layout.Marks)), slices.Sorted(maps.Keys(it.Form.Copy.Marks)))
 	for _, f := range it.Form.Entity.Fields {
@@ -224,12 +226,4 @@ func valueText(v types.AttributeValue) string {
 		return string(runes[:most]) + "…"
 	}
 	return text
-}
-
-// list joins words as a sentence does: "a, b and c".
-func list(words []string, conjunction string) string {
-	if len(words) < 2 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:len(words)-1], ", ") + " " + conjunction + " " + words[len(words)-1]
 }

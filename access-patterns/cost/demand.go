@@ -8,12 +8,12 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
-// Demand returns what a stage's traffic asks of each table and GSI while the
+// Demand returns the capacity units that a stage's traffic asks of each table and GSI while the
 // stage is at a step of the history. It is nil if there is no such step.
 //
-// It is the most that any phase of the step asks: both sides of an open move
-// take every write, and either may take the reads. A step before the head gets
-// at least what the head asks, since today's declarations may not fit it.
+// It is the most that any phase of the step asks: during a move both layouts take every write, and
+// either may take the reads. A step before the last gets at least what the last asks, since
+// today's declarations may not fit it.
 func (w Workload) Demand(h design.History, number int, stage design.Stage) map[design.Resource]design.Demand {
 	step := h.Step(number)
 	if step == nil {
@@ -47,8 +47,8 @@ func greatest(loads []*load, d *design.Design, stage design.Stage) map[design.Re
 	return most
 }
 
-// phases returns the designs that may take a stage's traffic at a step, with the
-// applied one first.
+// phases returns the designs under which a stage may serve its traffic at a step: after the
+// cutover, which comes first, before it, and after going back.
 func phases(h design.History, number int) []*design.Design {
 	after := codec.Applied(h, number)
 	all := []*design.Design{after}
@@ -87,21 +87,21 @@ func (l *load) demand(stage design.Stage) map[design.Resource]design.Demand {
 		for _, c := range op.charges {
 			d := all[c.resource()]
 			all[c.resource()] = design.Demand{
-				Mean: plus(d.Mean, c.units, op.PerSecond*traffic(stage)),
-				Peak: plus(d.Peak, c.units, op.peak()*traffic(stage)),
+				Mean: plus(d.Mean, c.units, op.PerSecond*trafficScale(stage)),
+				Peak: plus(d.Peak, c.units, op.peak()*trafficScale(stage)),
 			}
 		}
 	}
 	return all
 }
 
-func traffic(stage design.Stage) float64 { return cmp.Or(stage.Capacity.Traffic, 1) }
+func trafficScale(stage design.Stage) float64 { return cmp.Or(stage.Capacity.Traffic, 1) }
 
-func data(stage design.Stage) float64 { return cmp.Or(stage.Capacity.Data, 1) }
+func dataScale(stage design.Stage) float64 { return cmp.Or(stage.Capacity.Data, 1) }
 
 // records returns the number of an entity's records in a stage.
 func (w Workload) records(entity string, stage design.Stage) float64 {
-	return w.Entities[entity].Count * data(stage)
+	return w.Entities[entity].Count * dataScale(stage)
 }
 
 // plus returns a + b × times.

@@ -123,7 +123,7 @@ func (x *Index) price(p design.Prices) {
 }
 
 func (e Estimate) pattern(op operation, stage design.Stage) Pattern {
-	p := Pattern{ID: op.ID, Write: op.write, PerSecond: op.PerSecond * traffic(stage)}
+	p := Pattern{ID: op.ID, Write: op.write, PerSecond: op.PerSecond * trafficScale(stage)}
 	share := func(dollars, units, all float64) float64 {
 		if all == 0 {
 			return 0

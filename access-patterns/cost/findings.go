@@ -43,8 +43,8 @@ func (w Workload) Findings(h design.History, stages ...design.Stage) design.Find
 	if len(h) == 0 {
 		return nil
 	}
-	// Planning the reads takes most of the time, so it is done once for all
-	// stages. Only sizing needs the other phases, and the reads with no rate.
+	// Planning the reads takes most of the time, so it is done once for all stages. Only a
+	// provisioned stage needs the step's other phases, and the reads that have no rate.
 	var designs []*design.Design
 	if slices.ContainsFunc(stages, provisions) {
 		designs = phases(h, len(h))
@@ -72,7 +72,7 @@ func provisions(stage design.Stage) bool {
 		slices.ContainsFunc(slices.Collect(maps.Values(stage.Capacity.Overrides)), provisioned)
 }
 
-// stageFindings takes the load of the applied design first.
+// stageFindings checks one stage. The first of the loads must be that of the applied design.
 func stageFindings(h design.History, loads []*load, stage design.Stage) design.Findings {
 	if found := invalidSettings(h, stage); found != nil {
 		return found
@@ -97,6 +97,7 @@ type sizing struct {
 	units, max, warm, quota int
 }
 
+// shortfalls reports the tables and GSIs whose capacity is below their peak, or above a quota.
 func (l *load) shortfalls(d *design.Design, demand map[design.Resource]design.Demand, c design.Capacity) design.Findings {
 	var found design.Findings
 	quota, account := c.Quotas()
@@ -154,7 +155,7 @@ func (s sizing) check() design.Findings {
 	return nil
 }
 
-// busiest returns the place of the operation that asks most of a resource.
+// busiest returns the place in the source of the operation that asks the most of a table or GSI.
 func (l *load) busiest(s sizing) string {
 	place, most := "", 0.0
 	for _, op := range l.operations {
@@ -167,8 +168,9 @@ func (l *load) busiest(s sizing) string {
 	return place
 }
 
-// unrated reports a provisioned resource that is sized without some of its
-// traffic. With none at all it would get one unit, so that is no mere warning.
+// unrated reports a provisioned table or GSI for which some rates are not declared, so that it
+// would be too small. If it has no rate at all it would get one unit, and that is a fault and not
+// a warning.
 func (l *load) unrated(s sizing) design.Findings {
 	var names, places []string
 	if s.write {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -13,7 +14,8 @@ import (
 // beyond its attributes.
 const itemOverhead = 100
 
-// undeclared stands for the bytes of a record that no declared field can hold.
+// undeclared is the name under which an item counts the bytes of its ItemSize that no field
+// explains.
 const undeclared = ""
 
 // item is a typical item of one copy of an entity.
@@ -36,8 +38,8 @@ type entry struct {
 	// have the key attributes.
 	path *design.Path
 	size int
-	// listed is the part of the entity's records that have the entry, and
-	// hottest the part of those that share the busiest partition.
+	// listed is the fraction of the entity's records that have the entry, and hottest the
+	// fraction of those that share the busiest partition key.
 	listed, hottest float64
 }
 
@@ -57,11 +59,11 @@ func typicalSize(t design.Type) int {
 	}
 }
 
-// valueSizes spreads a record's declared size over its fields. What typical
-// values do not explain goes in equal parts to the fields of no fixed size that
-// are in no key.
+// valueSizes divides a record's declared size among its fields. Each field gets its declared or
+// typical size. The rest goes in equal parts to the strings, binaries and documents that are in no
+// key.
 func (w Entity) valueSizes(e *design.Entity) map[string]int {
-	sizes, keyed := map[string]int{}, keyFields(e)
+	sizes, keyed := map[string]int{}, codec.KeyedFields(e)
 	var elastic []string
 	rest := w.Size
 	for _, f := range e.Fields {
@@ -86,41 +88,12 @@ func (w Entity) valueSizes(e *design.Entity) map[string]int {
 	return sizes
 }
 
-// keyFields returns the fields that decide any key of the entity.
-func keyFields(e *design.Entity) []string {
-	var names []string
-	for _, l := range written(e) {
-		for _, c := range l.Copies {
-			for i := range c.Paths {
-				names = append(names, inputs(&c.Paths[i])...)
-			}
-		}
-	}
-	return names
-}
-
-// written returns the entity's layout and, if it is moving, its shadow.
-func written(e *design.Entity) []*design.Layout {
-	if e.Shadow == nil {
-		return []*design.Layout{&e.Layout}
-	}
-	return []*design.Layout{&e.Layout, e.Shadow}
-}
-
-// inputs returns the fields that decide where, and whether, a path lists a record.
-func inputs(p *design.Path) []string {
-	names := p.Fields()
-	for _, c := range p.When {
-		names = append(names, c.Field)
-	}
-	return names
-}
-
-// items returns what a write of the entity stores: both sides, if it is moving.
+// items returns the items that one write of the entity stores. During a move, that is those of
+// both layouts.
 func (w Entity) items(d *design.Design, e *design.Entity) []*item {
 	var all []*item
 	values := w.valueSizes(e)
-	for _, l := range written(e) {
+	for _, l := range codec.WrittenLayouts(e) {
 		for i := range l.Copies {
 			it := &item{entity: e, copy: &l.Copies[i], table: d.Table(l.Table), generation: l.Generation}
 			it.measure(l, values)
@@ -131,6 +104,7 @@ func (w Entity) items(d *design.Design, e *design.Entity) []*item {
 	return all
 }
 
+// measure sets the size of each of the item's attributes, given those of the record's values.
 func (it *item) measure(l *design.Layout, values map[string]int) {
 	it.bytes = map[string]int{}
 	add := func(name string, size int) { it.bytes[name] = len(name) + size }
@@ -174,6 +148,8 @@ func keySize(t design.Template, values map[string]int) int {
 	return size
 }
 
+// place sets the item's entries: one for the table, and one for each index whose key attributes it
+// has.
 func (it *item) place(w Entity) {
 	indexes := []*design.Index{it.table.Primary()}
 	for i := range it.table.Indexes {
@@ -206,7 +182,7 @@ func (it *item) entry(index string) entry {
 	return entry{}
 }
 
-// billed returns what pays for an index's throughput: an LSI uses its table's.
+// billed returns the table or GSI that pays for an index's throughput. An LSI uses its table's.
 func billed(t *design.Table, x *design.Index) design.Resource {
 	if x.Local {
 		return design.Resource{Table: t.Name}

@@ -17,8 +17,8 @@ const (
 	collectionLimit = 10 * gigabyte
 )
 
-// partition is the busiest value of one partition key. Entities whose keys have
-// one shape are taken to share it, as an album and its tracks do.
+// partition is the busiest value of one partition key. Entities whose partition keys have the same
+// literals are assumed to share it, as an album and its tracks do.
 type partition struct {
 	resource design.Resource
 	shape    string
@@ -65,7 +65,7 @@ func (l *load) hotPartitions(stage design.Stage) design.Findings {
 		for _, c := range op.charges {
 			if c.entry.hottest > 0 {
 				p := all.at(c.item, c.entry)
-				p.units = plus(p.units, c.units, op.peak()*traffic(stage)*c.entry.hottest)
+				p.units = plus(p.units, c.units, op.peak()*trafficScale(stage)*c.entry.hottest)
 			}
 		}
 	}
@@ -97,17 +97,17 @@ func (l *load) hotPartitions(stage design.Stage) design.Findings {
 	return found
 }
 
-// rounding keeps an error in the last place from crossing a limit.
+// rounding keeps a floating-point error from crossing a limit.
 const rounding = 1e-9
 
-// largeCollections reports partition keys of a table with an LSI that hold more
-// than half of what it allows.
+// largeCollections reports the partition keys that hold more than half of the 10 GB that DynamoDB
+// allows in a table with an LSI.
 func (l *load) largeCollections(stage design.Stage) design.Findings {
 	var all partitions
 	for _, e := range l.design.Entities {
 		for _, it := range l.items[e.ID] {
 			home := it.entries[0]
-			records := cmp.Or(l.Entities[e.ID].PerPartition, l.Entities[e.ID].Count*home.hottest) * data(stage)
+			records := cmp.Or(l.Entities[e.ID].PerPartition, l.Entities[e.ID].Count*home.hottest) * dataScale(stage)
 			if records == 0 || !slices.ContainsFunc(it.table.Indexes, func(x design.Index) bool { return x.Local }) {
 				continue
 			}

@@ -79,8 +79,9 @@ func (w Workload) move(h design.History, number int, stage design.Stage) move {
 	return m
 }
 
-// change returns the write units that bring one record's item from what it was,
-// and whether the item itself is written. If not, DynamoDB builds its entries.
+// change returns the write units that one item of a record costs in a step, given the record's
+// items before it. rewritten is false if the runner need not write the item, because DynamoDB
+// builds the new index entries itself.
 func (it *item) change(were []*item) (units float64, rewritten bool) {
 	i := slices.IndexFunc(were, func(was *item) bool {
 		return was.table.Name == it.table.Name && was.copy.ID == it.copy.ID && was.generation == it.generation
@@ -95,8 +96,8 @@ func (it *item) change(were []*item) (units float64, rewritten bool) {
 	return units, rewritten
 }
 
-// gains reports whether the item needs a key attribute or a name that it lacked.
-// A field that is merely declared is not written.
+// gains reports whether the item needs a new key attribute, or a second name for a renamed field.
+// A field that is only declared is not written to old items.
 func (it *item) gains(was *item) bool {
 	for name := range it.bytes {
 		if f := it.entity.Field(name); name != undeclared && was.bytes[name] == 0 && (f == nil || f.Alias != "") {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -25,7 +26,7 @@ type operation struct {
 	charges []charge
 }
 
-// load is a workload laid over one design.
+// load is a workload, priced under one design.
 type load struct {
 	Workload
 	design *design.Design
@@ -60,8 +61,9 @@ func (l *load) item(e *design.Entity, c *design.Copy) *item {
 	return items[slices.IndexFunc(items, func(it *item) bool { return it.copy == c })]
 }
 
-// read divides the records of one call among the plan's sources, and rounds the
-// bytes of each request. What a leg discards comes in proportion to its number.
+// read prices one call of a read. It divides the call's records among the entities of the plan,
+// and rounds up the bytes of each request. Items that a request discards are counted in proportion
+// to their entity's Count.
 func (l *load) read(r Read, plan *design.Plan) []charge {
 	weight := l.weights(plan)
 	total := 0.0
@@ -81,7 +83,7 @@ func (l *load) read(r Read, plan *design.Plan) []charge {
 			add(s.Entity, s.Copy)
 		}
 		for _, o := range leg.Others {
-			if len(leg.Sources) > 1 || !ByKey(leg.Sources[0]) {
+			if len(leg.Sources) > 1 || !codec.ByKey(leg.Sources[0]) {
 				add(o.Entity, o.Copy)
 			}
 		}
@@ -95,8 +97,8 @@ func (l *load) read(r Read, plan *design.Plan) []charge {
 	return charges
 }
 
-// weights gives each entity that a plan reads its number of records or, unless
-// all of those are declared, an equal weight.
+// weights returns each entity's share of what a plan reads: its number of records, or an equal
+// share if any of those numbers is not declared.
 func (l *load) weights(plan *design.Plan) func(*design.Entity) float64 {
 	records := func(e *design.Entity) float64 { return l.Entities[e.ID].Count }
 	for _, leg := range plan.Legs {
@@ -108,12 +110,12 @@ func (l *load) weights(plan *design.Plan) func(*design.Entity) float64 {
 	return records
 }
 
-// returns is the number of records in a call that does not declare one.
+// returns is the number of records that a call is taken to read, if its pattern does not say.
 func returns(plan *design.Plan) float64 {
 	n := 0.0
 	for _, leg := range plan.Legs {
 		for _, s := range leg.Sources {
-			if !ByKey(s) {
+			if !codec.ByKey(s) {
 				return defaultReturns
 			}
 			n++
@@ -122,15 +124,9 @@ func returns(plan *design.Plan) float64 {
 	return n
 }
 
-// ByKey reports whether a query gives a source its entity's whole key, so that it
-// reads one item and has nothing to discard.
-func ByKey(s *design.Source) bool {
-	return !slices.ContainsFunc(s.Entity.Layout.Key, func(name string) bool { return !slices.Contains(s.Equal, s.Entity.Field(name)) })
-}
-
-// charges prices a write as the store makes it. A record of several items is
-// read and then written in a transaction. So is an update, and a record with a
-// version needs the transaction alone, whose token applies it exactly once.
+// charges prices a write as the store makes it. An update, or a record of several items, is read
+// first and then written in a transaction. A record with a version needs only the transaction,
+// whose token makes sure that it is applied once.
 func (w Write) charges(items []*item) []charge {
 	var charges []charge
 	primary := items[0]
@@ -153,7 +149,8 @@ func (w Write) charges(items []*item) []charge {
 	return charges
 }
 
-// touches returns how many times a write puts or deletes an entry.
+// touches returns how many times a write puts or deletes an index entry: twice if the entry's key
+// changes.
 func (w Write) touches(it *item, en entry) int {
 	if !w.Update {
 		return 1
@@ -162,13 +159,13 @@ func (w Write) touches(it *item, en entry) int {
 	among := func(names []string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(changed, name) })
 	}
-	moves := func(p design.Path) bool { return among(inputs(&p)) }
-	keys := attributeNames(en.index.Keys())
+	moves := func(p design.Path) bool { return among(codec.PathInputs(&p)) }
+	rekeyed := slices.ContainsFunc(en.index.Keys(), func(a design.Attribute) bool { return slices.Contains(changed, a.Name) })
 	if en.path != nil {
-		keys = inputs(en.path)
+		rekeyed = moves(*en.path)
 	}
 	switch {
-	case moves(it.copy.Paths[0]) || among(keys):
+	case moves(it.copy.Paths[0]) || rekeyed:
 		return 2
 	case en.index.Projection == design.ProjectAll || among(en.index.Include):
 		return 1
@@ -176,10 +173,11 @@ func (w Write) touches(it *item, en entry) int {
 	return 0
 }
 
+// changed returns the fields that an update changes, with those that the store sets.
 func (w Write) changed(e *design.Entity) []string {
 	changed := slices.Clone(w.Changes)
 	if changed == nil {
-		keyed := keyFields(e)
+		keyed := codec.KeyedFields(e)
 		for _, f := range e.Fields {
 			if !slices.Contains(keyed, f.Name) {
 				changed = append(changed, f.Name)
@@ -192,12 +190,4 @@ func (w Write) changed(e *design.Entity) []string {
 		}
 	}
 	return changed
-}
-
-func attributeNames(attributes []design.Attribute) []string {
-	var names []string
-	for _, a := range attributes {
-		names = append(names, a.Name)
-	}
-	return names
 }

@@ -1,7 +1,27 @@
-// Package cost turns declared rates and sizes into capacity units, dollars and
-// findings, by the rules in DynamoDB's developer guide. It never chooses a key.
+// Package cost turns declared rates and sizes into capacity units, dollars and findings, by the
+// rules in DynamoDB's developer guide. It never chooses a key. A model builds its own [Workload],
+// and most programs need only the [Estimate]. In the source, read workload.go and then units.go.
 //
-// A model builds its own [Workload]; most programs need only the [Estimate].
+// What is counted:
+//
+//   - A query reads the bytes of each request in units of 4 KB, halved unless it is consistent.
+//     Each shard, and each field of an AnyOf, is a request, and the records are taken to divide
+//     evenly among them. Items that it discards are paid for, in proportion to their Count.
+//   - A create or a delete writes each item of the record in units of 1 KB, and its entry in each
+//     index that lists it.
+//   - An update is one consistent read, and the item. An index pays twice if its key changes, once
+//     if a projected attribute does, and otherwise nothing.
+//   - A transaction doubles the table's write units. The store uses one for an update, for a record
+//     with a version, and for a record of several items, which it also reads first. Index writes
+//     are counted once, since AWS does not say.
+//   - An LSI's reads and writes count against its table.
+//   - Until a move's contract step, every write goes to both layouts. Both are sized for the reads,
+//     so that a cutover can go back.
+//   - Storage is each item and index entry, plus 100 bytes. Point-in-time recovery covers the table
+//     and its LSIs.
+//
+// Retries, failed conditions, streams, the ledger, warm throughput, data transfer and the free tier
+// are not counted. Autoscaled capacity is priced at what the mean traffic needs.
 package cost
 
 import (
@@ -71,8 +91,8 @@ const defaultReturns = 10
 
 func (t Traffic) peak() float64 { return max(t.Peak, t.PerSecond) }
 
-// share returns the part of the records that have one typical value of a field,
-// or 0 if that is not known.
+// share returns the fraction of the records that have one typical value of a field, or 0 if that
+// is not known.
 func (w Entity) share(f *design.Field) float64 {
 	if n := w.Distinct[f.Name]; n > 0 {
 		return 1 / n
@@ -83,7 +103,7 @@ func (w Entity) share(f *design.Field) float64 {
 	return 0
 }
 
-// listed returns the part of the records that a sparse path holds: all, unless
+// listed returns the fraction of the records that a sparse path lists. That is all of them, unless
 // the declarations say otherwise.
 func (w Entity) listed(e *design.Entity, p *design.Path) float64 {
 	part := 1.0
@@ -100,9 +120,8 @@ func (w Entity) listed(e *design.Entity, p *design.Path) float64 {
 	return part
 }
 
-// hottest returns the part of a path's records and traffic that falls on its
-// busiest partition key before sharding, or 0 if that is not known. It takes
-// fields to be independent.
+// hottest returns the fraction of a path's records and traffic that its busiest partition key gets
+// before sharding, or 0 if that is not known. It assumes that the key's fields are independent.
 func (w Entity) hottest(e *design.Entity, p *design.Path) float64 {
 	part, fields := 1.0, p.PartitionFields()
 	for _, name := range fields {
@@ -120,6 +139,7 @@ func (w Entity) hottest(e *design.Entity, p *design.Path) float64 {
 	return 0
 }
 
+// covers reports whether fields has every name in wanted.
 func covers(fields, wanted []string) bool {
 	return !slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(fields, name) })
 }

@@ -7,12 +7,13 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// Named returns the entity as far as its declarations name it: its fields and fills.
+// Named returns a design's entity with only the declared fields and fills, for looking up fields
+// by their current and earlier names.
 func (e *Entity) Named() *design.Entity {
 	return &design.Entity{Fields: e.Fields, Fills: slices.Clone(e.Fills)}
 }
 
-// ValidateFills records the computed and converted fields that could not be kept right.
+// ValidateFills refuses the computed and converted fields that a store could not keep up to date.
 func (e *Entity) ValidateFills() {
 	named := e.Named()
 	for i, f := range e.Fills {

@@ -9,12 +9,12 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// maxAlternatives bounds the ways in which a record can match, since each is an
-// index entry or a copy.
+// maxAlternatives limits the ways in which a record can match an AnyOf, since each costs an index
+// entry or a copy.
 const maxAlternatives = 20
 
-// Alternatives returns the member's fields for the query's parameters, once for
-// each way in which a record can match.
+// Alternatives returns the entity's fields for the query's parameters. There is one list, unless
+// an AnyOf lets a record match in several ways.
 func Alternatives(q design.Query, m design.Member) [][]string {
 	choices := [][]string{nil}
 	for _, name := range q.Equal {
@@ -76,11 +76,12 @@ func (p *Pattern) validate(m *Model) {
 	}
 }
 
-// needsScan reports whether only a scan, or an index of all records, can list a
-// member's records: it has no condition, and no pinned key has them in one partition.
+// needsScan reports whether only a scan, or an index of all its records, could list an entity.
+// That is so if the pattern has no condition, and no pinned key puts all the records in one
+// partition.
 func (m *Model) needsScan(member design.Member) bool {
 	e := m.Entity(member.Entity)
-	t := cmp.Or(m.Table(e.Table), &Table{}) // An entity with none has its own fault.
+	t := cmp.Or(m.Table(e.Table), &Table{}) // An entity with no table has a fault of its own.
 	varies := func(a design.Attribute) bool {
 		_, marked := e.Marks[a.Name]
 		parts := e.Templates[a.Name]

@@ -71,7 +71,7 @@ func parseVariable(name, encoding, digits string) (design.Part, error) {
 	return p, fmt.Errorf("%q is not text, lower, upper, ordered, or padded or hex with a width", encoding+digits)
 }
 
-// FormatTemplate undoes [ParseTemplate].
+// FormatTemplate returns the text that [ParseTemplate] reads as these parts.
 func FormatTemplate(parts []design.Part) string {
 	literal := strings.NewReplacer(`\`, `\\`, `{`, `\{`, `}`, `\}`)
 	var b strings.Builder

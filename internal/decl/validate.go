@@ -15,7 +15,7 @@ const invalid = "declaration-invalid"
 // An ID goes into keys, table names and logical IDs.
 var validID = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 
-// Validate records the faults that the declarations have by themselves.
+// Validate records the faults that can be found without a design or a history.
 func (m *Model) Validate() {
 	seen := map[[2]string]*Site{}
 	for _, s := range m.sites() {
@@ -178,6 +178,7 @@ func validShards(s *Site, n int) {
 	}
 }
 
+// validateJobs checks the fields that hold the version, the timestamps and the expiry.
 func (e *Entity) validateJobs(m *Model) {
 	job := func(name, job, fix string, types ...design.Type) {
 		if name == "" {

@@ -6,18 +6,18 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// chain is the needs of one entity that one path serves.
+// chain is a group of one entity's needs that a single path serves.
 //
-// A need reads a path if its parameters are the path's first fields, and its
-// order the next. So it asks that each of some sets of fields begins the path:
-// its parameters, those and its first order field, and so on. Needs can share a
-// path exactly when, of any two of their sets, one contains the other.
+// A path serves a need if the need's parameters are the path's first fields, in any order, and its
+// order fields come next. So each need requires some sets of fields to be prefixes of the path:
+// its parameters, those plus its first order field, and so on. Needs can share a path exactly
+// when, of any two such sets, one contains the other.
 type chain struct {
 	entity *design.Entity
 	needs  []*need
 	sets   [][]string // smallest first
-	// partition counts the fields of the partition key: the fewest parameters.
-	// If fixed, no need with fewer may join.
+	// partition is the number of fields in the partition key, which is the fewest parameters that
+	// any of the needs has. If fixed is set, a need with fewer may not join.
 	partition int
 	fixed     bool
 
@@ -34,7 +34,7 @@ func newChain(e *design.Entity, n *need, m design.Member) *chain {
 	return c
 }
 
-// join returns the chain that serves both, or nil.
+// join returns a chain that serves the needs of both, or nil if no path can.
 func (c *chain) join(o *chain) *chain {
 	if c.shards != o.shards || !slices.Equal(c.conditions, o.conditions) || c.fixed && o.partition < c.partition {
 		return nil
@@ -73,7 +73,8 @@ func (c *chain) fields() []string {
 	return fields
 }
 
-// when returns the conditions that the path's own fields do not imply.
+// when returns the conditions that the path must store. It leaves out "is present" for the path's
+// own optional fields, since a record without one gets no key anyway.
 func (c *chain) when() []design.Condition {
 	var when []design.Condition
 	fields := c.fields()
@@ -85,8 +86,8 @@ func (c *chain) when() []design.Condition {
 	return when
 }
 
-// grow returns the seed with the other open needs of its entity that are best
-// served with it.
+// grow adds to a chain the other unserved needs of its entity that are best served by the same
+// path.
 func (g *grid) grow(seed *chain) *chain {
 	first := seed.needs[0]
 	var rest []*chain
@@ -101,8 +102,8 @@ func (g *grid) grow(seed *chain) *chain {
 	return s.best[0]
 }
 
-// search finds the fewest chains that hold some needs. Its first answer is the
-// greedy one, and a budget of steps bounds the hunt for a better.
+// search looks for the fewest chains that hold some needs. Its first answer is the greedy one, and
+// it looks for a better one until its budget of tries runs out.
 type search struct {
 	best   []*chain
 	budget int

@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
-// Contract returns the head's design without what the model no longer needs, or
-// nil if there is nothing to remove. The head must serve the model.
+// Contract returns the last step's design without what the model no longer needs, or nil if a
+// contract step would remove nothing. That design must serve the model.
 func Contract(m *decl.Model, h design.History) (*design.Design, design.Findings) {
 	p := newPast(h, 0)
 	r := &run{model: m, past: p, out: p.head.Clone()}
@@ -30,6 +31,8 @@ func Contract(m *decl.Model, h design.History) (*design.Design, design.Findings)
 	return r.out, nil
 }
 
+// contract removes the paths, copies, indexes, old field names and fills that no pattern uses and
+// no pin asks for.
 func (g *grid) contract() {
 	g.pinPaths()
 	g.staleCopies()
@@ -67,9 +70,9 @@ func (g *grid) contract() {
 	g.table.Expiry = g.expiry()
 }
 
-// drop removes the attributes that the user wrote should go.
+// drop removes the attributes that the user declared as Dropped, or replaced by a Converted field.
 func (g *grid) drop(d *decl.Entity, e *design.Entity, names []string) {
-	needed := slices.Concat(KeyedFields(e), derivedAttributes(&e.Layout), e.Layout.Has, sortedKeys(e.Layout.Marks), sortedKeys(e.Layout.Copies[0].Marks))
+	needed := slices.Concat(codec.KeyedFields(e), derivedAttributes(&e.Layout), e.Layout.Has, sortedKeys(e.Layout.Marks), sortedKeys(e.Layout.Copies[0].Marks))
 	for _, name := range names {
 		if slices.Contains(needed, name) {
 			g.run.fault(&d.Site, "drop-refused", fmt.Sprintf("drops %q, which its keys or marks still need", name), "remove it from Dropped, or take it out of the pinned keys and marks")

@@ -20,14 +20,15 @@ func copyMark(i, n int, name string) design.Value {
 	return design.Value{Type: design.String, Text: name}
 }
 
-// addCopies serves an any-of in one request, by a copy for each alternative in
-// partitions of the pattern's own. The primary items stay as they are.
+// addCopies serves an AnyOf in one request. It stores a copy of each record for each of the
+// fields, in partitions that only this pattern uses, and leaves the primary items as they are. If
+// only a new table has room for them, it says why.
 func (g *grid) addCopies(p *decl.Pattern) (outgrown string) {
 	room := g.table.Sort != nil
 	for _, m := range p.Query.Members {
 		e := g.d.Entity(m.Entity)
 		if e == nil {
-			return "" // its keys have a finding
+			return "" // The entity got no keys, and a finding says why.
 		}
 		room = room && g.stringKeys(g.run.model.Entity(m.Entity)) && !e.Layout.Copies[0].Paths[0].Partition[0].Natural()
 	}
@@ -44,7 +45,8 @@ func (g *grid) addCopies(p *decl.Pattern) (outgrown string) {
 	return ""
 }
 
-// tryCopies adds the pattern's copies under its nth name, if that is vacant.
+// tryCopies adds the pattern's copies under the nth name that their partitions could have. It
+// fails if items from an earlier step may still have those keys.
 func (g *grid) tryCopies(p *decl.Pattern, n int) bool {
 	group := p.ID
 	if n > 1 {
@@ -74,8 +76,8 @@ func (g *grid) tryCopies(p *decl.Pattern, n int) bool {
 	return false
 }
 
-// newCopy returns the copy for the ith alternative. Its key holds the record's
-// whole identity, unless the pattern asserts that less is unique.
+// newCopy returns the copy for the ith field of an AnyOf. Its key holds the record's whole key,
+// unless the pattern is Unique.
 func (g *grid) newCopy(n *need, m design.Member, group string, i int) design.Copy {
 	e, used := g.d.Entity(m.Entity), slices.Concat(n.equal(m), n.order(m))
 	c := design.Copy{ID: group + "/" + copyTag(i)}
@@ -94,7 +96,8 @@ func (g *grid) newCopy(n *need, m design.Member, group string, i int) design.Cop
 	return c
 }
 
-// asserts reports whether the copy is keyed by just what the pattern says is unique.
+// asserts reports whether the copy is keyed by exactly the fields that a Unique pattern says are
+// unique.
 func asserts(p *decl.Pattern, entity string, c *design.Copy) bool {
 	return p.Unique && slices.ContainsFunc(needsOf(p), func(n *need) bool {
 		m, ok := n.member(entity)
@@ -102,8 +105,9 @@ func asserts(p *decl.Pattern, entity string, c *design.Copy) bool {
 	})
 }
 
-// staleCopies stops the use of copies whose keys rest on an assertion that no
-// pattern makes any more, since they would refuse records that are now allowed.
+// staleCopies stops patterns from using the copies that were keyed for a Unique which is no longer
+// declared. Such a copy would refuse records that are now allowed, so a contract step must remove
+// it.
 func (g *grid) staleCopies() {
 	for i := range g.d.Entities {
 		e := &g.d.Entities[i]
@@ -116,14 +120,16 @@ func (g *grid) staleCopies() {
 	}
 }
 
-// restsOnAssertion reports whether two records can claim one key of the copy.
+// restsOnAssertion reports whether two records could want the same key for the copy, so that only
+// Unique keeps them apart.
 func restsOnAssertion(l *design.Layout, c *design.Copy) bool {
 	return !subset(l.Key, c.Paths[0].Fields()) || slices.ContainsFunc(l.Copies, func(o design.Copy) bool {
 		return o.ID != c.ID && o.Paths[0].Overlaps(&c.Paths[0])
 	})
 }
 
-// uniquePlans is [grid.plans] among the copies that enforce the pattern's assertion.
+// uniquePlans is [grid.plans] for a Unique pattern. It considers only the copies that enforce the
+// uniqueness.
 func (g *grid) uniquePlans(p *decl.Pattern) []*design.Plan {
 	for _, m := range p.Query.Members {
 		e := g.d.Entity(m.Entity)

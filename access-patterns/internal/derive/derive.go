@@ -1,36 +1,57 @@
-// Package derive chooses the keys and indexes that serve a model's patterns.
+// Package derive chooses the keys and indexes that serve a model's patterns. Read derive.go first,
+// and then grid.go.
 //
-// Each table is a grid, with a row for each entity and a column for each index.
-// A cell holds one path. Derivation starts from the frozen grid and only fills
-// empty cells; [Contract] empties those that nothing uses. Whether a pattern is
-// served is always asked of [design.Design.Serve], which is what a store asks.
+// Each table is a grid, with a row for each entity and a column for the table's own key and for
+// each index. A cell holds one path: the partition fields and sort fields under which the entity is
+// listed there, and perhaps a condition. [Add] starts from the frozen grid and only fills empty
+// cells. [Contract] empties the cells that nothing uses.
+//
+//  1. An entity's path in the table is its declared key. Entities with the same partition fields
+//     share partitions. A tag in the sort key ("track#") tells them apart, and a collection of only
+//     some of them gets a common prefix ("whole_department/"). A parent that two collections share
+//     is put between their children. In a GSI or a frozen table, a child goes to the far side of
+//     its parent by the prefix "!/" or "~/".
+//  2. Patterns are taken in a fixed order: consistent ones, then most entities, whole records
+//     before views, most parameters, most order fields, then ID. Among collections of one size,
+//     the one with the fewest GSIs left to it goes first. Rates and the order of declaration play
+//     no part.
+//  3. A pattern that no path serves gets a cell in the lowest GSI with room, or else a new GSI.
+//     Patterns whose fields nest, such as country, and country and state, share one path.
+//  4. A path is kept only if the pattern then reads no other entity's items, and no pattern that
+//     was served starts to.
+//
+// An AnyOf in one request stores each record once for each of its fields. With derived keys the
+// copies get partitions of their own. With natural keys, if one of the fields is the partition key,
+// the table is keyed by the parameter and that field's copy is the primary item.
+//
+// The result is not always minimal: the search for each entity's paths is bounded, and collections
+// are taken one at a time. Whether a pattern is served is always asked of [design.Design.Serve],
+// which is also what a store asks.
 package derive
 
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
-// Result is the design that serves a model, reached by only adding to Base.
+// Result is the design that serves a model. It was reached from Base by adding only.
 type Result struct {
 	// Base is the frozen design that derivation started from.
 	Base, Design *design.Design
 	Reshapes     []design.Reshaping
-	// Findings holds warnings. If it holds anything else, Design is nil.
+	// Findings holds warnings and faults. With any fault, Design is nil.
 	Findings design.Findings
-	// Partial is then what the sound declarations give, if that is valid. It is
-	// for further checks, and must not be frozen.
+	// Partial is then the design of the declarations that have no fault, if that is valid. It lets
+	// `check` report more in one run, and must not be frozen.
 	Partial *design.Design
 }
 
-// run is one derivation.
+// run holds the state of one derivation.
 type run struct {
 	model *decl.Model
 	past  *past
@@ -41,9 +62,9 @@ type run struct {
 	found    design.Findings
 }
 
-// Add derives the design that follows a history. If supersedes is not zero, it
-// starts from the design before that step. A declaration with faults of its own
-// is left out, so that one run reports all else.
+// Add derives the design that follows a history. If supersedes is not zero, it starts from the
+// design before that step. It leaves out a declaration that has faults and goes on, so that one
+// run reports every fault.
 func Add(m *decl.Model, h design.History, supersedes int) Result {
 	p := newPast(h, supersedes)
 	r := &run{model: m, past: p, out: p.base.Clone(), found: m.AllFaults()}
@@ -79,8 +100,8 @@ func (r *run) fault(s *decl.Site, code, problem, fix string) {
 	r.found = append(r.found, s.Finding(code, problem, fix))
 }
 
-// Compile returns the faults that the codec finds in a design, each at the
-// declaration that it concerns.
+// Compile returns the faults that the codec finds in a design. Each names its entity or table, and
+// gets the place of that declaration.
 func Compile(m *decl.Model, d *design.Design) design.Findings {
 	_, err := codec.Compile(d)
 	found, _ := err.(design.Findings) //nolint:errorlint // Compile's error is exactly this
@@ -95,7 +116,8 @@ func Compile(m *decl.Model, d *design.Design) design.Findings {
 	return found
 }
 
-// retire marks the frozen entities that are no longer declared.
+// retire marks the frozen entities that are no longer declared. It refuses one unless the user
+// said that its records may go.
 func (r *run) retire() {
 	m := r.model
 	for i := range r.out.Entities {
@@ -120,89 +142,4 @@ func (r *run) reshape(reshape design.Reshaping) {
 		r.fault(&r.model.Site, "reshape-target", fmt.Sprintf("reshapes %s into an entity that is frozen already", reshape.From), "give the new entities new IDs")
 	}
 	r.reshapes = append(r.reshapes, reshape)
-}
-
-// table derives one declared table: in its frozen table if that can serve it,
-// and otherwise in a new one.
-func (r *run) table(t *decl.Table) {
-	if current := r.current(t); current != nil {
-		why := outgrown(t, current)
-		if why == "" {
-			g := r.newGrid(t, *current, false)
-			if why = g.fill(); why == "" {
-				g.commit()
-				return
-			}
-		}
-		if t.Existing && named(current.Name, cmp.Or(t.Name, t.ID)) {
-			r.fault(&t.Site, "table-existing", "belongs to another stack, and needs a new table because "+why,
-				"remove Existing so that Keyshift makes the new table, or give Named the table that its owner will make")
-			return
-		}
-	}
-	g := r.newGrid(t, r.newTable(t), true)
-	g.fill()
-	g.commit()
-}
-
-// current returns the frozen table that realises a declared one, or nil.
-func (r *run) current(t *decl.Table) *design.Table {
-	var last *design.Table
-	for i := range r.out.Tables {
-		own := &r.out.Tables[i]
-		if own.Name == cmp.Or(t.Name, t.ID) && r.model.Table(own.ID) == nil {
-			own.ID = t.ID
-		}
-		if own.ID != t.ID {
-			continue
-		}
-		if slices.ContainsFunc(r.past.base.Entities, func(e design.Entity) bool { return !e.Retired && e.Layout.Table == own.Name }) {
-			return own
-		}
-		last = own
-	}
-	if last != nil && last.Name != cmp.Or(t.Name, t.ID) && r.past.left(last.Name) {
-		return nil
-	}
-	return last
-}
-
-// outgrown says why the table's pins need another table, or returns "".
-func outgrown(t *decl.Table, current *design.Table) string {
-	if t.Name != "" && !named(current.Name, t.Name) {
-		return "its name changed"
-	}
-	if t.Key != nil && !slices.Equal(t.Key, current.Primary().Keys()) {
-		return "its key changed"
-	}
-	for _, x := range t.Indexes {
-		if have := current.Index(x.Name); x.Local && (have == nil || !sameIndex(*have, pinnedIndex(x, current))) {
-			return "an LSI cannot be added to a table, or changed"
-		}
-	}
-	return ""
-}
-
-var suffix = regexp.MustCompile(`^(-[0-9]+)?$`)
-
-// named reports whether name is one that [unused] can make of wanted.
-func named(name, wanted string) bool {
-	rest, ok := strings.CutPrefix(name, wanted)
-	return ok && suffix.MatchString(rest)
-}
-
-// unused returns wanted, with a suffix if that is taken.
-func unused(wanted string, taken func(string) bool) string {
-	name := wanted
-	for n := 2; taken(name); n++ {
-		name = fmt.Sprintf("%s-%d", wanted, n)
-	}
-	return name
-}
-
-// newTable names a table. A name is never used again, since a table that has
-// left the stack is retained.
-func (r *run) newTable(t *decl.Table) design.Table {
-	taken := func(name string) bool { return r.past.tables[name] || r.out.Table(name) != nil }
-	return design.Table{ID: t.ID, Name: unused(cmp.Or(t.Name, t.ID), taken)}
 }

@@ -17,8 +17,8 @@ func (g *grid) expiry() string {
 	return name
 }
 
-// setExpiry turns on time to live, unless the table is still the target of a
-// move, whose verification DynamoDB's deletes would upset.
+// setExpiry sets the table's time to live. It does not turn one on while records are moving into
+// the table, since DynamoDB's deletes would look like differences when the move is verified.
 func (g *grid) setExpiry() {
 	want := g.expiry()
 	if want != "" && want != g.table.Expiry {
@@ -40,8 +40,9 @@ func (g *grid) setExpiry() {
 	g.table.Expiry = want
 }
 
-// refuseAccidentalExpiry reports the entities whose records still hold a number
-// under the attribute, although their structs no longer do.
+// refuseAccidentalExpiry refuses to turn on a time to live that would delete the records of
+// another entity, because they hold a number under the same name. That can be so even after the
+// field has left the entity's struct.
 func (g *grid) refuseAccidentalExpiry(attribute string) {
 	for _, d := range g.rows {
 		e := g.d.Entity(d.ID)

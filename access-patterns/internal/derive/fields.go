@@ -6,11 +6,13 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
-// mergeEntity brings an entity's fields, jobs and fills into the design.
+// mergeEntity brings an entity's declared fields, version, timestamps, expiry and fills into the
+// design.
 func (r *run) mergeEntity(d *decl.Entity) {
 	e := r.out.Entity(d.ID)
 	if e == nil {
@@ -30,9 +32,9 @@ func (r *run) mergeEntity(d *decl.Entity) {
 	slices.SortFunc(e.Fields, func(a, b design.Field) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// adviseRename warns if a required field has gone and one of its type has come,
-// which is how an edited tag looks. It refuses a name that has only been respelled,
-// since records would read as zero, and a put would drop their value.
+// adviseRename warns if a required field has gone and one of the same type has come, since that is
+// what an edited tag looks like. If the two names differ only in spelling, it refuses: old records
+// would read as zero, and a put would drop their value.
 func (r *run) adviseRename(d *decl.Entity, e *design.Entity) {
 	for _, old := range e.Fields {
 		kept := func(f design.Field) bool { return f.Name == old.Name || slices.Contains(f.Was, old.Name) }
@@ -54,6 +56,7 @@ func (r *run) adviseRename(d *decl.Entity, e *design.Entity) {
 	}
 }
 
+// exactField is [design.Entity.Field], but does not match a field's earlier names.
 func exactField(e *design.Entity, name string) *design.Field {
 	if f := e.Field(name); f != nil && f.Name == name {
 		return f
@@ -61,6 +64,8 @@ func exactField(e *design.Entity, name string) *design.Field {
 	return nil
 }
 
+// mergeField brings one declared field into a frozen entity. It refuses a change of type or unit
+// that would misread the stored records.
 func (r *run) mergeField(d *decl.Entity, e *design.Entity, f design.Field) {
 	if other := e.Field(f.Name); other != nil && other.Name != f.Name {
 		r.fault(&d.Site, "rename-refused", fmt.Sprintf("has a field %q, which is an earlier name of %q", f.Name, other.Name), "use another name: older programs take that one to mean the renamed field")
@@ -74,9 +79,9 @@ func (r *run) mergeField(d *decl.Entity, e *design.Entity, f design.Field) {
 	}
 	// Old records may lack a field that has ever been optional.
 	frozen.Optional = frozen.Optional || f.Optional
-	keyed := slices.ContainsFunc(KeyedFields(e), func(name string) bool { return e.Field(name) == frozen })
+	keyed := slices.ContainsFunc(codec.KeyedFields(e), func(name string) bool { return e.Field(name) == frozen })
 	if frozen.Format != f.Format && (frozen.Format.OfTime() || f.Format.OfTime()) {
-		// Any time field reads RFC 3339, and compares it as an instant. No other spelling mixes with another.
+		// Every time field can read RFC 3339, so a field that is in no key may leave that format. No other two formats mix.
 		if keyed || frozen.Type == design.Number || frozen.Type == design.String && frozen.Format.OfTime() || frozen.Type == design.Time && f.Type != design.Time {
 			r.fault(&d.Site, "field-type-changed", fmt.Sprintf("has %q in another spelling or unit than its records hold", f.Name),
 				"store the new spelling under a new name, and declare ap.Converted from the old one. If no stage has this step yet, as after a baseline that refused, freeze the step afresh")
@@ -87,7 +92,7 @@ func (r *run) mergeField(d *decl.Entity, e *design.Entity, f design.Field) {
 	if frozen.Type == f.Type {
 		return
 	}
-	// An any or a marshaler may read what the records hold. A list cannot read a string.
+	// An interface or a type with its own marshaler may be able to read the stored type. A plain list or map cannot read a string.
 	open := (frozen.Type == design.Document || f.Type == design.Document) && !d.HasFixedType(f.Name)
 	loose := frozen.Type.Stored() == f.Type.Stored() || open
 	if !loose || keyed {
@@ -98,7 +103,8 @@ func (r *run) mergeField(d *decl.Entity, e *design.Entity, f design.Field) {
 	frozen.Type = f.Type
 }
 
-// addField adds a field to a frozen entity, or renames the one that it was.
+// addField adds a field to a frozen entity or, if it has an earlier name there, renames that
+// field.
 func (r *run) addField(d *decl.Entity, e *design.Entity, f design.Field) *design.Field {
 	e.Removed = without(e.Removed, f.Name)
 	for _, was := range slices.Backward(f.Was) {
@@ -110,7 +116,7 @@ func (r *run) addField(d *decl.Entity, e *design.Entity, f design.Field) *design
 	// Older records, and older programs, lack a new field unless it is filled.
 	f.Optional = f.Optional || !d.Filled(f.Name)
 	if n := len(f.Was); n > 0 {
-		f.Alias = f.Was[n-1] // an attribute that no step froze
+		f.Alias = f.Was[n-1] // Records may have the old name, although no step froze it.
 	}
 	e.Fields = append(e.Fields, f)
 	return &e.Fields[len(e.Fields)-1]
@@ -128,7 +134,8 @@ func (r *run) rename(d *decl.Entity, e *design.Entity, f *design.Field, to strin
 	f.Name, f.Was = to, append(f.Was, f.Name)
 }
 
-// undeclared makes optional the frozen fields that the program no longer writes.
+// undeclared marks as optional the frozen fields that have left the struct, since new records lack
+// them.
 func (r *run) undeclared(d *decl.Entity, e *design.Entity) {
 	for i := range e.Fields {
 		f := &e.Fields[i]
@@ -142,8 +149,8 @@ func (r *run) undeclared(d *decl.Entity, e *design.Entity) {
 	}
 }
 
-// keysOldItems reports whether a stage may still write an item that needs the
-// field for its primary key.
+// keysOldItems reports whether the field is in a primary key that some stage may still write: that
+// of any step since the last contract step.
 func (r *run) keysOldItems(e *design.Entity, f *design.Field) bool {
 	is := func(name string) bool { return e.Field(name) == f }
 	for _, s := range r.past.line {
@@ -155,18 +162,4 @@ func (r *run) keysOldItems(e *design.Entity, f *design.Field) bool {
 		}
 	}
 	return false
-}
-
-// KeyedFields returns the fields that decide any of an entity's keys.
-func KeyedFields(e *design.Entity) []string {
-	var names []string
-	for _, c := range e.Layout.Copies {
-		for _, p := range c.Paths {
-			names = append(names, p.Fields()...)
-			for _, when := range p.When {
-				names = append(names, when.Field)
-			}
-		}
-	}
-	return sorted(names)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
@@ -24,12 +25,7 @@ func (r *run) mergeFills(d *decl.Entity, e *design.Entity) {
 		r.mergeFill(d, e, f)
 	}
 	// Frozen defaults stay first, since a later one may read their outputs.
-	age := func(f design.Fill) int {
-		if r.past.fill(e.ID, f) != nil {
-			return 0
-		}
-		return 1
-	}
+	age := func(f design.Fill) int { return firstIf(r.past.fill(e.ID, f) != nil) }
 	slices.SortStableFunc(e.Fills, func(a, b design.Fill) int { return cmp.Compare(age(a), age(b)) })
 	ordered := e.OrderFills()
 	for i, f := range e.Fills {
@@ -45,8 +41,8 @@ func (r *run) mergeFills(d *decl.Entity, e *design.Entity) {
 	}
 }
 
-// declaredFills returns an entity's fills. One of Keyshift's own functions keeps
-// the name that it was frozen under, although a rename has changed its arguments.
+// declaredFills returns an entity's declared fills. Keyshift's own functions are named after their
+// fields, so a rename would make one look new: it keeps the name that it was frozen under.
 func (r *run) declaredFills(d *decl.Entity, e *design.Entity) []design.Fill {
 	declared := slices.Clone(d.Fills)
 	for i, f := range declared {
@@ -60,9 +56,9 @@ func (r *run) declaredFills(d *decl.Entity, e *design.Entity) []design.Fill {
 	return declared
 }
 
-// givesWay reports whether a frozen fill that is no longer declared must end at
-// once, because it would overwrite what the program now sets. Any other stays
-// until a contract step, for the previous release.
+// givesWay reports whether a frozen fill that is no longer declared must end in this step, because
+// it would overwrite what the program now sets. Any other such fill stays until a contract step,
+// since the previous release relies on it.
 func givesWay(d *decl.Entity, e *design.Entity, f design.Fill) bool {
 	switch f.Kind {
 	case design.Computed:
@@ -74,7 +70,7 @@ func givesWay(d *decl.Entity, e *design.Entity, f design.Fill) bool {
 	}
 }
 
-// declares reports whether the program has any of these fields of the design.
+// declares reports whether the struct has any of these frozen fields, under its current name.
 func declares(d *decl.Entity, e *design.Entity, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return d.Field(e.Current(name)) != nil })
 }
@@ -107,8 +103,8 @@ func (r *run) mergeFill(d *decl.Entity, e *design.Entity, fill design.Fill) {
 	e.Fills = append(e.Fills, fill)
 }
 
-// admitKept refuses a new computed or converted field that a migration could not
-// make from the records of the frozen entity was.
+// admitKept refuses a new computed or converted field that a migration could not make from the
+// stored records. was is the entity as it is frozen.
 func (r *run) admitKept(d *decl.Entity, e, was *design.Entity, fill design.Fill) {
 	for _, name := range fill.Outputs {
 		old := was.Field(name)
@@ -138,8 +134,8 @@ func (r *run) admitKept(d *decl.Entity, e, was *design.Entity, fill design.Fill)
 	}
 }
 
-// admitEnd refuses to make a computed field an ordinary one in the same release that
-// stops writing its input. The previous release would compute it from nothing.
+// admitEnd refuses to make a computed field an ordinary one in the same release that stops writing
+// its input. The previous release would go on computing it, from a missing value.
 func (r *run) admitEnd(d *decl.Entity, e *design.Entity, f design.Fill) {
 	if slices.ContainsFunc(d.Fills, func(g design.Fill) bool { return g.Kind == design.Computed && e.Overlap(f.Outputs, g.Outputs) }) {
 		return
@@ -152,16 +148,14 @@ func (r *run) admitEnd(d *decl.Entity, e *design.Entity, f design.Fill) {
 	}
 }
 
-// keysCopies reports whether a field decides which items a record has, or their keys.
+// keysCopies reports whether a field decides which items a record is stored as, or their primary
+// keys.
 func keysCopies(e *design.Entity, field string) bool {
-	return slices.ContainsFunc(e.Layout.Copies, func(c design.Copy) bool {
-		p := &c.Paths[0]
-		return slices.Contains(p.Fields(), field) || slices.ContainsFunc(p.When, func(c design.Condition) bool { return c.Field == field })
-	})
+	return slices.ContainsFunc(e.Layout.Copies, func(c design.Copy) bool { return slices.Contains(codec.PathInputs(&c.Paths[0]), field) })
 }
 
-// followOptional makes the outputs of a fill optional if a record may lack its
-// inputs, and then gets none. A computed Go function is called all the same.
+// followOptional marks the outputs of a fill as optional if a record may lack its inputs, and so
+// get no outputs. That does not apply to a computed Go function, which is called even then.
 func (r *run) followOptional(e *design.Entity, f design.Fill) {
 	source := e
 	if f.Kind == design.Converted {
@@ -179,8 +173,8 @@ func (r *run) followOptional(e *design.Entity, f design.Fill) {
 	}
 }
 
-// endFills takes out of a contract step's entity its conversions with their old
-// fields, and the other fills that are no longer declared or lose a field.
+// endFills removes the fills that a contract step ends: every conversion, and any fill that is no
+// longer declared or that loses a field. It returns the old fields of the conversions.
 func (g *grid) endFills(d *decl.Entity, e *design.Entity) (replaced []string) {
 	declared := g.run.declaredFills(d, e)
 	e.Fills = slices.DeleteFunc(e.Fills, func(f design.Fill) bool {

@@ -8,25 +8,26 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
-// grid is one physical table while it is derived. It works on a copy, so that
-// an attempt that needs a new table can be thrown away.
+// grid is one physical table while its keys are being derived. It works on a copy of the design,
+// so that the attempt can be thrown away if a new table turns out to be needed.
 //
-// A path or copy that must serve nothing, because it is on its way out, is
-// marked Pending here: Serve then passes over it, and it still fills its cell.
+// A path or copy that is on its way out is marked Pending here. It then still fills its cell, but
+// Serve does not use it.
 type grid struct {
 	run      *run
 	declared *decl.Table
 	// d has the one table, and the entities that are in it so far.
 	d     *design.Design
 	table *design.Table
-	// fresh says that the table is new, and frozen counts its frozen indexes.
+	// fresh says that the table is new. frozen is the number of its indexes that earlier steps made.
 	fresh  bool
 	frozen int
 
+	// rows, patterns and needs are the table's declarations that have no fault.
 	rows     []*decl.Entity
 	patterns []*decl.Pattern
 	needs    []*need
-	// guarded holds the index and partitions of each need that is served so far.
+	// guarded holds the index and the partition key that each served need reads, so that no new path spoils it.
 	guarded map[*need]design.Path
 	// earlier holds the layouts that stages may have written to the table.
 	earlier map[string][]*design.Layout
@@ -36,7 +37,8 @@ type grid struct {
 	found              design.Findings
 }
 
-// cell names a path. The index is "" for the table, and so for the whole copy.
+// cell names one path of an entity. The index is "" for the table's own key, and the cell then
+// stands for the whole copy.
 type cell struct{ entity, copy, index string }
 
 func (r *run) newGrid(declared *decl.Table, t design.Table, fresh bool) *grid {
@@ -66,8 +68,8 @@ func (g *grid) fault(s *decl.Site, code, problem, fix string) {
 	g.found = append(g.found, s.Finding(code, problem, fix))
 }
 
-// fill gives every entity a layout and every pattern a path. If only a new table
-// can do that, it says why. A fresh table reports a finding instead.
+// fill gives every entity a layout and every pattern a path. If only a new table can do that, it
+// says why. If the table is new already, it records a finding instead.
 func (g *grid) fill() (outgrown string) {
 	if g.fresh {
 		g.shapeTable()
@@ -77,7 +79,7 @@ func (g *grid) fill() (outgrown string) {
 	arriving := g.arrivals()
 	g.pinPaths()
 	g.staleCopies()
-	if arriving == nil && g.settled() {
+	if arriving == nil && g.complete() {
 		return ""
 	}
 	g.guard(g.needs...)
@@ -95,9 +97,9 @@ func (g *grid) fill() (outgrown string) {
 	return g.servePatterns()
 }
 
-// settled reports whether the grid serves every pattern as it stands, which is
-// the usual case, and if so gives its advice.
-func (g *grid) settled() bool {
+// complete reports whether the grid serves every pattern as it stands, which is the usual case. If
+// so, it records the warnings about them.
+func (g *grid) complete() bool {
 	all := make([][]*design.Plan, len(g.patterns))
 	for i, p := range g.patterns {
 		if all[i] = g.plans(p); all[i] == nil {
@@ -110,7 +112,7 @@ func (g *grid) settled() bool {
 	return true
 }
 
-// servePatterns fills cells for the needs that lack them, in their fixed order.
+// servePatterns gives a path to each need that has none, in the order of [compareNeeds].
 func (g *grid) servePatterns() (outgrown string) {
 	refused := map[*decl.Pattern]bool{}
 	for rest := slices.Clone(g.needs); len(rest) > 0; {
@@ -135,7 +137,8 @@ func (g *grid) servePatterns() (outgrown string) {
 	return ""
 }
 
-// advise warns of what a served pattern will not do as its user may expect.
+// advise warns about a pattern that is served, but reads other entities' items or misses old
+// records.
 func (g *grid) advise(p *decl.Pattern, plans []*design.Plan) {
 	warn := func(code, problem, fix string) { g.found = append(g.found, p.Warning(code, problem, fix)) }
 	var others, unfilled []string
@@ -159,8 +162,8 @@ func (g *grid) advise(p *decl.Pattern, plans []*design.Plan) {
 	}
 }
 
-// holdSuperseded keeps derivation out of the cells that a superseded step
-// filled, since a stage that applied it has other keys in them.
+// holdSuperseded reserves the cells that a superseded step filled. A stage that applied that step
+// has its keys in those attributes, so no new path may use them.
 func (g *grid) holdSuperseded() {
 	for i := range g.d.Entities {
 		e := &g.d.Entities[i]
@@ -186,7 +189,7 @@ func (g *grid) holdSuperseded() {
 	}
 }
 
-// commit writes the grid to the run's design.
+// commit copies the finished grid into the run's design.
 func (g *grid) commit() {
 	out := g.run.out
 	g.table.NoStream, g.table.Existing = g.declared.NoStream, g.declared.Existing
@@ -205,8 +208,8 @@ func (g *grid) commit() {
 	g.run.found = append(g.run.found, g.found...)
 }
 
-// sweep empties the cells that are not to be kept, and records the attributes
-// that this frees as removed.
+// sweep empties the cells that keep rejects. It lists the key attributes that only they used as
+// removed, so that a contract step deletes them from the items.
 func sweep(e *design.Entity, keep func(cell) bool) {
 	l := &e.Layout
 	freed := without(derivedAttributes(l), l.KeyOnly...)

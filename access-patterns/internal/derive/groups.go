@@ -7,8 +7,11 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
-// keyDepth returns how many of each member's key fields a need uses, if the
-// declared keys alone can serve it, and otherwise -1.
+// This file orders entities within a partition of the table. A family is a collection or a union
+// that the table's own key can serve. Entities that families link, directly or not, are kin.
+
+// keyDepth returns how many key fields of each entity a need uses, if the declared keys can serve
+// it without an index. Otherwise it returns -1.
 func (g *grid) keyDepth(n *need) int {
 	depth := len(n.Equal) + len(n.Order)
 	lead := g.run.model.Entity(n.Members[0].Entity)
@@ -30,8 +33,7 @@ func (g *grid) keyDepth(n *need) int {
 	return depth
 }
 
-// families returns the needs of several entities, d among them, that the table
-// itself can serve.
+// families returns the families that d is in.
 func (g *grid) families(d *decl.Entity) []*need {
 	var all []*need
 	for _, n := range g.needs {
@@ -42,7 +44,7 @@ func (g *grid) families(d *decl.Entity) []*need {
 	return all
 }
 
-// kin returns d and all the entities that families link it to, nearest first.
+// kin returns d and every entity that families link it to, nearest first.
 func (g *grid) kin(d *decl.Entity) []*decl.Entity {
 	all := []*decl.Entity{d}
 	for i := 0; i < len(all); i++ {
@@ -57,8 +59,8 @@ func (g *grid) kin(d *decl.Entity) []*decl.Entity {
 	return all
 }
 
-// byKinship orders entities so that each follows one that it is read with, and
-// can take its partitions.
+// byKinship orders entities so that each comes after one that it is read with, whose partition key
+// it can then copy.
 func (g *grid) byKinship(entities []*decl.Entity) []*decl.Entity {
 	var order []*decl.Entity
 	placed := slices.DeleteFunc(slices.Clone(g.rows), func(d *decl.Entity) bool { return g.d.Entity(d.ID) == nil })
@@ -75,7 +77,7 @@ func (g *grid) byKinship(entities []*decl.Entity) []*decl.Entity {
 	return order
 }
 
-// kinPartitions returns the partition keys that would put d beside the entities
+// kinPartitions returns the partition keys that would put d in the same partitions as the entities
 // that it is read with.
 func (g *grid) kinPartitions(d *decl.Entity) []key {
 	var all []key
@@ -96,6 +98,7 @@ func (g *grid) kinPartitions(d *decl.Entity) []key {
 	return all
 }
 
+// sameTypes reports whether two entities store the need's fields as the same types.
 func (g *grid) sameTypes(n *need, a, b design.Member) bool {
 	x, y := g.run.model.Entity(a.Entity), g.run.model.Entity(b.Entity)
 	for from, to := range n.counterparts(a, b) {
@@ -106,9 +109,9 @@ func (g *grid) sameTypes(n *need, a, b design.Member) bool {
 	return true
 }
 
-// sortKey returns an entity's sort key in the table: its tag, then the rest of
-// its key. Before the tag comes whatever makes each of its families one range:
-// a group's name, if others share the partition, and the fields that they share.
+// sortKey returns an entity's sort key in the table: its tag, and then the rest of its key. Before
+// the tag comes whatever makes each of its families one key range: the family's name, if other
+// entities share the partition, and the key fields that the family has in common.
 func (g *grid) sortKey(d *decl.Entity) key {
 	var k key
 	used, around := d.Partition, g.neighbours(d)
@@ -130,9 +133,10 @@ func (g *grid) sortKey(d *decl.Entity) key {
 	return k.tag(g.tag(d.ID)).fields(d.Key[used:]...)
 }
 
-// side places d among two families that cross, as when each is one parent with
-// other children: "1" if it is only in the group, "2" if in both, and "3" if
-// only in the other. Each family is then a range, and they meet in the middle.
+// side orders the entities of two families that overlap, such as two collections with the same
+// parent and different children. It returns "1" if d is only in the group, "2" if it is in both,
+// and "3" if it is only in the other family. Each family is then one key range, and the two share
+// the middle. It returns "" if d is in no such pair.
 func (g *grid) side(d *decl.Entity, group *need, groups []*need) string {
 	other := g.crossing(group, groups)
 	if other == nil {
@@ -151,8 +155,9 @@ func (g *grid) side(d *decl.Entity, group *need, groups []*need) string {
 	return ""
 }
 
-// crossing returns the first family that overlaps the group, and that no other
-// group has a part in unless it holds them both. Both are whole partitions.
+// crossing returns the first family that overlaps the group and can be ordered with it by
+// [grid.side]. Both must read whole partitions, and any third group that touches them must contain
+// them both.
 func (g *grid) crossing(group *need, groups []*need) *need {
 	whole := func(n *need) bool {
 		return len(n.Members) > 1 && g.keyDepth(n) == g.run.model.Entity(n.Members[0].Entity).Partition
@@ -183,8 +188,8 @@ func (g *grid) neighbours(d *decl.Entity) int {
 	return count
 }
 
-// groups returns the families that can all be ranges at once, outermost first.
-// Any two are apart, or one lies inside the other.
+// groups returns the families that can each be one key range at the same time, largest first. Any
+// two of them either share no entity, or one contains the other.
 func (g *grid) groups() []*need {
 	var candidates, chosen []*need
 	for _, n := range g.needs {
@@ -206,11 +211,12 @@ func (g *grid) groups() []*need {
 	return chosen
 }
 
-// nests reports whether inner's range can lie inside outer's.
+// nests reports whether inner's key range can lie inside outer's.
 func (g *grid) nests(inner, outer *need) bool {
 	return shared(inner, outer) == len(inner.Members) && g.keyDepth(inner) >= g.keyDepth(outer)
 }
 
+// shared counts the entities that two needs have in common.
 func shared(a, b *need) int {
 	count := 0
 	for _, m := range a.Members {
@@ -221,8 +227,10 @@ func shared(a, b *need) int {
 	return count
 }
 
-// buries reports whether putting a family's shared fields before its tags would
-// cost the table a pattern of one of its entities, which is as common a need.
+// buries reports whether serving a family from the table would push a pattern of one of its
+// entities onto an index. That happens when the family's common fields must come before the
+// entity's tag. The entity's pattern then keeps the table, unless only the family asks for
+// consistent reads.
 func (g *grid) buries(family *need) bool {
 	return slices.ContainsFunc(g.needs, func(n *need) bool {
 		return len(n.Members) == 1 && shared(n, family) == 1 && g.keyDepth(n) >= 0 && len(n.Equal) < g.keyDepth(family) &&

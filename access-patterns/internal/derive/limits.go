@@ -35,8 +35,8 @@ type limits struct {
 	found design.Findings
 }
 
-// overLimits returns what DynamoDB would refuse in a design, much of which the CDK
-// lets through.
+// overLimits reports what DynamoDB would refuse in a design. The CDK lets much of that through, so
+// it would otherwise show only in a failed deploy.
 func overLimits(m *decl.Model, d *design.Design) design.Findings {
 	var found design.Findings
 	for i := range d.Tables {
@@ -56,7 +56,7 @@ func overLimits(m *decl.Model, d *design.Design) design.Findings {
 	return found
 }
 
-// Names returns the physical names that DynamoDB would refuse in a stage.
+// Names reports the table names that DynamoDB would refuse in a stage.
 func Names(m *decl.Model, d *design.Design, stage design.Stage) design.Findings {
 	var found design.Findings
 	var seen []string

@@ -8,16 +8,16 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
-// plain reports whether a field's own attribute can be a key that sorts as the
-// field does. DynamoDB refuses NULL in a key, and times do not sort as text.
+// plain reports whether a field's own attribute can be a key, and sorts as the field does.
+// DynamoDB refuses NULL in a key, and times do not sort as text.
 func plain(d *decl.Entity, field string) bool {
 	f := d.Field(field)
 	return (f.Type == design.String || f.Type == design.Number || f.Type == design.Binary) &&
 		!d.Nullable(field) && !slices.Contains(d.KeyOnly, field) && d.Templates[field] == nil
 }
 
-// naturalKey returns one key attribute for some fields: the field itself if one
-// will do, and otherwise an attribute of the wanted name.
+// naturalKey returns one key attribute for some fields. That is the field itself if there is just
+// one and it can be a key, and otherwise a derived attribute with the wanted name.
 func (g *grid) naturalKey(d *decl.Entity, fields []string, shards int, wanted string) (design.Attribute, key) {
 	if len(fields) == 1 && shards <= 1 && plain(d, fields[0]) {
 		return design.Attribute{Name: fields[0], Type: d.Field(fields[0]).Type}, raw(fields[0])
@@ -29,8 +29,8 @@ func (g *grid) naturalKey(d *decl.Entity, fields []string, shards int, wanted st
 	return g.attribute(wanted), k.shards(shards)
 }
 
-// placeNatural shapes a new table around its one entity. It reports false if
-// the entity's copies need derived keys.
+// placeNatural keys a new table by the attributes of its one entity. It returns false if the
+// entity's copies need derived keys.
 func (g *grid) placeNatural(d *decl.Entity) bool {
 	copied := slices.DeleteFunc(slices.Clone(g.patterns), func(p *decl.Pattern) bool { return !p.OneRequest || !p.AnyOf() })
 	if len(copied) > 0 {
@@ -51,8 +51,8 @@ func (g *grid) placeNatural(d *decl.Entity) bool {
 	return true
 }
 
-// placeNaturalCopies keys the table by the parameter of an any-of, one of whose
-// fields is the entity's partition key. That field's copy is the primary.
+// placeNaturalCopies keys a new table by the parameter of an AnyOf, if one of its fields is the
+// entity's partition key. The copy for that field is the primary item.
 func (g *grid) placeNaturalCopies(d *decl.Entity, p *decl.Pattern) bool {
 	q, m := p.Query, p.Query.Members[0]
 	if len(q.Equal) != 1 || m.When != nil || d.Partition != 1 || d.Shards > 1 || d.KeyOnly != nil || g.declared.NoSortKey {
@@ -89,16 +89,16 @@ func (g *grid) placeNaturalCopies(d *decl.Entity, p *decl.Pattern) bool {
 	return true
 }
 
-// ownAttributes reports whether the entity's indexes should be keyed by its own
-// attributes: if that is asked for, or is how its pinned table is keyed.
+// ownAttributes reports whether new indexes should be keyed by the entity's own attributes. They
+// are if the table has NaturalKeys, or if its pinned key is such an attribute.
 func (g *grid) ownAttributes(e *design.Entity) bool {
 	derived := func(t design.Template) bool { return !t.Natural() }
 	return len(g.rows) == 1 && (g.declared.Natural || g.declared.Key != nil && !slices.ContainsFunc(e.Layout.Copies[0].Paths[0].Partition, derived))
 }
 
-// naturalIndex returns an index of the chain's own attributes, as far as they
-// will do. An index that must leave out some items needs one attribute that only
-// the others have.
+// naturalIndex returns an index that is keyed by the chain's own fields wherever one field will
+// do. If it must leave out some items, one of its keys gets an attribute that only the listed
+// items have.
 func (g *grid) naturalIndex(x design.Index, stem string, c *chain) (design.Index, design.Path) {
 	d, fields := g.run.model.Entity(c.entity.ID), c.fields()
 	path := design.Path{Index: x.Name, When: c.when()}
@@ -124,9 +124,9 @@ func (g *grid) naturalIndex(x design.Index, stem string, c *chain) (design.Index
 // maxKeyAttributes is DynamoDB's limit on each of a GSI's two keys.
 const maxKeyAttributes = 4
 
-// multiIndex returns an index with an attribute for each of the chain's fields,
-// and reports whether there can be one. DynamoDB compares only one attribute in
-// a range, so an order of several fields needs a derived key.
+// multiIndex returns a GSI with a key attribute for each of the chain's fields, and reports
+// whether DynamoDB allows one. A query can range over only one attribute, so an order of several
+// fields still needs a derived key.
 func (g *grid) multiIndex(x design.Index, c *chain) (design.Index, design.Path, bool) {
 	d, fields := g.run.model.Entity(c.entity.ID), c.fields()
 	path := design.Path{Index: x.Name}

@@ -7,10 +7,10 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
-// past is what derivation needs to know of a history.
+// past is what derivation needs to know about a history.
 type past struct {
-	// before is the last design that every stage reaches. base is that, with
-	// the tables, indexes and new entities of any superseded steps.
+	// before is the design that the new step follows: the head's, or the one before the step that it
+	// supersedes. base adds the tables, indexes and new entities of the superseded steps, which a stage may have.
 	before, base *design.Design
 	head         *design.Design
 	// open lists the steps from the last contract step on, whose items a stage
@@ -52,7 +52,7 @@ func newPast(h design.History, supersedes int) *past {
 	return p
 }
 
-// parent returns the number of the step that a step was derived from.
+// parent returns the number of the step whose design a step was derived from.
 func parent(number, supersedes int) int {
 	if supersedes != 0 {
 		return supersedes - 1
@@ -60,8 +60,8 @@ func parent(number, supersedes int) int {
 	return number - 1
 }
 
-// moving reports whether the entity has moved, or been made by a reshape, since
-// the last contract step.
+// moving reports whether the entity has had a new primary key, or been made by a reshape, since
+// the last contract step. Stores then still write its old items too.
 func (p *past) moving(id string) bool {
 	now := p.before.Entity(id)
 	for _, s := range p.line {
@@ -78,7 +78,8 @@ func (p *past) moving(id string) bool {
 	return false
 }
 
-// fill returns the entity's frozen fill that is this one, or nil.
+// fill returns the frozen fill of the entity with the same name and kind as f, or nil. It also
+// finds one that a contract step has ended.
 func (p *past) fill(id string, f design.Fill) *design.Fill {
 	for _, s := range p.line {
 		e := s.Design.Entity(id)
@@ -105,8 +106,7 @@ func (p *past) layouts(table string) map[string][]*design.Layout {
 	return all
 }
 
-// left reports whether an entity has left the named table since the last
-// contract step.
+// left reports whether an entity has moved out of the named table since the last contract step.
 func (p *past) left(table string) bool {
 	for id := range p.layouts(table) {
 		if e := p.base.Entity(id); e == nil || e.Layout.Table != table {
@@ -116,8 +116,8 @@ func (p *past) left(table string) bool {
 	return false
 }
 
-// untidy reports whether a stage may hold items that the head does not describe:
-// those of a move or a superseded step since the last contract step.
+// untidy reports whether a stage may hold items that the last step's design does not describe. A
+// move or a superseded step leaves such items, until a contract step.
 func (p *past) untidy() bool {
 	return slices.ContainsFunc(p.open, func(s *design.Step) bool { return s.Supersedes != 0 || codec.Moved(&s.Design, p.head) != nil })
 }

@@ -51,8 +51,8 @@ func (g *grid) pinIndexes() {
 	}
 }
 
-// pinsOf returns the pins of each copy, the primary first, with the templates
-// and conditions that all copies share.
+// pinsOf returns the pins of each item of a record, the primary first. Each includes the templates
+// and conditions that the entity gives all of them.
 func pinsOf(d *decl.Entity) []decl.Copy {
 	copies := slices.SortedStableFunc(slices.Values(d.Copies), func(a, b decl.Copy) int { return cmp.Compare(a.ID, b.ID) })
 	if len(copies) == 0 || copies[0].ID != "" {
@@ -73,8 +73,8 @@ func pinsOf(d *decl.Entity) []decl.Copy {
 	return copies
 }
 
-// pinnedPath returns a copy's path in an index, and reports whether it has every
-// key attribute: by a template, as a field, or as a key of the table.
+// pinnedPath returns a copy's path in a pinned index. It reports whether the copy has every key
+// attribute of the index: from a template, as a field, or as a key of the table.
 func (g *grid) pinnedPath(e *design.Entity, pins decl.Copy, x *design.Index, table *design.Path) (design.Path, bool) {
 	d := g.run.model.Entity(e.ID)
 	var templates []design.Template
@@ -111,7 +111,7 @@ func (g *grid) pinPaths() {
 	}
 }
 
-// pinCopy returns the entity's copy for some pins, and adds it if it is new.
+// pinCopy returns the entity's copy with the ID of the pins, and adds it if it is new.
 func (g *grid) pinCopy(d *decl.Entity, e *design.Entity, pins decl.Copy) *design.Copy {
 	path, pinned := g.pinnedPath(e, pins, g.table.Primary(), nil)
 	at, c := cell{e.ID, pins.ID, ""}, e.Layout.Copy(pins.ID)
@@ -134,6 +134,7 @@ func (g *grid) pinCopy(d *decl.Entity, e *design.Entity, pins decl.Copy) *design
 	return e.Layout.Copy(pins.ID)
 }
 
+// pinCells gives a copy its path in each pinned index whose key attributes it has.
 func (g *grid) pinCells(e *design.Entity, c *design.Copy, pins decl.Copy) {
 	for i := range len(g.table.Indexes) {
 		x := g.table.Indexes[i]
@@ -151,11 +152,11 @@ func (g *grid) pinCells(e *design.Entity, c *design.Copy, pins decl.Copy) {
 		case have == nil || !have.Same(&path):
 			path.Index = g.relocate(c, x, path)
 		}
-		// The keys of earlier templates serve nothing from now on.
+		// Patterns stop using the keys of earlier templates, so that a contract step can remove them.
 		for j := range c.Paths {
 			old := &c.Paths[j]
-			twin, _ := twinOf(x, path, old.Index)
-			if old.Index == x.Name || named(old.Index, x.Name) && sameIndex(*g.table.Index(old.Index), twin) {
+			substitute, _ := substituteFor(x, path, old.Index)
+			if old.Index == x.Name || named(old.Index, x.Name) && sameIndex(*g.table.Index(old.Index), substitute) {
 				old.Pending = old.Index != path.Index
 			}
 		}
@@ -165,7 +166,8 @@ func (g *grid) pinCells(e *design.Entity, c *design.Copy, pins decl.Copy) {
 	}
 }
 
-// clashes reports whether the copy makes one of the path's attributes otherwise.
+// clashes reports whether the copy already makes one of the path's attributes from another
+// template.
 func clashes(c *design.Copy, p *design.Path) bool {
 	have := made(c)
 	return slices.ContainsFunc(p.Templates(), func(t design.Template) bool {
@@ -174,38 +176,39 @@ func clashes(c *design.Copy, p *design.Path) bool {
 	})
 }
 
-// relocate puts a changed template in a twin of its pinned index, and returns
-// the twin's name. The old keys must serve readers until the new are complete,
-// so the two cannot share an attribute.
+// relocate handles a template that has changed. Readers need the old keys until every item has the
+// new ones, so the two cannot share an attribute. The new keys go in a substitute for the pinned
+// index, whose name it returns.
 func (g *grid) relocate(c *design.Copy, x design.Index, path design.Path) string {
 	home := relocated(c, x, path)
 	for n := 2; ; n++ {
-		twin, moved := twinOf(x, path, fmt.Sprintf("%s-%d", x.Name, n))
-		switch have := c.Path(twin.Name); {
+		substitute, moved := substituteFor(x, path, fmt.Sprintf("%s-%d", x.Name, n))
+		switch have := c.Path(substitute.Name); {
 		case have != nil && have.Same(&moved):
-			return twin.Name
+			return substitute.Name
 		case have != nil || home:
 			continue
-		case g.table.Index(twin.Name) == nil:
-			g.table.Indexes = append(g.table.Indexes, twin)
+		case g.table.Index(substitute.Name) == nil:
+			g.table.Indexes = append(g.table.Indexes, substitute)
 		}
-		if sameIndex(*g.table.Index(twin.Name), twin) {
+		if sameIndex(*g.table.Index(substitute.Name), substitute) {
 			c.Paths = append(c.Paths, moved)
-			return twin.Name
+			return substitute.Name
 		}
 	}
 }
 
-// relocated reports whether a twin of the index holds the path, which then stays there.
+// relocated reports whether a substitute for the index holds the path. The path then stays there.
 func relocated(c *design.Copy, x design.Index, path design.Path) bool {
 	return slices.ContainsFunc(c.Paths, func(p design.Path) bool {
-		_, moved := twinOf(x, path, p.Index)
+		_, moved := substituteFor(x, path, p.Index)
 		return p.Index != x.Name && named(p.Index, x.Name) && p.Same(&moved)
 	})
 }
 
-// twinOf returns a GSI like x, but with attributes of its own, and the path in it.
-func twinOf(x design.Index, path design.Path, name string) (design.Index, design.Path) {
+// substituteFor returns a GSI like x, but with key attributes of its own, and the path moved into
+// it.
+func substituteFor(x design.Index, path design.Path, name string) (design.Index, design.Path) {
 	x.Name, x.Local, x.Partition, x.Sort = name, false, slices.Clone(x.Partition), slices.Clone(x.Sort)
 	path.Index, path.Partition, path.Sort = name, slices.Clone(path.Partition), slices.Clone(path.Sort)
 	for i := range x.Partition {

@@ -36,6 +36,7 @@ func (g *grid) attribute(wanted string) design.Attribute {
 	return design.Attribute{Name: unused(wanted, g.inUse), Type: design.String}
 }
 
+// inUse reports whether a key, field, mark or dropped attribute in the table has this name.
 func (g *grid) inUse(attribute string) bool {
 	return slices.ContainsFunc(g.table.KeyAttributes(), func(a design.Attribute) bool { return a.Name == attribute }) ||
 		slices.ContainsFunc(g.rows, func(d *decl.Entity) bool {
@@ -44,8 +45,8 @@ func (g *grid) inUse(attribute string) bool {
 		})
 }
 
-// arrivals returns the entities that need a new layout in the table, and takes
-// those whose key has changed out of the grid.
+// arrivals returns the entities that need a new layout in the table: those that are new to it, and
+// those whose key has changed. It takes the old layouts of the latter out of the grid.
 func (g *grid) arrivals() []*decl.Entity {
 	var arriving []*decl.Entity
 	for _, d := range g.rows {
@@ -58,7 +59,7 @@ func (g *grid) arrivals() []*decl.Entity {
 	return arriving
 }
 
-// keeps reports whether an entity's layout has the key that is declared.
+// keeps reports whether an entity's frozen layout still has the key that is declared.
 func (g *grid) keeps(d *decl.Entity, e *design.Entity) bool {
 	l, want := &e.Layout, g.blankLayout(d, e)
 	if !sameSet(l.Key, d.Key) || !sameSet(l.KeyOnly, want.KeyOnly) || !sameSet(l.Has, want.Has) || !maps.Equal(l.Marks, want.Marks) {
@@ -74,12 +75,12 @@ func (g *grid) keeps(d *decl.Entity, e *design.Entity) bool {
 		(g.table.Sort == nil || slices.Equal(path.Fields(), d.Key) && len(path.PartitionFields()) == d.Partition)
 }
 
-// blankLayout returns the entity's next layout, with no copies.
+// blankLayout returns the entity's next layout, with no copies yet.
 func (g *grid) blankLayout(d *decl.Entity, e *design.Entity) design.Layout {
 	l := design.Layout{Generation: g.run.past.generations[d.ID] + 1, Table: g.table.Name, Key: slices.Clone(d.Key), Has: sorted(d.Has)}
 	keyOnly := slices.Clone(d.KeyOnly)
 	for name, parts := range d.Templates {
-		// The field of a key attribute's name has nowhere else to be stored.
+		// A field with the same name as a key attribute can only be stored inside that key.
 		f := e.Field(name)
 		if f != nil && !key(parts).raw() && slices.ContainsFunc(parts, func(p design.Part) bool { return p.Field == f.Name }) {
 			keyOnly = append(keyOnly, f.Name)
@@ -97,7 +98,7 @@ func (g *grid) blankLayout(d *decl.Entity, e *design.Entity) design.Layout {
 	return l
 }
 
-// admit puts an entity in the grid with a new layout.
+// admit adds an entity to the grid, with a new layout that has these copies.
 func (g *grid) admit(d *decl.Entity, copies ...design.Copy) {
 	e := *g.run.out.Entity(d.ID)
 	e.Layout = g.blankLayout(d, &e)
@@ -105,7 +106,8 @@ func (g *grid) admit(d *decl.Entity, copies ...design.Copy) {
 	g.d.Entities = append(g.d.Entities, e)
 }
 
-// placeEntities gives each arriving entity a path in the table.
+// placeEntities gives each arriving entity its primary key. If only a new table can hold one, it
+// says why.
 func (g *grid) placeEntities(arriving []*decl.Entity) (outgrown string) {
 	var derived []*decl.Entity
 	for _, d := range arriving {
@@ -132,7 +134,8 @@ func (g *grid) placeEntities(arriving []*decl.Entity) (outgrown string) {
 	return ""
 }
 
-// refuseSecondMoves reports the entities that would have three layouts at once.
+// refuseSecondMoves refuses a new key for an entity whose last move has had no contract step.
+// Stores would have to write three layouts at once.
 func (g *grid) refuseSecondMoves() {
 	for _, d := range g.rows {
 		e, was := g.d.Entity(d.ID), g.run.past.before.Entity(d.ID)
@@ -143,7 +146,7 @@ func (g *grid) refuseSecondMoves() {
 	}
 }
 
-// placePinned admits an entity whose pins give it a primary key.
+// placePinned adds an entity to the grid if its pins give it a primary key.
 func (g *grid) placePinned(d *decl.Entity) (placed bool, outgrown string) {
 	if g.declared.Key == nil {
 		return false, ""
@@ -172,7 +175,7 @@ func overlapsAny(p *design.Path, layouts []*design.Layout) bool {
 	})
 }
 
-// vacant reports whether no item of the table can have a key of the path.
+// vacant reports whether the path's keys differ from those of every item that the table may hold.
 func (g *grid) vacant(p *design.Path) bool {
 	layouts := slices.Concat(slices.Collect(maps.Values(g.earlier))...)
 	for i := range g.d.Entities {
@@ -188,8 +191,8 @@ func (g *grid) stringKeys(d *decl.Entity) bool {
 	})
 }
 
-// tag names the entity in its derived keys. A generation is added where an
-// earlier one has items in the same table.
+// tag names the entity in its derived keys. If the table may hold items from an earlier layout of
+// the entity, the tag gets a generation, as in "order@2", to keep the two apart.
 func (g *grid) tag(id string) string {
 	generation := g.run.past.generations[id] + 1
 	if e := g.d.Entity(id); e != nil {
@@ -201,9 +204,9 @@ func (g *grid) tag(id string) string {
 	return id
 }
 
-// placeDerived gives an entity the first keys that are vacant and in the range
-// of no served pattern, beside its frozen kin if it can. Failing that it takes any
-// vacant ones, and a pattern that they disturb gets another path.
+// placeDerived gives an entity a derived primary key. It prefers keys that no item has, that lie
+// outside the range of every served pattern, and that are beside the entities it is read with.
+// Failing that, it takes any unused keys, and a pattern whose range they spoil gets another path.
 func (g *grid) placeDerived(d *decl.Entity) bool {
 	place := func(paths []design.Path, good func() bool) bool {
 		for _, path := range paths {
@@ -222,8 +225,9 @@ func (g *grid) placeDerived(d *decl.Entity) bool {
 		place(g.tablePaths(d), harmless) || place(g.tablePaths(d), func() bool { return true }))
 }
 
-// joiningPaths returns the paths that put an entity in the partitions of its kin
-// in a frozen table, whose keys left no place for it: its own, then each end.
+// joiningPaths returns the paths that would put an entity in the partitions of its kin in a frozen
+// table, whose keys were chosen without it. It tries its usual sort key, and then each of the
+// [ends].
 func (g *grid) joiningPaths(d *decl.Entity) []design.Path {
 	if g.fresh || g.table.Sort == nil {
 		return nil
@@ -241,15 +245,15 @@ func (g *grid) joiningPaths(d *decl.Entity) []design.Path {
 	return paths
 }
 
-// united reports whether the table serves each family of d that is all in it.
+// united reports whether the table serves each family of d whose entities are all placed.
 func (g *grid) united(d *decl.Entity) bool {
 	absent := func(m design.Member) bool { return g.d.Entity(m.Entity) == nil }
 	return !slices.ContainsFunc(g.families(d), func(n *need) bool { return !slices.ContainsFunc(n.Members, absent) && !g.met(n) })
 }
 
-// tablePaths returns the derived paths that an entity could have in the table,
-// best first: in the partitions of an entity that it is read with, in those of
-// all entities with the same partition fields, and in its own.
+// tablePaths returns the derived primary keys that an entity could have, best first: in the
+// partitions of an entity that it is read with, in those of all entities with the same partition
+// fields, and in partitions of its own.
 func (g *grid) tablePaths(d *decl.Entity) []design.Path {
 	own := key{}.tag(g.tag(d.ID))
 	if g.table.Sort == nil {

@@ -7,12 +7,13 @@ import (
 
 	"github.com/keyshift-dev/keyshift/access-patterns/internal/derive"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
-// misusedFills refuses each default that is about to be frozen for a job that a
-// default cannot do. One that is frozen already must stay as it is, so that every
-// stage can apply its step, and gets a warning if its values can be wrong.
+// misusedFills refuses a new Fill that is used for a job that only Computed, Converted or a
+// rewrite can do. A fill that is frozen already only gets a warning, since it must stay as it is
+// for the stages that have yet to apply its step.
 func misusedFills(m *decl.Model, h design.History, r derive.Result, supersedes int) (found design.Findings) {
 	if supersedes != 0 {
 		h = h[:supersedes-1]
@@ -21,7 +22,7 @@ func misusedFills(m *decl.Model, h design.History, r derive.Result, supersedes i
 		was := Head(h).Entity(d.ID)
 		var keyed []string
 		if next := cmp.Or(r.Design, r.Partial); next != nil && next.Entity(d.ID) != nil {
-			keyed = derive.KeyedFields(next.Entity(d.ID))
+			keyed = codec.KeyedFields(next.Entity(d.ID))
 		}
 		for _, f := range d.Fills {
 			if f.Kind != design.Default || len(d.Faults) > 0 {
@@ -45,8 +46,8 @@ func misusedFills(m *decl.Model, h design.History, r derive.Result, supersedes i
 	return found
 }
 
-// misuse says what is wrong with a default of the entity, which was frozen as was or
-// not at all, and whose keys will be made of the fields keyed.
+// misuse says what is wrong with one Fill of the entity d. was is the frozen entity, or nil, and
+// keyed lists the fields that will be in its keys.
 func misuse(d *decl.Entity, was *design.Entity, f design.Fill, keyed []string, frozen bool) (design.Finding, bool) {
 	named := d.Named()
 	for _, name := range f.Outputs {
@@ -56,7 +57,7 @@ func misuse(d *decl.Entity, was *design.Entity, f design.Fill, keyed []string, f
 		}
 		if had || named.Overlap(f.Inputs, []string{name}) {
 			return d.Finding("fill-changes-nothing", fmt.Sprintf("has the fill %q, but a fill only gives %q to records that lack it, and corrects no stored value", f.Name, name),
-				"make a corrected field with ap.Computed, or replace this one with ap.Converted, or scan the records and Update each through the store"), true
+				"make a corrected field with ap.Computed, or replace this one with ap.Converted, or correct the stored values with ap.Rewrite"), true
 		}
 	}
 	for _, name := range f.Inputs {
@@ -68,7 +69,7 @@ func misuse(d *decl.Entity, was *design.Entity, f design.Fill, keyed []string, f
 			return d.Finding("fill-as-conversion", fmt.Sprintf("has the fill %q, which reads %q, a field that has left its struct, so each release would miss what the other writes", f.Name, name), fix), true
 		}
 	}
-	// An update can give a record another key, and another key must then follow.
+	// A fill may read the record's key, which seldom changes, unless another key is made from its output.
 	steady := []string{d.Created}
 	if !named.Overlap(f.Outputs, keyed) {
 		steady = append(steady, d.Key...)
@@ -82,8 +83,9 @@ func misuse(d *decl.Entity, was *design.Entity, f design.Fill, keyed []string, f
 	return design.Finding{}, false
 }
 
-// unlinked reports the functions that steps since the last contract need, and that
-// the program no longer has. Without one that keeps a field, it could not write.
+// unlinked reports the functions that the steps since the last contract step need, and that the
+// program no longer has. A missing computed or converted field is a fault, since the store could
+// not write. The rest are warnings.
 func unlinked(m *decl.Model, h design.History) (found design.Findings) {
 	lacks := func(name string, warning bool) {
 		f := m.Finding("transform-unlinked", fmt.Sprintf("no longer has the function %q, which its history needs until a contract step", name), "give it to NewModel with ap.Link")

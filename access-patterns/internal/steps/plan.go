@@ -10,7 +10,8 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
-// Derive is [derive.Add], with the names of the local stage and these checked too.
+// Derive is [derive.Add], and also checks the tables' names in the local stage and in these
+// stages.
 func Derive(m *decl.Model, h design.History, supersedes int, stages ...design.Stage) derive.Result {
 	r := derive.Add(m, h, supersedes)
 	if r.Design == nil {
@@ -27,8 +28,8 @@ func Derive(m *decl.Model, h design.History, supersedes int, stages ...design.St
 	return r
 }
 
-// Check returns all that is wrong with a model and its history, and the history
-// with the steps that it lacks. If the model has faults, that is [Partial] or nil.
+// Check returns everything that is wrong with a model and its history. It checks capacity as it
+// would be once the missing steps are frozen.
 func Check(m *decl.Model, h design.History, stages ...design.Stage) design.Findings {
 	r := Derive(m, h, 0, stages...)
 	found := slices.Concat(r.Findings, misusedFills(m, h, r, 0), unlinked(m, h), editedData(m, h))
@@ -55,7 +56,8 @@ func Check(m *decl.Model, h design.History, stages ...design.Stage) design.Findi
 	return slices.Concat(found, faults, m.CapacityFindings(h, stages...))
 }
 
-// stale reports that the history lacks some steps, and each pattern that waits for them.
+// stale reports that the history lacks some steps, and names each pattern that is not served
+// without them.
 func stale(m *decl.Model, h design.History, added []design.Step) design.Findings {
 	const fix = "run `new NAME`"
 	found := design.Findings{m.Finding("history-stale", "has changes that no step has frozen. "+summary(added), fix)}
@@ -67,6 +69,7 @@ func stale(m *decl.Model, h design.History, added []design.Step) design.Findings
 	return found
 }
 
+// summary returns the first few sentences of what the steps do.
 func summary(added []design.Step) string {
 	const shown = 3
 	var lines []string
@@ -111,6 +114,7 @@ func Next(m *decl.Model, h design.History, name string, contract bool, supersede
 	return h, nil
 }
 
+// supersedable says why a new step cannot supersede the one with this number, or returns "".
 func supersedable(h design.History, contract bool, number int) (problem string) {
 	switch {
 	case number == 0:

@@ -1,5 +1,8 @@
-// Package steps turns the difference between two designs into steps that
-// CloudFormation and a migration can each take, and says what they do.
+// Package steps turns a derived design into the next steps of a history. It splits the change so
+// that CloudFormation can take each step in one update and no pattern goes unserved in between,
+// and it says in words what each step does.
+//
+// Read plan.go first, which is `check` and `new`, and then steps.go.
 package steps
 
 import (
@@ -19,8 +22,8 @@ func Head(h design.History) *design.Design {
 	return &h.Head().Design
 }
 
-// Differ reports whether a stage under one design would store anything otherwise
-// than under the other. A field in no key is stored whether frozen or not.
+// Differ reports whether two designs store anything differently. It ignores the fields that are in
+// no key and were never renamed, since a store writes those whether or not they are frozen.
 func Differ(a, b *design.Design) bool { return essence(a) != essence(b) }
 
 func essence(d *design.Design) string {
@@ -28,15 +31,15 @@ func essence(d *design.Design) string {
 	bare.Entities = slices.Clone(d.Entities)
 	for i := range bare.Entities {
 		e := &bare.Entities[i]
-		keyed := derive.KeyedFields(e)
+		keyed := codec.KeyedFields(e)
 		e.Fields = slices.DeleteFunc(slices.Clone(e.Fields), func(f design.Field) bool { return f.Was == nil && !slices.Contains(keyed, f.Name) })
 	}
 	return bare.Checksum()
 }
 
-// Add returns the steps, not yet named, that lead from the head to a derived
-// design. Indexes that need steps of their own come first and empty, so that
-// one pass over the data fills them all.
+// Add returns the steps, not yet named, that lead from the head to a derived design, followed by
+// the new data steps. DynamoDB adds one GSI to a table at a time, so the extra ones get steps of
+// their own. Those come first and leave them empty, so that one scan fills them all.
 func Add(m *decl.Model, h design.History, r derive.Result, supersedes int) ([]design.Step, design.Findings) {
 	head := Head(h)
 	if supersedes == 0 && !Differ(head, r.Design) {
@@ -64,8 +67,9 @@ func Add(m *decl.Model, h design.History, r derive.Result, supersedes int) ([]de
 	return append(all, newDataSteps(m, h, r.Design)...), found
 }
 
-// Contract returns the steps, not yet named, that lead from the head to a design
-// with less in it. The first removes all but the GSIs that must wait their turn.
+// Contract returns the steps, not yet named, that lead from the head to a design with less in it.
+// DynamoDB deletes one GSI of a table at a time, so the first step removes everything else and the
+// rest remove one GSI each.
 func Contract(m *decl.Model, h design.History, target *design.Design) []design.Step {
 	var all []design.Step
 	for last := Head(h); len(all) == 0 || last.Checksum() != target.Checksum(); last = &all[len(all)-1].Design {
@@ -85,14 +89,14 @@ func Contract(m *decl.Model, h design.History, target *design.Design) []design.S
 	return all
 }
 
-// changesExpiry reports a change of attribute, for which DynamoDB needs time to
-// live to be turned off first.
+// changesExpiry reports whether the time to live moves to another attribute. DynamoDB needs it
+// turned off in between.
 func changesExpiry(was, now *design.Table) bool {
 	return was.Expiry != "" && now.Expiry != "" && was.Expiry != now.Expiry
 }
 
-// approach returns from with its tables one update nearer to those of to, or
-// nil if one update reaches them.
+// approach returns the design from, with one more index in each table that is several short of to,
+// and with a time to live off that must change. It returns nil once one update can reach to.
 func approach(from, to *design.Design) *design.Design {
 	d, changed := from.Clone(), false
 	for i := range d.Tables {
@@ -110,8 +114,8 @@ func approach(from, to *design.Design) *design.Design {
 	return d
 }
 
-// itemDesigns returns the designs that change items, in order. The last is the
-// derived one.
+// itemDesigns splits the change to the items into up to three designs, in order. The last is the
+// derived design.
 func itemDesigns(m *decl.Model, r derive.Result) []*design.Design {
 	designs := []*design.Design{r.Design}
 	if strict := stillRequired(m, r); strict != nil {
@@ -123,8 +127,9 @@ func itemDesigns(m *decl.Model, r derive.Result) []*design.Design {
 	return designs
 }
 
-// stillRequired returns the derived design with no field made optional yet, if
-// that would take a path from a pattern before its new one is complete.
+// stillRequired returns the derived design without its newly optional fields, if that is needed as
+// a step of its own. It is needed when making a field optional would leave a pattern unserved
+// until its new index is filled. Otherwise it returns nil.
 func stillRequired(m *decl.Model, r derive.Result) *design.Design {
 	strict, relaxed := r.Design.Clone(), r.Base.Clone()
 	for i := range relaxed.Entities {
@@ -143,8 +148,9 @@ func stillRequired(m *decl.Model, r derive.Result) *design.Design {
 	return nil
 }
 
-// beforeMoves returns to with no entity moved or reshaped yet, if one that moves
-// also has a new name or fill for a field, which must be in place first.
+// beforeMoves returns the design to without its moves and reshapes, if an entity that moves also
+// gets a renamed or filled field. The field must be in place before its records are copied.
+// Otherwise it returns nil.
 func beforeMoves(base, to *design.Design) *design.Design {
 	moved := codec.Moved(base, to)
 	if !slices.ContainsFunc(moved, func(id string) bool { return rewritten(base.Entity(id), to.Entity(id)) }) {
@@ -163,12 +169,13 @@ func beforeMoves(base, to *design.Design) *design.Design {
 	return d
 }
 
+// rewritten reports whether the entity has a new fill or a newly renamed field.
 func rewritten(was, e *design.Entity) bool {
 	return len(e.FillsSince(was)) > 0 || slices.ContainsFunc(e.Fields, func(f design.Field) bool { return f.Alias != "" && was.Field(f.Name) == nil })
 }
 
-// rehearse takes a stage through the routed designs of the open steps and the
-// new ones, and returns what would go wrong on the way.
+// rehearse works out the designs that stores would run under while a stage applies the new steps.
+// It reports one that is invalid, or in which a pattern would go unserved.
 func rehearse(m *decl.Model, h design.History, added []design.Step) design.Findings {
 	if len(h) == 0 {
 		return nil

@@ -6,12 +6,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
-// describe sets the Changes of steps that follow a history.
+// describe sets the Changes of the steps that are about to follow a history. The sentences are
+// frozen with the steps.
 func describe(m *decl.Model, h design.History, added []design.Step) {
 	from := Head(h)
 	for i := range added {
@@ -36,7 +39,7 @@ func describe(m *decl.Model, h design.History, added []design.Step) {
 	}
 }
 
-// words collects sentences on the difference between two designs.
+// words collects the sentences about the difference between two designs.
 type words struct {
 	from, to *design.Design
 	lines    []string
@@ -46,12 +49,7 @@ func (w *words) say(format string, args ...any) {
 	w.lines = append(w.lines, fmt.Sprintf(format, args...))
 }
 
-func list(names []string) string {
-	if n := len(names); n > 1 {
-		return strings.Join(names[:n-1], ", ") + " and " + names[n-1]
-	}
-	return strings.Join(names, "")
-}
+func list(names []string) string { return english.WordSeries(names, "and") }
 
 func keyOf(x *design.Index) string {
 	var names []string
@@ -176,7 +174,8 @@ func (w *words) entities() {
 	}
 }
 
-// cells describes the copies and index paths that come and go.
+// cells describes the copies and index entries that an entity gains and loses. cost is added to
+// each sentence about a gain.
 func (w *words) cells(e *design.Entity, was *design.Layout, cost string) {
 	for i, c := range e.Layout.Copies {
 		old := was.Copy(c.ID)
@@ -260,7 +259,7 @@ func (w *words) sentinels(was, e *design.Entity) {
 	sayNew("Stop keeping a record of %s with %s for each %s.", e.Sentinels, was.Sentinels)
 }
 
-// endMoves describes the moves that a contract step ends.
+// endMoves describes what a contract step cleans up after earlier steps.
 func (w *words) endMoves(h design.History) {
 	if h.Head().Data != nil {
 		w.say("Delete the earlier values that step %d kept for abort.", len(h))
@@ -288,6 +287,7 @@ func (w *words) patterns(m *decl.Model) {
 	}
 }
 
+// route says which indexes a plan reads, and in how many requests.
 func route(plan *design.Plan) string {
 	if plan == nil {
 		return ""

@@ -8,22 +8,22 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// placement is the search for one column that serves a need, with a chain for
-// each of its members.
+// placement looks for one index that serves a need. It has a chain for each of the need's
+// entities.
 type placement struct {
 	*grid
 	need   *need
 	chains []*chain
 }
 
-// serve fills the cells that a need lacks: in the index that it names, else in
-// the lowest that has room, else in a new one.
+// serve gives a need its paths: in the index that its pattern names, or else in the first index
+// with room, or else in a new one. If only a new table can serve it, serve says why.
 func (g *grid) serve(n *need) (outgrown string) {
 	p := placement{grid: g, need: n}
 	for _, m := range n.Members {
 		e := g.d.Entity(m.Entity)
 		if e == nil {
-			return "" // its keys have a finding
+			return "" // The entity got no keys, and a finding says why.
 		}
 		c := newChain(e, n, m)
 		c.fixed = len(n.Members) > 1
@@ -56,8 +56,8 @@ func (g *grid) serve(n *need) (outgrown string) {
 	return ""
 }
 
-// localise fits a consistent need's chain to the table's partitions, or reports
-// why no LSI can serve it.
+// localise makes a consistent need's chain start with the table's partition key, as an LSI must.
+// If no LSI can serve the need, it records a finding and returns false.
 func (p *placement) localise(c *chain, m design.Member) bool {
 	table, site := &c.entity.Layout.Copies[0].Paths[0], &p.need.pattern.Site
 	partition := table.PartitionFields()
@@ -75,8 +75,8 @@ func (p *placement) localise(c *chain, m design.Member) bool {
 	return false
 }
 
-// tryNamed tries the indexes that the patterns name. Failing those, it returns
-// the name for a new index, or "" if they name none.
+// tryNamed tries the indexes that the patterns name with IndexName. If none serves the need, it
+// returns the name to give a new index, which is "" if they name none.
 func (p *placement) tryNamed() (name string, found bool) {
 	var names []string
 	for _, c := range p.chains {
@@ -97,12 +97,14 @@ func (p *placement) tryNamed() (name string, found bool) {
 	return unused(names[0], p.indexTaken), false
 }
 
-// indexTaken ignores case, since names that differ only in case are easily confused, and some emulators take them to be one.
+// indexTaken reports whether the table has an index of this name, in any letter case. Such names
+// are easily confused, and some emulators take them for one.
 func (g *grid) indexTaken(name string) bool {
 	return slices.ContainsFunc(g.table.Indexes, func(x design.Index) bool { return strings.EqualFold(x.Name, name) })
 }
 
-// blankIndex returns an index with no keys, and the stem of its attributes' names.
+// blankIndex returns a new index with no keys yet, and the stem of its key attributes' names, such
+// as "gsi2".
 func (g *grid) blankIndex(name string, local bool) (x design.Index, stem string) {
 	kind := "gsi"
 	if local {
@@ -125,15 +127,16 @@ func (p *placement) newIndex(name string) (design.Index, string) {
 	return x, stem
 }
 
-// partial reports whether only views read the cells.
+// partial reports whether every need is a view, so that the index can project only some
+// attributes.
 func (p *placement) partial() bool {
 	return !slices.ContainsFunc(p.chains, func(c *chain) bool {
 		return slices.ContainsFunc(c.needs, func(n *need) bool { return n.Attributes == nil })
 	})
 }
 
-// tryOwnAttributes tries a new index of the entity's own attributes, where the
-// table asks for that.
+// tryOwnAttributes tries a new index that is keyed by the entity's own attributes, if the table
+// has NaturalKeys or MultiAttributeKeys.
 func (p *placement) tryOwnAttributes(name string) bool {
 	if len(p.chains) > 1 || p.need.Consistent && !p.fresh {
 		return false
@@ -161,8 +164,8 @@ func (p *placement) tryNew(x design.Index, paths []design.Path) bool {
 	return false
 }
 
-// tryColumn tries an index that the table has. Views keep to indexes that
-// project less than everything, since that is what they were declared for.
+// tryColumn tries an index that the table has already. A view uses only an index that projects
+// less than everything, since saving that cost is why it was declared.
 func (p *placement) tryColumn(x design.Index) bool {
 	if x.Local != p.need.Consistent || len(x.Partition) != 1 || len(x.Sort) != 1 || !x.Local && p.partial() == (x.Projection == design.ProjectAll) {
 		return false
@@ -183,7 +186,7 @@ func (p *placement) tryColumn(x design.Index) bool {
 	return at("") || p.host(x.Name) >= 0 && len(p.need.Order) == 0 && slices.ContainsFunc(ends(), at)
 }
 
-// host returns the first member that has a path in the index, or -1.
+// host returns the position of the first entity that is in the index already, or -1.
 func (p *placement) host(index string) int {
 	return slices.IndexFunc(p.chains, func(c *chain) bool { return c.entity.Layout.Copies[0].Path(index) != nil })
 }
@@ -195,9 +198,9 @@ func (p *placement) sharedAttribute(a design.Attribute, index string) bool {
 		slices.ContainsFunc(p.chains, func(c *chain) bool { return c.entity.Field(a.Name) != nil })
 }
 
-// paths returns a derived path in x for each chain. A member that is in x keeps
-// its path, for which it returns an empty one, and the others join it there, at
-// one of the [ends] if that is given. It returns nil if they cannot.
+// paths returns a path with derived keys in x for each chain. An entity that is in x already keeps
+// its path, and gets an empty one here. The others join it in its partitions, at one of the [ends]
+// if end is set. It returns nil if they cannot.
 func (p *placement) paths(x *design.Index, end string) []design.Path {
 	host := p.host(x.Name)
 	paths, joining := make([]design.Path, len(p.chains)), false
@@ -220,7 +223,7 @@ func (p *placement) paths(x *design.Index, end string) []design.Path {
 		}
 		path := design.Path{Index: x.Name, Partition: partition.in(x.Partition[0]), Sort: start.in(x.Sort[0]), When: c.when()}
 		if !start.raw() {
-			// The rest of the identity makes the order of equal values definite.
+			// The rest of the record's key breaks ties, so that pages have a definite order.
 			rest := slices.Concat(c.fields(), without(c.entity.Layout.Key, c.fields()...))
 			path.Sort[0].Parts = start.tag(p.tag(c.entity.ID)).fields(without(rest, path.Fields()...)...)
 		}
@@ -232,8 +235,9 @@ func (p *placement) paths(x *design.Index, end string) []design.Path {
 	return paths
 }
 
-// start returns a member's partition key in a cell of the need's own, and what
-// comes before its tag in the sort key: what all members are ranged by.
+// start returns an entity's partition key in an index where none of the need's entities is yet. It
+// also returns the start of its sort key, before its tag: the fields by which the query ranges
+// over all of them.
 func (p *placement) start(member int) (partition, sort key) {
 	c, m := p.chains[member], p.need.Members[member]
 	fields := c.fields()[:c.partition]
@@ -246,7 +250,8 @@ func (p *placement) start(member int) (partition, sort key) {
 	return key{}.group(p.need.ID).fields(fields...).shards(c.shards), sort.fields(without(p.need.equal(m), fields...)...).fields(p.need.order(m)...)
 }
 
-// beside is [placement.start] in the cell of a member that is in x already.
+// beside is [placement.start] for an index that holds one of the need's entities already. It
+// copies that host's keys, with the other entity's field names.
 func (p *placement) beside(host, member int, x *design.Index) (partition, sort key, ok bool) {
 	n, path := p.need, p.chains[host].entity.Layout.Copies[0].Path(x.Name)
 	fields := n.counterparts(n.Members[host], n.Members[member])
@@ -259,8 +264,8 @@ func (p *placement) beside(host, member int, x *design.Index) (partition, sort k
 	return partition, sort, ok && p.sameTypes(n, n.Members[host], n.Members[member])
 }
 
-// try puts the paths in x, and keeps them if they serve the need and disturb
-// no other.
+// try adds the paths to x. It keeps them if they serve the need and spoil no other, and otherwise
+// takes them out again.
 func (p *placement) try(x *design.Index, paths []design.Path) bool {
 	before := *x
 	var joined []string
@@ -282,8 +287,8 @@ func (p *placement) try(x *design.Index, paths []design.Path) bool {
 	return false
 }
 
-// project widens an index that is not frozen yet to what the chain's views need.
-// Past DynamoDB's limits on named attributes, it projects all.
+// project adds to an index's projection the attributes that the chain's views need, unless the
+// index is frozen or pinned. Past DynamoDB's limits on named attributes, it projects them all.
 func (p *placement) project(x *design.Index, c *chain, path *design.Path) {
 	position := slices.IndexFunc(p.table.Indexes, func(o design.Index) bool { return o.Name == x.Name })
 	if x.Projection == design.ProjectAll || position < p.frozen || p.pinnedIndex(x.Name) {

@@ -5,12 +5,11 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
-// reachable returns designs that between them hold every layout and plan that
-// a store can meet in a stage that has finished the step numbered finished (or
-// none), until it has finished the step numbered last.
+// reachable returns every design that a store can run under, from the time that a stage has
+// finished the step numbered finished (0 for none) until it has finished the step numbered last.
 //
-// Plans come from routed designs too: a pending path or entity changes which of
-// two equal indexes is chosen.
+// It includes the designs from the middle of each step. While an index is being filled, a pattern
+// may use another index than it does before or after.
 func reachable(h design.History, finished, last int) []*design.Design {
 	first := earliestInUse(h, finished)
 	designs := []*design.Design{&h.Step(first).Design}
@@ -32,9 +31,9 @@ func reachable(h design.History, finished, last int) []*design.Design {
 	return designs
 }
 
-// earliestInUse returns the first step whose layouts a stage may still write
-// once it has finished a step: the last contract step, unless the stage may
-// have skipped the data of that one.
+// earliestInUse returns the first step whose layouts a stage may still write after it has finished
+// a step. That is the last contract step, unless that one was superseded, in which case the stage
+// may have skipped it.
 func earliestInUse(h design.History, finished int) int {
 	for n := finished; n > 1; n-- {
 		if h.Step(n).Contract && h.SupersededBy(n, len(h)) == nil {

@@ -1,16 +1,15 @@
 package derive
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// key builds the parts of a template. Its methods leave the receiver as it is.
+// key builds the parts of a key template. Its methods return a new key.
 //
-// A tag, which names an entity or a field, ends in "#". A group, which names a
-// pattern that several entities share, ends in "/". No ID contains either.
+// A tag names an entity or a field, and ends in "#". A group names a pattern that several entities
+// share, and ends in "/". No ID contains either character.
 type key []design.Part
 
 func (k key) literal(text string) key {
@@ -27,8 +26,8 @@ func (k key) tag(name string) key { return k.literal(name + "#") }
 
 func (k key) group(id string) key { return k.literal(id + "/") }
 
-// ends returns the groups that sort before and after every ID. They put a child
-// on the side of its parent where another is not.
+// ends returns two groups that sort before and after every ID. They put a child on the side of its
+// parent that another collection does not use.
 func ends() []string { return []string{"!", "~"} }
 
 func (k key) fields(names ...string) key {
@@ -46,6 +45,7 @@ func (k key) shards(n int) key {
 	return append(slices.Clone(k), design.Part{Shards: n})
 }
 
+// in returns the key as the template of an attribute.
 func (k key) in(a design.Attribute) []design.Template {
 	return []design.Template{{Attribute: a.Name, Parts: k}}
 }
@@ -54,8 +54,8 @@ func raw(field string) key { return key{{Field: field}} }
 
 func (k key) raw() bool { return len(k) == 1 && k[0].Field != "" && k[0].Encoding == design.Raw }
 
-// graft returns the parts with other fields, and stops at the first field that
-// has no counterpart. It reports whether it reached the end.
+// graft copies a key for another entity, with each field replaced by its counterpart. It stops at
+// the first field that has none, and reports whether it reached the end.
 func graft(parts []design.Part, to map[string]string) (key, bool) {
 	k := slices.Clone(key(parts))
 	for i, p := range k {
@@ -66,7 +66,7 @@ func graft(parts []design.Part, to map[string]string) (key, bool) {
 	return k, true
 }
 
-// made returns the templates of a copy's key attributes.
+// made returns the templates of a copy's key attributes, by attribute.
 func made(c *design.Copy) map[string]design.Template {
 	all := map[string]design.Template{}
 	for _, p := range c.Paths {
@@ -77,7 +77,8 @@ func made(c *design.Copy) map[string]design.Template {
 	return all
 }
 
-// derivedAttributes returns the key attributes of a layout that are not fields.
+// derivedAttributes returns the key attributes of a layout that Keyshift makes, as opposed to
+// fields that serve as keys.
 func derivedAttributes(l *design.Layout) []string {
 	var names []string
 	for i := range l.Copies {
@@ -88,26 +89,4 @@ func derivedAttributes(l *design.Layout) []string {
 		}
 	}
 	return sorted(names)
-}
-
-func sorted(names []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(names)))
-}
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
-
-func sameSet(a, b []string) bool { return subset(a, b) && subset(b, a) }
-
-func subset(a, b []string) bool {
-	return !slices.ContainsFunc(a, func(name string) bool { return !slices.Contains(b, name) })
-}
-
-func without(names []string, drop ...string) []string {
-	var kept []string
-	for _, name := range names {
-		if !slices.Contains(drop, name) {
-			kept = append(kept, name)
-		}
-	}
-	return kept
 }
