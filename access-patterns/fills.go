@@ -28,6 +28,20 @@ func Computed(t design.Transform) EntityOption { return fillOption(t, design.Com
 // one. Make t with [design.NumberToText], [design.TextToNumber], [design.Retime]
 // or [design.NewConversion]. Keep the option until every stage has applied the
 // contract step.
+//
+// Take the old field out of the struct, and tag each function's struct as its field is tagged. The
+// version and the fields of the primary key cannot be converted. Until the contract step:
+//
+//   - A write of a value that the other field cannot hold, such as "2.5" for an int, is refused.
+//   - The two functions must undo each other on a value that has been converted once. A record for
+//     which they do not is refused.
+//   - One field may be more exact than the other. It stays so until the other release changes the
+//     field, or puts the whole record.
+//   - If a writer that bypasses the store makes the two differ, the old field counts until the
+//     cutover and the new one after it. `verify` names the item, and the contract step refuses.
+//   - `abort` removes the new field, except where it is more exact than the old, or the old is missing.
+//
+// After the contract step, a release that still has the old field gets store.ErrTooOld.
 func Converted(t design.Transform) EntityOption { return fillOption(t, design.Converted) }
 
 func fillOption(t design.Transform, kind design.FillKind) EntityOption {

@@ -21,10 +21,13 @@ type NextOptions struct {
 }
 
 // Next returns the history with the steps that the declarations need next. CloudFormation can take
-// each of them in one update. They all get the given name, and say what they do in their Changes.
-// With nothing to freeze, it returns h.
+// each of them in one update, so a change may need several. They come in this order: all but one
+// of a table's new GSIs, one at a time and empty; renames and fills, if the same entity also
+// moves; the last GSI, new tables, new entities and moves; fields that become optional, if a
+// pattern relied on them; and then rewrites, purges and seeds.
 //
-// It changes neither h nor any file. The error is [design.Findings].
+// The steps all get the given name, and say what they do in their Changes. With nothing to freeze,
+// it returns h. It changes neither h nor any file. The error is [design.Findings].
 func (m *Model) Next(h design.History, name string, o NextOptions) (design.History, error) {
 	return steps.Next(m.under(steps.Head(h)), h, name, o.Contract, o.Supersedes)
 }

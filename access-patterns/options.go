@@ -39,8 +39,11 @@ func For(entity string, options ...PatternOption) PatternOption {
 	return func(p *patternSpec) { put(&p.own, entity, append(p.own[entity], options...)) }
 }
 
-// OneRequest demands that a page takes one request. For an [AnyOf], each record
-// is then stored once for each field, and written in a transaction.
+// OneRequest demands that a page takes one request. For an [AnyOf], each record is then stored
+// once for each field, and written in a transaction. With derived keys the copies get partitions
+// of their own, and nothing moves. With [NaturalKeys], if one of the fields is the partition key,
+// the table is keyed by the parameter instead; a query by that one field then also reads the other
+// copies, and discards them.
 func OneRequest() PatternOption { return func(p *patternSpec) { p.OneRequest = true } }
 
 // Unique asserts, for an [AnyOf] with [OneRequest], that no two results have the same parameters

@@ -28,9 +28,13 @@ type Deployment struct {
 	live    deploy.Live
 }
 
-// Deployment reads the stage and the step from the app's context, where they
-// default to "local" and the head. It adds nothing to the app. If the history
-// is damaged or does not serve the model, the error is [design.Findings].
+// Deployment reads the stage and the step from the app's context keys "stage" and "step", which
+// default to "local" and the last step. It adds nothing to the app. If the history is damaged or
+// does not serve the model, the error is [design.Findings].
+//
+// `migrate up` also sets the key "live" to the tables' present capacity, so that a deploy lowers
+// neither autoscaled units nor warm throughput. A bare `cdk deploy` lacks it. It can lower units
+// to the declared peak, or fail on a Warm that a table has outgrown.
 func (p Project) Deployment(app awscdk.App) (*Deployment, error) {
 	if p.Model == nil || p.History == nil {
 		return nil, errors.New("the project needs a Model and a History")

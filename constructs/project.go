@@ -69,6 +69,9 @@ func (o Options) orElse(d design.Deploy) Options {
 // context names, calls each of more to add anything else, and synthesizes. If
 // that fails, it prints why and ends the process with status 1. Use the CDK
 // only within more, not before Main.
+//
+// Main hides jsii's end-of-life banner for Node 20, which the CDK still supports, unless
+// JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION is set.
 func Main(p Project, more ...func(*Deployment, *Stack) error) {
 	if err := synthesize(p, more); err != nil {
 		fmt.Fprintln(os.Stderr, "keyshift:", err)
