@@ -3,6 +3,7 @@ package constructs
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
@@ -58,7 +59,32 @@ func Scan(entities ...ap.AnyEntity) Access { return entityAccess(entities, "Scan
 
 // Write allows putting, updating and deleting records of these entities, alone or in batches and
 // transactions. It includes [Read], since a write may read first.
-func Write(entities ...ap.AnyEntity) Access { return entityAccess(entities, itemActions()...) }
+func Write(entities ...ap.AnyEntity) Access {
+	access := entityAccess(entities, itemActions()...)
+	own := access.need
+	access.need = func(p *permissions, d *design.Design) {
+		own(p, d)
+		for _, entity := range entities {
+			allowRegrouped(p, d, d.Regrouping(entity.ID()))
+		}
+	}
+	return access
+}
+
+// allowRegrouped allows the writes that keep both sides of a split or a merge, or nil, in step.
+// Until a merge is cut over, a write also lists the old records that belong together.
+func allowRegrouped(p *permissions, d *design.Design, r *design.Regrouping) {
+	if r == nil {
+		return
+	}
+	older, newer := r.Sides()
+	for _, id := range slices.Concat(older, newer) {
+		table := d.Table(d.Entity(id).Layout.Table)
+		if p.allow(table, "", itemActions()...); r.Merge && id != r.Whole {
+			p.allow(table, "", "Query")
+		}
+	}
+}
 
 func itemActions() []string {
 	return []string{"GetItem", "BatchGetItem", "PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem", "ConditionCheckItem"}

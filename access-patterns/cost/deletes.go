@@ -34,21 +34,27 @@ func (w Workload) Deletes(h design.History, number int, stage design.Stage) (lin
 		case was.Shadow != nil && e.Shadow == nil && after.Table(was.Shadow.Table) != nil:
 			lines = append(lines, fmt.Sprintf("the item under the old keys, in %s, of %s", was.Shadow.Table, every))
 		}
-		for _, name := range e.Removed {
-			if !slices.Contains(was.Removed, name) && !remade(was, name) {
-				lines = append(lines, fmt.Sprintf("the attribute %s of %s", name, every))
+		lines = append(lines, deletedValues(was, e, every)...)
+	}
+	return lines
+}
+
+// deletedValues names what a step takes from the records of an entity that it keeps.
+func deletedValues(was, e *design.Entity, every string) (lines []string) {
+	for _, name := range e.Removed {
+		if !slices.Contains(was.Removed, name) && !remade(was, name) {
+			lines = append(lines, fmt.Sprintf("the attribute %s of %s", name, every))
+		}
+	}
+	for _, f := range e.FillsSince(was) {
+		for _, name := range f.Outputs {
+			if f.Kind == design.Computed && was.Field(name) != nil {
+				lines = append(lines, fmt.Sprintf("the present %s of %s, where the function gives another", name, every))
 			}
 		}
-		for _, f := range e.FillsSince(was) {
-			for _, name := range f.Outputs {
-				if f.Kind == design.Computed && was.Field(name) != nil {
-					lines = append(lines, fmt.Sprintf("the present %s of %s, where the function gives another", name, every))
-				}
-			}
-		}
-		if e.Expiry != "" && e.Current(was.Expiry) != e.Expiry {
-			lines = append(lines, fmt.Sprintf("each %s whose %s has passed, through DynamoDB's expiry", e.ID, e.Expiry))
-		}
+	}
+	if e.Expiry != "" && e.Current(was.Expiry) != e.Expiry {
+		lines = append(lines, fmt.Sprintf("each %s whose %s has passed, through DynamoDB's expiry", e.ID, e.Expiry))
 	}
 	return lines
 }

@@ -15,6 +15,7 @@ func Contract(m *decl.Model, h design.History) (*design.Design, design.Findings)
 	p := newPast(h, 0)
 	r := &run{model: m, past: p, out: p.head.Clone()}
 	r.out.Entities = slices.DeleteFunc(r.out.Entities, func(e design.Entity) bool { return e.Retired })
+	r.out.Regroupings = nil
 	var tables []design.Table
 	for _, t := range m.Tables {
 		g := r.newGrid(t, *r.current(t), false)

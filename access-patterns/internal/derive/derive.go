@@ -86,6 +86,7 @@ func Add(m *decl.Model, h design.History, supersedes int) Result {
 	}
 	slices.SortFunc(r.out.Entities, func(a, b design.Entity) int { return cmp.Compare(a.ID, b.ID) })
 	r.out.Entities = slices.DeleteFunc(r.out.Entities, func(e design.Entity) bool { return e.Layout.Copies == nil })
+	r.regroup()
 	r.found = append(r.found, overLimits(m, r.out)...)
 	if invalid := Compile(m, r.out); invalid != nil {
 		return Result{Findings: append(r.found, invalid...)}

@@ -45,6 +45,7 @@ func newPast(h design.History, supersedes int) *past {
 	}
 	if p.base = p.before; supersedes != 0 {
 		p.base = p.head.Clone()
+		p.base.Regroupings = p.before.Clone().Regroupings
 		for _, e := range p.before.Clone().Entities {
 			*p.base.Entity(e.ID) = e
 		}

@@ -30,6 +30,7 @@ func describe(m *decl.Model, h design.History, added []design.Step) {
 		for _, r := range s.Reshapes {
 			w.say("Turn each %s into %s by the function %q, through a mirror.", r.From, list(r.To), r.Name)
 		}
+		w.regroupings()
 		w.entities()
 		if s.Contract && i == 0 {
 			w.endMoves(h)
@@ -148,7 +149,7 @@ func (w *words) entities() {
 			w.cells(e, &design.Layout{}, "")
 			w.sentinels(new(design.Entity), e)
 			continue
-		case e.Retired && !was.Retired:
+		case e.Retired && !was.Retired && w.to.Regrouping(e.ID) == nil:
 			w.say("Stop serving %s. Its items stay until a contract step deletes them.", e.ID)
 		case was.Retired && !e.Retired:
 			w.say("Serve %s again.", e.ID)

@@ -95,9 +95,12 @@ func unlinked(m *decl.Model, h design.History) (found design.Findings) {
 	for _, e := range Head(h).Entities {
 		for _, f := range e.Fills {
 			if !m.Transforms.Links(f) {
-				lacks(f.Name, f.Kind == design.Default || m.Entity(e.ID) == nil)
+				lacks(f.Name, f.Kind == design.Default || m.Entity(e.ID) == nil && Head(h).Regrouping(e.ID) == nil)
 			}
 		}
+	}
+	for _, name := range unlinkedRegroupings(m, Head(h)) {
+		lacks(name, false)
 	}
 	for i := len(h) - 1; i >= 0 && !h[i].Contract; i-- {
 		if c := h[i].Data; c != nil && c.Kind != design.Seed && m.Transforms.Reviser(c) == nil {

@@ -157,6 +157,7 @@ func beforeMoves(base, to *design.Design) *design.Design {
 		return nil
 	}
 	d, base := to.Clone(), base.Clone()
+	d.Regroupings = base.Regroupings
 	d.Tables = slices.DeleteFunc(d.Tables, func(t design.Table) bool { return base.Table(t.Name) == nil })
 	d.Entities = slices.DeleteFunc(d.Entities, func(e design.Entity) bool { return base.Entity(e.ID) == nil })
 	for i := range d.Entities {
