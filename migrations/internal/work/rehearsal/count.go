@@ -43,21 +43,21 @@ func (c *Count) add(s *Step, v visit) {
 	switch {
 	case v.gone:
 		c.Deleted++
-		c.write(t, v.Item, nil)
+		c.Write(t, v.Item, nil)
 	case v.after != nil:
-		c.write(t, v.Item, v.after)
+		c.Write(t, v.Item, v.after)
 		c.after[t.Name] += int64(ddb.ItemSize(v.after))
 	case !v.Form.Pending():
 		c.after[t.Name] += size
 	}
 	for _, want := range v.wants {
-		c.write(want.Form.Table, nil, want.Item)
+		c.Write(want.Form.Table, nil, want.Item)
 		c.after[want.Form.Table.Name] += int64(ddb.ItemSize(want.Item))
 	}
 }
 
-// write counts a write that turns was into now, either of which may be nil.
-func (c *Count) write(t *design.Table, was, now design.Item) {
+// Write counts a write that turns was into now, either of which may be nil.
+func (c *Count) Write(t *design.Table, was, now design.Item) {
 	c.Written++
 	c.Writes[design.Resource{Table: t.Name}] += float64(ddb.WriteUnits(max(ddb.ItemSize(was), ddb.ItemSize(now))))
 	for i := range t.Indexes {
