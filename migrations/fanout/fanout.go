@@ -5,6 +5,10 @@
 //     a run on another machine can resume from them.
 //   - A [Fleet], as [migrations.Config.Fleet], has Step Functions and Lambda do the work on items.
 //
+// A worker stops at a checkpoint before Lambda's time limit, and is invoked again. One that crashes
+// is retried from its last checkpoint. The workers share the caps and each table's capacity equally.
+// They stop when the runner stops, or when its lease has been silent for 30 seconds.
+//
 // The Lambda function itself is in package worker. Read fanout.go first.
 package fanout
 

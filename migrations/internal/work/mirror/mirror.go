@@ -5,6 +5,9 @@
 // makes some keys suspect, and the mirror reads those again and repairs them. Each key is repaired
 // in one lane (lane.go), so a write that lands late cannot undo a newer one. What cannot be
 // repaired stays in the checkpoint (state.go).
+//
+// That makes each write a transaction with one of 64 guard items in the ledger, which costs twice
+// the item's write units, and two more in the ledger.
 package mirror
 
 import (
