@@ -12,7 +12,7 @@ import (
 // The figures are kept beside the page that shows them, so that one scenario can be measured again alone.
 const (
 	figuresFile = "figures.json"
-	pageFile    = "../docs/performance.md"
+	pageFile    = "../docs/internals/performance.md"
 	startMark   = "<!-- figures: written by `go run . -record` in bench/ -->\n"
 	endMark     = "<!-- end of figures -->\n"
 )
