@@ -1,6 +1,7 @@
 package itemfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -92,6 +93,28 @@ func (r *reader) dumpLine(o *object, at Place) error {
 		return r.emit(record, errors.New(EntityAttribute+" must be a string"))
 	}
 	return r.emit(record.withItem(o.get("Item"), false))
+}
+
+// dumpRecordAsWritten reads the next line if it is a record exactly as a dump has it, and is wholly
+// in the buffer. That is much faster than scanning it. It reports whether it did.
+func (r *reader) dumpRecordAsWritten() (bool, error) {
+	if r.dump.header == nil {
+		return false, nil
+	}
+	line, _, whole := bytes.Cut(r.window(), []byte("\n"))
+	rest, begins := bytes.CutPrefix(line, []byte(`{"`+EntityAttribute+`":"`))
+	entity, rest, _ := bytes.Cut(rest, []byte(`","Item":`))
+	text, ends := bytes.CutSuffix(rest, []byte("}"))
+	if !whole || !begins || !ends || bytes.ContainsAny(entity, `"\`) {
+		return false, nil
+	}
+	record, err := Record{Place: Place{r.file, r.line, 0}, Entity: string(entity), Dump: r.dump.header}.withItem(text, false)
+	if err != nil {
+		return false, nil //nolint:nilerr // The scanner will find the fault, and where to go on.
+	}
+	r.discard(len(line))
+	r.dump.records++
+	return true, r.emit(record, nil)
 }
 
 func (r *reader) beginDump(text []byte, at Place) error {

@@ -64,6 +64,9 @@ func (r *reader) documents() {
 func (r *reader) document(first byte) error {
 	switch first {
 	case '{':
+		if done, err := r.dumpRecordAsWritten(); done {
+			return err
+		}
 		return r.object(Place{r.file, r.line, 0}, "", r.lists)
 	case '[':
 		return r.list(func(at Place) error { return r.object(at, "", r.lists) })

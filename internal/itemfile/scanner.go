@@ -182,9 +182,14 @@ func (s *scanner) word(buf []byte) []byte {
 // take moves text, which starts the window and holds no line break, to buf.
 func (s *scanner) take(buf, text []byte) []byte {
 	buf = append(buf, text...)
-	_, _ = s.in.Discard(len(text)) // Cannot fail: the bytes are buffered.
-	s.newline = false
+	s.discard(len(text))
 	return buf
+}
+
+// discard drops n bytes of the window, which hold no line break.
+func (s *scanner) discard(n int) {
+	_, _ = s.in.Discard(n) // Cannot fail: the bytes are buffered.
+	s.newline = false
 }
 
 // recover skips to where a document after the line given may start, and returns the last line whose text it gave up.

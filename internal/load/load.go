@@ -82,7 +82,7 @@ func Run(ctx context.Context, c Config, input iter.Seq2[itemfile.Record, error])
 	if l.catalog, err = newCatalog(c, view.Codec); err != nil {
 		return nil, err
 	}
-	if l.seen, err = newSeen(c.WorkDir); err != nil {
+	if l.seen, err = newSeen(c.WorkDir, 4096); err != nil {
 		return nil, fmt.Errorf("keep track of keys: %w", err)
 	}
 	err = l.run(ctx, input)
@@ -119,45 +119,61 @@ type item struct {
 	ordinal int64
 }
 
-// run cuts the input into batches, and hands each to a worker.
+// batch is some consecutive items. Its worker may check their keys once turn is closed, and then closes next.
+type batch struct {
+	items      []item
+	turn, next chan struct{}
+}
+
+// run cuts the input into batches, and hands them to the workers.
 func (l *loader) run(ctx context.Context, input iter.Seq2[itemfile.Record, error]) error {
 	workers, ctx := errgroup.WithContext(ctx)
-	workers.SetLimit(maxWorkers)
-	var batch []item
-	var bytes int
-	turn := make(chan struct{})
-	close(turn)
+	batches := make(chan batch)
+	for range maxWorkers {
+		workers.Go(func() error {
+			for b := range batches {
+				if err := l.work(ctx, b); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	b, bytes := batch{turn: make(chan struct{}), next: make(chan struct{})}, 0
+	close(b.turn)
 	send := func() {
-		items, mine, next := batch, turn, make(chan struct{})
-		workers.Go(func() error { return l.work(ctx, items, mine, next) })
-		batch, bytes, turn = make([]item, 0, maxBatchItems), 0, next
+		select {
+		case batches <- b:
+		case <-ctx.Done():
+		}
+		b, bytes = batch{items: make([]item, 0, maxBatchItems), turn: b.next, next: make(chan struct{})}, 0
 	}
 	for record, fault := range input {
 		if ctx.Err() != nil {
 			break
 		}
-		batch = append(batch, item{record, fault, l.tally.read()})
-		if bytes += ddb.ItemSize(record.Item); len(batch) == maxBatchItems || bytes >= maxBatchBytes {
+		b.items = append(b.items, item{record, fault, l.tally.read()})
+		if bytes += ddb.ItemSize(record.Item); len(b.items) == maxBatchItems || bytes >= maxBatchBytes {
 			send()
 		}
 	}
+	send()
+	close(batches)
 	// An interrupt also closes a pipe, which must not pass for the end of the input.
 	interrupted := ctx.Err()
-	if interrupted == nil {
-		send()
-	}
 	return cmp.Or(workers.Wait(), interrupted)
 }
 
 // work loads one batch. Workers prepare and write at the same time, but check their keys
 // in turn, so that of two items with one key it is always the first that is written.
-func (l *loader) work(ctx context.Context, items []item, turn <-chan struct{}, next chan<- struct{}) error {
+func (l *loader) work(ctx context.Context, b batch) error {
+	items := b.items
 	outcomes := make([]outcome, len(items))
 	for i := range items {
 		outcomes[i] = l.prepare(ctx, &items[i])
 	}
 	select {
-	case <-turn:
+	case <-b.turn:
 	case <-ctx.Done():
 	}
 	if err := ctx.Err(); err != nil {
@@ -176,7 +192,7 @@ func (l *loader) work(ctx context.Context, items []item, turn <-chan struct{}, n
 			}
 		}
 	}
-	close(next)
+	close(b.next)
 	return l.write(ctx, entries)
 }
 

@@ -12,29 +12,31 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/itemfile"
 )
 
-// seen is the set of keys that a load has read. It is a hash table in a sparse file,
-// so that memory stays flat. A key whose bucket is full goes to the next level, which
-// has four times as many buckets, so the table never has to be rebuilt.
+// seen is the set of keys that a load has read. It is a hash table whose first levels are in
+// memory and whose others are in a sparse file, so that memory stays flat. A key whose bucket is
+// full goes to the next level, which has four times as many buckets, so the table is never rebuilt.
 type seen struct {
-	file itemfile.Scratch
+	// memory holds the start of the table, and file the rest.
+	memory []byte
+	file   itemfile.Scratch
 	// firstLevel is the number of buckets in level 0.
 	firstLevel uint64
 	// files names the input's files, in order of first use.
 	files  []string
-	bucket [bucketSlots * slotBytes]byte
+	bucket [bucketBytes]byte
 	text   []byte
 }
 
-const bucketSlots, slotBytes = 16, 48
-
-// slot is one key's entry. Shapes has a bit for each shape that it came in, so
-// it is zero only in an empty slot.
-type slot struct {
-	Key          [16]byte
-	Content      uint64
-	Shapes, File uint32
-	Line, Index  int64
-}
+// A slot is one key's entry in a bucket. These are the offsets of its parts, after 16 bytes of the key's hash.
+const (
+	slotContent = 16 // a hash of the record
+	slotShapes  = 24 // a bit for each shape that the key has come in
+	slotFile    = 28
+	slotLine    = 32
+	slotIndex   = 40
+	slotBytes   = 48
+	bucketBytes = 16 * slotBytes
+)
 
 // sighting describes the first item that had a key.
 type sighting struct {
@@ -44,60 +46,62 @@ type sighting struct {
 	equal, sameShape bool
 }
 
-func newSeen(dir string) (*seen, error) {
+// newSeen keeps two levels in memory. With 4,096 buckets in the first, they take 15 MiB and hold some 300,000 keys.
+func newSeen(dir string, firstLevel uint64) (*seen, error) {
 	file, err := itemfile.NewScratch(dir)
-	return &seen{file: file, firstLevel: 1 << 12}, err
+	return &seen{memory: make([]byte, 5*firstLevel*bucketBytes), file: file, firstLevel: firstLevel}, err
 }
 
 func (s *seen) close() error { return s.file.Close() }
 
 // add records a key, and returns its first sighting if this is not it.
-func (s *seen) add(key []byte, record design.Item, shape int, at itemfile.Place) (*sighting, error) {
+func (s *seen) add(key []byte, record design.Item, shape int, at itemfile.Place) (earlier *sighting, err error) {
 	if len(s.files) == 0 || s.files[len(s.files)-1] != at.File {
 		s.files = append(s.files, at.File)
 	}
 	s.text = ddb.AppendItem(s.text[:0], record)
-	now := slot{
-		Key: xxh3.Hash128(key).Bytes(), Content: xxh3.Hash(s.text), Shapes: 1 << (shape % 32),
-		File: uint32(len(s.files) - 1), Line: int64(at.Line), Index: int64(at.Index),
-	}
-	offset, first, err := s.find(now.Key)
+	hash, content, bit := xxh3.Hash128(key).Bytes(), xxh3.Hash(s.text), uint32(1)<<(shape%32)
+	slot, offset, err := s.find(hash)
 	if err != nil {
 		return nil, err
 	}
-	if first.Shapes == 0 {
-		return nil, s.put(offset, now)
+	order := binary.LittleEndian
+	shapes := order.Uint32(slot[slotShapes:])
+	if shapes == 0 {
+		copy(slot, hash[:])
+		order.PutUint64(slot[slotContent:], content)
+		order.PutUint32(slot[slotFile:], uint32(len(s.files)-1))
+		order.PutUint64(slot[slotLine:], uint64(at.Line))
+		order.PutUint64(slot[slotIndex:], uint64(at.Index))
+	} else {
+		earlier = &sighting{
+			place: itemfile.Place{File: s.files[order.Uint32(slot[slotFile:])], Line: int(order.Uint64(slot[slotLine:])), Index: int(order.Uint64(slot[slotIndex:]))},
+			equal: order.Uint64(slot[slotContent:]) == content, sameShape: shapes&bit != 0,
+		}
 	}
-	earlier := &sighting{
-		place: itemfile.Place{File: s.files[first.File], Line: int(first.Line), Index: int(first.Index)},
-		equal: first.Content == now.Content, sameShape: first.Shapes&now.Shapes != 0,
+	if order.PutUint32(slot[slotShapes:], shapes|bit); offset >= int64(len(s.memory)) {
+		_, err = s.file.WriteAt(slot, offset)
 	}
-	first.Shapes |= now.Shapes
-	return earlier, s.put(offset, first)
+	return earlier, err
 }
 
-// find returns the key's slot, or the empty one where it belongs.
-func (s *seen) find(key [16]byte) (offset int64, found slot, err error) {
+// find returns the key's slot, or the empty one where it belongs, and the slot's offset in the table.
+func (s *seen) find(key [16]byte) (slot []byte, offset int64, err error) {
 	hash := binary.LittleEndian.Uint64(key[:])
 	for start, buckets := uint64(0), s.firstLevel; ; start, buckets = start+buckets, 4*buckets {
-		offset = int64(start+hash%buckets) * int64(len(s.bucket))
-		n, err := s.file.ReadAt(s.bucket[:], offset)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return 0, found, err
+		offset = int64(start+hash%buckets) * bucketBytes
+		bucket := s.bucket[:]
+		if offset < int64(len(s.memory)) {
+			bucket = s.memory[offset:][:bucketBytes]
+		} else if n, err := s.file.ReadAt(bucket, offset); err == nil || errors.Is(err, io.EOF) {
+			clear(bucket[n:])
+		} else {
+			return nil, 0, err
 		}
-		clear(s.bucket[n:])
-		for at := 0; at < len(s.bucket); at += slotBytes {
-			switch [16]byte(s.bucket[at:]) {
-			case [16]byte{}:
-				return offset + int64(at), found, nil
-			case key:
-				_, err := binary.Decode(s.bucket[at:], binary.LittleEndian, &found)
-				return offset + int64(at), found, err
+		for at := 0; at < bucketBytes; at += slotBytes {
+			if found := [16]byte(bucket[at:]); found == key || found == [16]byte{} {
+				return bucket[at:][:slotBytes], offset + int64(at), nil
 			}
 		}
 	}
-}
-
-func (s *seen) put(offset int64, entry slot) error {
-	return binary.Write(io.NewOffsetWriter(s.file, offset), binary.LittleEndian, entry)
 }

@@ -12,11 +12,10 @@ import (
 
 func TestSeenAgreesWithAMapThroughManyLevels(t *testing.T) {
 	dir := t.TempDir()
-	s, err := newSeen(dir)
+	s, err := newSeen(dir, 1)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.firstLevel = 1
 	random, first := rand.New(rand.NewPCG(1, 2)), map[string]itemfile.Place{}
 	for line := range 20_000 {
 		key, at := strconv.Itoa(random.IntN(10_000)), itemfile.Place{File: strconv.Itoa(line / 999), Line: line, Index: line % 7}
