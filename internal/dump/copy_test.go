@@ -143,17 +143,7 @@ func TestACopyLeaksNothingAndKeepsItsReferences(t *testing.T) {
 			}
 			testkit.Must(target.Verify(t.Context(), migrations.VerifyOptions{}))(t)
 
-			var records []struct{ Email, Search, ID string }
-			testkit.OK(t, json.Unmarshal([]byte(target.dump(migrations.DumpJSON)), &records))
-			owners := map[string]int{}
-			for _, record := range records {
-				if owners[record.Email]++; record.ID == "" && record.Search != strings.ToLower(record.Email) {
-					t.Errorf("step %d has %+v", step, record)
-				}
-			}
-			if len(records) != 80 || len(owners) != 40 {
-				t.Errorf("step %d has %d records with %d emails", step, len(records), len(owners))
-			}
+			checkReferences(t, target, step)
 
 			testkit.Must(target.Copy(t.Context(), source.Runner, migrations.CopyOptions{Overwrite: true}))(t)
 			if !slices.Equal(target.items(step), items) {
@@ -213,4 +203,20 @@ func TestACopyIsExactOrRefused(t *testing.T) {
 			t.Errorf("a failed scan gives %v", err)
 		}
 	})
+}
+
+// checkReferences fails unless each order has the email of its person, from which the search field is computed.
+func checkReferences(t *testing.T, target *stage, step int) {
+	t.Helper()
+	var records []struct{ Email, Search, ID string }
+	testkit.OK(t, json.Unmarshal([]byte(target.dump(migrations.DumpJSON)), &records))
+	owners := map[string]int{}
+	for _, record := range records {
+		if owners[record.Email]++; record.ID == "" && record.Search != strings.ToLower(record.Email) {
+			t.Errorf("step %d has %+v", step, record)
+		}
+	}
+	if len(records) != 80 || len(owners) != 40 {
+		t.Errorf("step %d has %d records with %d emails", step, len(records), len(owners))
+	}
 }

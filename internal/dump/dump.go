@@ -94,15 +94,20 @@ func (s *Source) step(number int) *design.Step {
 	return &design.Step{Number: number}
 }
 
-// Served returns the entities whose records a stage with this design holds. That leaves out the side
-// of a split or merge that stores do not read, and sentinels, which a write of their owner makes again.
+// Served returns the entities whose records a stage with this design holds. That leaves out one side
+// of a split or a merge, the new one until the cutover and then the old, and sentinels, which a write of their owner makes again.
 func Served(d *design.Design) (served []*design.Entity) {
 	for i := range d.Entities {
 		e := &d.Entities[i]
 		isSentinel := slices.ContainsFunc(d.Entities, func(owner design.Entity) bool {
 			return slices.ContainsFunc(owner.Sentinels, func(s design.Sentinel) bool { return s.Entity == e.ID })
 		})
-		if !e.Pending && !e.Retired && !isSentinel {
+		superseded := false
+		if g := d.Regrouping(e.ID); g != nil {
+			older, newer := g.Sides()
+			superseded = slices.Contains(older, e.ID) && !d.Entity(newer[0]).Pending
+		}
+		if !e.Pending && !e.Retired && !isSentinel && !superseded {
 			served = append(served, e)
 		}
 	}

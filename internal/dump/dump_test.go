@@ -161,11 +161,11 @@ func users(t *testing.T) (design.History, *ap.Model) {
 }
 
 func someUsers(n int) string {
-	text := "id,name,city,note\n"
+	lines := []string{"id,name,city,note"}
 	for i := range n {
-		text += fmt.Sprintf("%d,Name %[1]d,City %d,kept\n", i, i%7)
+		lines = append(lines, fmt.Sprintf("%d,Name %[1]d,City %d,kept", i, i%7))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 func TestADumpAtAnyPhaseLoadsIntoALaterStep(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
@@ -78,38 +79,48 @@ func Run(ctx context.Context, c Config, input iter.Seq2[itemfile.Record, error])
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{Config: c, engine: engine, route: view.Route, replay: replay.New(c.History, c.Transforms), tally: newTally(c)}
+	l := &loader{Config: c, engine: engine, route: view.Route, design: view.Codec.Design, replay: replay.New(c.History, c.Transforms), tally: newTally(c)}
 	if l.catalog, err = newCatalog(c, view.Codec); err != nil {
 		return nil, err
 	}
 	if l.seen, err = newSeen(c.WorkDir, 4096); err != nil {
 		return nil, fmt.Errorf("keep track of keys: %w", err)
 	}
-	err = l.run(ctx, input)
+	l.replay.Serves = func(id string) bool { return l.catalog.byID[id] != nil && l.catalog.byID[id].routed != nil }
+	if err = l.run(ctx, input); err == nil {
+		err = l.retry(ctx)
+	}
 	if last := l.unanswered.Load(); err == nil && last != nil {
 		err = l.outwait(ctx, last.Add(c.Stage.Waits().Landing))
 	}
 	result, closeErr := l.tally.close()
-	return result, errors.Join(err, closeErr, l.seen.close())
+	return result, errors.Join(err, closeErr, l.seen.close(), l.later.close())
 }
 
 type loader struct {
 	Config
 	engine *engine.Engine
-	// route is the stage's route when the load began.
+	// route and design are the stage's when the load began.
+	design  *design.Design
 	route   ledger.Route
 	replay  *replay.Replay
 	catalog *catalog
 	seen    *seen
 	tally   *tally
+	later   later
 	// dumps holds what [CheckDump] said of each dump, by its header.
 	dumps sync.Map
 	// unanswered is when a request last got no answer.
 	unanswered atomic.Pointer[time.Time]
 }
 
-// A batch is written in one request. The limit on its bytes bounds the memory of all the workers together.
-const maxWorkers, maxBatchItems, maxBatchBytes = 32, 25, 256 << 10
+const (
+	maxWorkers = 64
+	// A batch is written in one request.
+	maxBatchItems, maxBatchBytes = 25, 256 << 10
+	// maxBytesAtWork bounds the items that all the workers hold together.
+	maxBytesAtWork = 8 << 20
+)
 
 // item is one thing that the input yielded: a record, or the reason that some text gave none.
 type item struct {
@@ -122,38 +133,43 @@ type item struct {
 // batch is some consecutive items. Its worker may check their keys once turn is closed, and then closes next.
 type batch struct {
 	items      []item
+	bytes      int64
 	turn, next chan struct{}
 }
 
 // run cuts the input into batches, and hands them to the workers.
 func (l *loader) run(ctx context.Context, input iter.Seq2[itemfile.Record, error]) error {
 	workers, ctx := errgroup.WithContext(ctx)
-	batches := make(chan batch)
+	batches, room := make(chan batch), semaphore.NewWeighted(maxBytesAtWork)
 	for range maxWorkers {
 		workers.Go(func() error {
 			for b := range batches {
 				if err := l.work(ctx, b); err != nil {
 					return err
 				}
+				room.Release(b.bytes)
 			}
 			return nil
 		})
 	}
-	b, bytes := batch{turn: make(chan struct{}), next: make(chan struct{})}, 0
+	b := batch{turn: make(chan struct{}), next: make(chan struct{})}
 	close(b.turn)
 	send := func() {
+		if b.bytes = min(b.bytes, maxBytesAtWork); room.Acquire(ctx, b.bytes) != nil {
+			return
+		}
 		select {
 		case batches <- b:
 		case <-ctx.Done():
 		}
-		b, bytes = batch{items: make([]item, 0, maxBatchItems), turn: b.next, next: make(chan struct{})}, 0
+		b = batch{items: make([]item, 0, maxBatchItems), turn: b.next, next: make(chan struct{})}
 	}
 	for record, fault := range input {
 		if ctx.Err() != nil {
 			break
 		}
 		b.items = append(b.items, item{record, fault, l.tally.read()})
-		if bytes += ddb.ItemSize(record.Item); len(b.items) == maxBatchItems || bytes >= maxBatchBytes {
+		if b.bytes += int64(ddb.ItemSize(record.Item)); len(b.items) == maxBatchItems || b.bytes >= maxBatchBytes {
 			send()
 		}
 	}

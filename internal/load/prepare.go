@@ -19,6 +19,8 @@ type entry struct {
 	key []byte
 	// shape is the layout and copy that the item came in: see [version].
 	shape int
+	// retried says that it was refused once already: see [later].
+	retried bool
 }
 
 // outcome is what becomes of one item of the input: records to write, a refusal, or neither if it is skipped.

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,8 @@ func (l *loader) write(ctx context.Context, entries []*entry) error {
 		case errors.Is(err, engine.ErrMayRepeat):
 			l.tally.wrote(e)
 			l.unanswered.Store(new(time.Now()))
+		case aboutItem(err) && !e.retried && l.design.Regrouping(e.entity.id) != nil:
+			failed = cmp.Or(failed, l.later.add(l.WorkDir, e))
 		case aboutItem(err):
 			l.tally.refuse(e.from, l.refusal(e.entity, e.record, err))
 		default:

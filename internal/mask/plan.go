@@ -44,7 +44,9 @@ func New(secret string, h design.History, d *design.Design, functions design.Tra
 			m.active = m.active || len(marked) > 0
 		}
 	}
-	for ties := partitionTies(h); m.spread(ties); {
+	ties := partitionTies(h)
+	for grew := true; grew; {
+		grew = m.spread(ties)
 	}
 	return m, nil
 }
@@ -68,7 +70,8 @@ func newPlan(d *design.Design, e *design.Entity, marked []string, own []design.S
 		}
 	}
 	p.declared[d.Table(e.Layout.Table).Expiry] = true // A masked expiry would delete records.
-	for p.share(p.declared) {
+	for grew := true; grew; {
+		grew = p.share(p.declared)
 	}
 	for _, name := range marked {
 		p.sensitive[name] = true

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
@@ -17,6 +18,10 @@ import (
 // Replay replays the steps of one history. It is safe for concurrent use.
 // Its errors are [*codec.ItemError].
 type Replay struct {
+	// Serves, if set, reports whether the target stage serves an entity. Until a contract step, it may
+	// serve the old side of a split or a merge, and then a write of that side makes the new one too.
+	Serves func(entity string) bool
+
 	history   design.History
 	functions design.Transforms
 	// names gives, for each entity and each name that a field has had, all the names of that field, oldest first.
@@ -25,6 +30,8 @@ type Replay struct {
 	fills map[string][]design.Fill
 	// reshapers holds the function of each reshape by its name, or nil if the program does not link it.
 	reshapers map[string]*design.Transform
+	// codecs holds the codec of each step that has a split or a merge.
+	codecs map[*design.Step]func() (*codec.Codec, error)
 }
 
 // New returns the replay of a history with the functions that the program links.
@@ -32,10 +39,14 @@ func New(h design.History, functions design.Transforms) *Replay {
 	r := &Replay{
 		history: h, functions: functions,
 		names: map[string]map[string][]string{}, fills: map[string][]design.Fill{}, reshapers: map[string]*design.Transform{},
+		codecs: map[*design.Step]func() (*codec.Codec, error){},
 	}
 	for _, step := range h {
 		for _, e := range step.Design.Entities {
 			r.learn(&e)
+		}
+		if step.Design.Regroupings != nil {
+			r.codecs[step] = sync.OnceValues(func() (*codec.Codec, error) { return codec.Compile(&step.Design) })
 		}
 		for _, reshape := range step.Reshapes {
 			r.reshapers[reshape.Name] = functions.Reshaper(reshape, &step.Design)
@@ -97,6 +108,12 @@ func (r *Replay) step(ctx context.Context, step *design.Step, record design.Reco
 		made, err = r.reshape(step.Reshapes[i], record.Item)
 		return made, nil, err
 	}
+	if g := step.Design.Regrouping(record.Entity); g != nil {
+		if older, _ := g.Sides(); slices.Contains(older, record.Entity) {
+			made, err = r.regroup(step, g, record)
+			return made, nil, err
+		}
+	}
 	e := step.Design.Entity(record.Entity)
 	if e == nil || e.Retired {
 		return nil, design.Findings{{
@@ -137,6 +154,33 @@ func (r *Replay) reshape(s design.Reshaping, record design.Item) ([]design.Recor
 		}
 	}
 	return made, err
+}
+
+// regroup takes a record of the old side of a split or a merge through a step.
+func (r *Replay) regroup(step *design.Step, g *design.Regrouping, record design.Record) ([]design.Record, error) {
+	if r.Serves != nil && r.Serves(record.Entity) && (step.Data == nil || step.Design.Regrouping(step.Data.Entity) != g) {
+		return []design.Record{record}, nil
+	}
+	if g.Merge || step.Data != nil {
+		return nil, &codec.ItemError{
+			Code: "entity-not-live", Fix: "load it into a stage at the step that it is from, and run `up` there",
+			Message: fmt.Sprintf("the record is a %s, which %q regroups, and it cannot go through step %s by itself", record.Entity, g.Name, step.ID()),
+		}
+	}
+	compiled, err := r.codecs[step]()
+	if err != nil {
+		return nil, err
+	}
+	group := codec.NewGroup(compiled, record.Entity, r.functions)
+	if !group.Linked() {
+		_, newer := g.Sides()
+		return nil, notLinked(g.Name, record.Entity, newer)
+	}
+	parts, err := group.Split(record.Item)
+	if err != nil {
+		return nil, err
+	}
+	return parts.Records(), nil
 }
 
 // fill applies the entity's defaults, computed fields and conversions to a record that was made from before.

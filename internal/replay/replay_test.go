@@ -82,11 +82,11 @@ func TestARecordGoesThroughEachLaterStepOnce(t *testing.T) {
 	} {
 		item := design.Item{"id": &types.AttributeValueMemberS{Value: "a"}, "price": &types.AttributeValueMemberN{Value: c.price}}
 		records, warnings, err := replay.New(h, c.functions).Carry(t.Context(), c.from, c.to, design.Record{Entity: c.entity, Item: item})
-		got := fmt.Sprintf("%v, %d records: %v", err, len(records), warnings)
+		parts := []string{fmt.Sprintf("%v, %d records: %v", err, len(records), warnings)}
 		for _, r := range records {
-			got += fmt.Sprintf(" %s%s", r.Entity, testkit.Must(wire.Marshal(r.Item))(t))
+			parts = append(parts, r.Entity+string(testkit.Must(wire.Marshal(r.Item))(t)))
 		}
-		if !strings.Contains(got, c.want) || c.price == "0" && err != nil {
+		if got := strings.Join(parts, " "); !strings.Contains(got, c.want) || c.price == "0" && err != nil {
 			t.Errorf("from %d to %d, a %s of %s gives %s", c.from, c.to, c.entity, c.price, got)
 		}
 	}
