@@ -58,7 +58,12 @@ func TakesAtMost(t testing.TB, pattern ap.Pattern, history fs.FS, requests int) 
 // It writes generated records with awkward keys as a store would, and reads them
 // back in small pages, in both directions and within ranges. The answers must
 // equal those found by looking at every record. The records are the same on
-// each run. To use another endpoint, set KEYSHIFT_TEST_ENDPOINT to its URL.
+// each run. Strings include prefixes of each other, separators, both
+// cases and characters beyond ASCII; numbers include 2 and 10, negatives, fractions and the
+// largest value; times have several zones and precisions. An optional field is absent from
+// a fifth of the records. It does not test feeds, index lag or your structs' own encoding.
+//
+// To use another endpoint, set KEYSHIFT_TEST_ENDPOINT to its URL.
 func AnswersAreRight(t testing.TB, model *ap.Model, history fs.FS) {
 	t.Helper()
 	d := head(t, history)

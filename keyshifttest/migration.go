@@ -30,7 +30,8 @@ import (
 // function. Verifying then shows that each is split and joined without loss.
 //
 // A contract step has no way back, so it is only started, killed and resumed,
-// after the step before it.
+// after the step before it. Every writer is a store, even in a mirror. Under
+// testing/synctest the stage's waits cost nothing; otherwise they take about 15 seconds.
 func MigrationKeepsWrites(t testing.TB, model *ap.Model, history fs.FS, step int, records ...Traffic) {
 	t.Helper()
 	h := read(t, history)

@@ -58,7 +58,9 @@ var (
 	// that a mirror's switch holds writes. Nothing was written: try again.
 	ErrBusy = engine.ErrBusy
 	// ErrUnknownOutcome says that a write may have taken effect, or may yet.
-	// After any other error it has not, and will not.
+	// After any other error it has not, and will not. A transaction gives it only if it
+	// gets no answer and the store then cannot ask DynamoDB what became of it: every retry
+	// fails, the context ends, five minutes pass, or the route changes meanwhile.
 	ErrUnknownOutcome = engine.ErrUnknownOutcome
 	// ErrMayRepeat is the [ErrUnknownOutcome] of an unconditional put or delete
 	// that took effect at a retry. The attempt before it got no answer, and may

@@ -15,9 +15,13 @@ import (
 //
 // An unconditional put or delete of a record with no copies is one plain request. Any
 // other write is a transaction, at twice the write units, and so takes effect exactly once
-// even if a reply is lost. It follows a consistent read if the record has copies or is
-// being moved, or if DynamoDB cannot evaluate its condition. A write that succeeds cannot
-// land again: where the store is not sure of that, the error is [ErrUnknownOutcome].
+// even if a reply is lost. A write that succeeds cannot land again: where the store is
+// not sure of that, the error is [ErrUnknownOutcome].
+//
+// A write first makes a consistent read if the record has copies or is being migrated, or
+// if its condition uses [Matches], a time, or a field that only a key holds. A failed
+// condition costs one more read, which finds the reason. A put that leaves a creation time
+// zero costs a read and a second write if the record exists.
 type Records[T, K any] struct {
 	db        *DB
 	entity    *ap.Entity[T, K]

@@ -35,6 +35,11 @@ type Page[T any] struct {
 //
 // A cursor is URL-safe, and neither encrypted nor signed: it shows the keys where the
 // page ended. One from another stage, pattern, partition, range or direction gives [ErrCursor].
+// One from before a cutover goes on over the old keys, and gives [ErrCursorExpired] once those
+// are no longer served: after the contract step, going back or a mirror's cutover, and at once
+// for a consistent read of an entity that moves.
+//
+// A page asks DynamoDB for one item more than it returns, so a full last page has no cursor.
 //
 // A size of 0 returns what one request to each partition gives, up to 1 MB each.
 func (r Results[T]) Page(ctx context.Context, size int, cursor string) (Page[T], error) {

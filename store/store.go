@@ -78,6 +78,10 @@ func PlainWrites() Option { return func(o *settings) { o.Tokens = engine.TokensN
 // Open reads the stage's route from its ledger, and returns a store that follows
 // it. Finish declaring the model first. If a declaration is at fault, the error
 // is [design.Findings].
+//
+// The store reads the route again before its lease runs out. A read that stalls is sent
+// again after a second, with twice the time for each try, for about 30 seconds in all. Other
+// requests have only the timeouts of their context and the client.
 func Open(ctx context.Context, client *dynamodb.Client, model *ap.Model, stage design.Stage, options ...Option) (*DB, error) {
 	if stage.Name == "" {
 		return nil, fmt.Errorf("open %s: %w: the stage has no name", model.Name(), ErrInvalid)
