@@ -56,7 +56,7 @@ var mayImport = map[string][]string{
 	"migrations/internal/work/scope": {"internal/codec"},
 	"migrations/internal/protocol":   {"migrations/internal/work/scope", "internal/ledger"},
 	"migrations/internal/kinds":      {"migrations/internal/protocol"},
-	"migrations/internal/work":       {"migrations/internal/protocol", "internal/scan", "internal/slots"},
+	"migrations/internal/work":       {"migrations/internal/protocol", "internal/scan", "internal/engine"},
 	"migrations/internal":            {"migrations/internal/kinds", "migrations/internal/work", "internal/schema", "internal/rejects", "internal/deploy"},
 	"migrations":                     {"migrations/internal", "internal/dump", "internal/mask"},
 	"migrations/fanout":              {"migrations", "access-patterns"},
@@ -70,7 +70,6 @@ var mayImport = map[string][]string{
 	".":                 {"constructs", "examples"},
 
 	// Tests. Nothing above may import these.
-	"internal/historyfs":  {"design"},
 	"internal/testkit":    {"access-patterns", "internal/engine", "internal/schema", "internal/emulator/emulatortest"},
 	"store/storetest":     {"store", "internal/testkit"},
 	"keyshifttest":        {"store/storetest", "migrations"},
