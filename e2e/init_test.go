@@ -91,7 +91,7 @@ func (s *shell) follow(page string) {
 	}
 	for _, block := range regexp.MustCompile("(?s)```(console|diff)\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
 		if block[1] == "diff" {
-			s.patch("model/model.go", block[2])
+			s.patch(block[2])
 			continue
 		}
 		var out string
@@ -120,7 +120,8 @@ func (s *shell) enter(command string) string {
 	return ""
 }
 
-func (s *shell) patch(name, diff string) {
+// patch applies a diff to the file of the package model that has its old lines.
+func (s *shell) patch(diff string) {
 	var before, after string
 	for line := range strings.Lines(diff) {
 		if line[0] != '+' {
@@ -130,12 +131,14 @@ func (s *shell) patch(name, diff string) {
 			after += line[1:]
 		}
 	}
-	name = filepath.Join(s.dir, name)
-	text, err := os.ReadFile(name)
-	if err == nil {
-		err = os.WriteFile(name, []byte(strings.Replace(string(text), before, after, 1)), fs.ModePerm)
+	for _, name := range []string{"model/model.go", "model/project.go"} {
+		name = filepath.Join(s.dir, name)
+		text, err := os.ReadFile(name)
+		succeeds(s.t, err)
+		if strings.Contains(string(text), before) {
+			succeeds(s.t, os.WriteFile(name, []byte(strings.Replace(string(text), before, after, 1)), fs.ModePerm))
+			return
+		}
 	}
-	if err != nil || !strings.Contains(string(text), before) {
-		s.t.Fatalf("cannot apply the diff to %s: %v", name, err)
-	}
+	s.t.Fatalf("the project lacks these lines:\n%s", before)
 }
