@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/cases"
+
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
@@ -25,6 +27,10 @@ type Common struct {
 	Integer string `json:"integer,omitempty"`
 	// Value is that of a constant.
 	Value Value `json:"value,omitzero"`
+	// Path is the JSON list of the names that lead to a nested value.
+	Path string `json:"path,omitempty"`
+	// Type is that of the input of [Reversed], and of the output of [Nested].
+	Type Type `json:"type,omitempty"`
 }
 
 // Lower sets the text field to to the field from, in lower case. Like each of
@@ -93,8 +99,8 @@ func (c Common) of(from, to string) Transform {
 	return Transform{Name: fmt.Sprintf("%s = %s(%s)", to, function, argument), Inputs: []string{from}, Outputs: []string{to}, Common: c}
 }
 
-// common is what one of Keyshift's functions takes, gives and does. A type is
-// empty where the settings decide it.
+// common is what one of Keyshift's functions takes, gives and does. A type is empty where
+// the settings decide it. apply is nil for a function whose input need not be a scalar.
 type common struct {
 	in, out Type
 	inverse string
@@ -106,6 +112,12 @@ var commons = map[string]common{
 	"upper":    {String, String, "", func(_ Common, s string) (string, error) { return strings.ToUpper(s), nil }},
 	"day":      {"", String, "", calendar(time.DateOnly)},
 	"month":    {"", String, "", calendar("2006-01")},
+	"hour":     {"", String, "", calendar(hourLayout)},
+	"year":     {"", String, "", calendar("2006")},
+	"fold":     {String, String, "", func(_ Common, s string) (string, error) { return cases.Fold().String(s), nil }},
+	"reverse":  {"", "", "", reverse},
+	"nested":   {Document, "", "", nil},
+	"missing":  {"", Bool, "", nil},
 	"time":     {"", "", "time", retime},
 	"text":     {Number, String, "number", digits},
 	"number":   {String, Number, "text", digits},
@@ -116,6 +128,12 @@ var commons = map[string]common{
 // if there is no such value, or if a setting is not valid.
 func (c Common) Types() (in, out Type) {
 	f := commons[c.Function]
+	switch c.Function {
+	case "reverse":
+		return c.Type.Stored(), reversedType(c.Type)
+	case "nested":
+		return f.in, c.Type.Stored()
+	}
 	return cmp.Or(f.in, c.From.stored()), cmp.Or(f.out, c.To.stored(), c.Value.Type)
 }
 
@@ -134,6 +152,9 @@ func (f Fill) runCommon(from Item, back bool) (Item, error) {
 		c, inputs, outputs = c.inverse(), outputs, inputs
 	}
 	in, out := c.Types()
+	if commons[c.Function].apply == nil {
+		return f.runOnShape(from[inputs[0]])
+	}
 	var v Value
 	for _, name := range inputs {
 		if from[name] == nil {

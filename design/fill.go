@@ -101,7 +101,8 @@ func (e *Entity) OrderFills() bool {
 // Links reports whether the program can apply the fill.
 func (ts Transforms) Links(f Fill) bool {
 	if f.Common.Function != "" {
-		return commons[f.Common.Function].apply != nil
+		_, known := commons[f.Common.Function]
+		return known
 	}
 	t := ts.Named(f.Name)
 	return t != nil && (f.Kind != Converted || t.back != nil)

@@ -117,6 +117,10 @@ func (c *Codec) add(e *EntityCodec) {
 			}
 		}
 	}
+	e.findKeyFields()
+}
+
+func (e *EntityCodec) findKeyFields() {
 	e.spelled = map[string]bool{}
 	for _, f := range e.Forms {
 		for _, p := range f.paths {

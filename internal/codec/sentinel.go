@@ -11,9 +11,9 @@ import (
 func SentinelOf(s design.Sentinel, owner *design.Entity, record design.Item) design.Item {
 	sentinel := make(design.Item, len(s.Fields))
 	for _, t := range s.Fields {
-		text := ""
+		var text []byte
 		for _, p := range t.Parts {
-			if text += p.Literal; p.Field == "" {
+			if text = append(text, p.Literal...); p.Field == "" {
 				continue
 			}
 			f := owner.Field(p.Field)
@@ -21,12 +21,12 @@ func SentinelOf(s design.Sentinel, owner *design.Entity, record design.Item) des
 			if !ok || part == "" {
 				return nil
 			}
-			if text += part; len(t.Parts) == 1 && p.Encoding == design.Raw {
+			if text = append(text, part...); len(t.Parts) == 1 && p.Encoding == design.Raw {
 				sentinel[t.Attribute] = record[f.Name]
 			}
 		}
 		if sentinel[t.Attribute] == nil {
-			sentinel[t.Attribute] = &types.AttributeValueMemberS{Value: text}
+			sentinel[t.Attribute] = &types.AttributeValueMemberS{Value: string(text)}
 		}
 	}
 	return sentinel
