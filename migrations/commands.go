@@ -55,6 +55,9 @@ func (r *Runner) Cutover(ctx context.Context, o CutoverOptions) (*Result, error)
 // Abort takes the stage back to where it was before the open step began, and
 // removes what the step wrote in the tables that were there before it. It needs
 // nothing of the history. A step that is cut over must first go back.
+//
+// A data step can be aborted once it is done too, until the next step is. Abort then puts
+// back each record that nobody has written since, and names the others in warnings.
 func (r *Runner) Abort(ctx context.Context, o AbortOptions) (*Result, error) {
 	return r.run(ctx, protocol.Goal{Command: protocol.Abort, AcceptLoss: o.AcceptLoss}, o.For, o.Limits, nil)
 }

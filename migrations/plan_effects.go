@@ -14,6 +14,9 @@ func (c planner) deletes(step protocol.Step) ([]string, error) {
 	if step.Contract {
 		return c.cleansUp(step)
 	}
+	if d := step.Data; d != nil && d.Kind == design.Purge {
+		return []string{fmt.Sprintf("the records of %s that the function %q picks, which `abort` can put back until the next step", d.Entity, d.ID)}, nil
+	}
 	var texts []string
 	for _, t := range step.Target.Tables {
 		if was := step.Base.Table(t.Name); was != nil && t.Expiry != "" && was.Expiry != t.Expiry {

@@ -59,6 +59,10 @@ type Rehearsal struct {
 	Written int64 `json:"written"`
 	// Deleted counts those of the written items that it would delete.
 	Deleted int64 `json:"deleted"`
+	// Changed counts the records that a data step would change, delete or put, and Samples
+	// shows a few of them.
+	Changed int64    `json:"changed,omitempty"`
+	Samples []Sample `json:"samples,omitempty"`
 	// Rejects counts the items that it would refuse, and Collisions the keys that
 	// several records would claim.
 	Rejects    int64 `json:"rejects"`

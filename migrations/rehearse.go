@@ -16,7 +16,16 @@ import (
 
 // rehearse gives each planned step that touches items its rehearsal.
 func (c planner) rehearse(ctx context.Context, p *Plan, route ledger.Route, steps []protocol.Step, limits Limits) error {
-	steps = slices.DeleteFunc(slices.Clone(steps), func(s protocol.Step) bool { return s.Scope == nil })
+	for i, step := range steps {
+		// Once a data step has changed some records, a rehearsal would change them again.
+		if step.Scope != nil && step.Data != nil && (route.Open == nil || route.Open.Step != step.Number || route.Open.Phase == ledger.Deploy || route.Open.Phase == ledger.List) {
+			var err error
+			if p.Steps[i].Rehearsal, err = c.rehearseData(ctx, route, step, limits); err != nil {
+				return err
+			}
+		}
+	}
+	steps = slices.DeleteFunc(slices.Clone(steps), func(s protocol.Step) bool { return s.Scope == nil || s.Data != nil })
 	if len(steps) == 0 {
 		return nil
 	}
@@ -47,7 +56,7 @@ func (c planner) rehearse(ctx context.Context, p *Plan, route ledger.Route, step
 		}
 		at := slices.IndexFunc(p.Steps, func(s PlannedStep) bool { return s.Number == step.Number })
 		var err error
-		if p.Steps[at].Rehearsal, err = c.predict(ctx, steps[i], step, limits); err != nil {
+		if p.Steps[at].Rehearsal, err = c.predict(ctx, steps[i].Scope.Codec.Design, step.Count, step.Reads(), limits); err != nil {
 			return err
 		}
 	}
@@ -73,11 +82,9 @@ func (c planner) rehearsed(step protocol.Step) (s *rehearsal.Step, err error) {
 
 // predict prices a step's count. Its writes take as long as they do on the table
 // or index that needs longest, and its scans follow one another.
-func (c planner) predict(ctx context.Context, step protocol.Step, s *rehearsal.Step, limits Limits) (*Rehearsal, error) {
-	n := s.Count
+func (c planner) predict(ctx context.Context, tables *design.Design, n rehearsal.Count, reads map[design.Resource]float64, limits Limits) (*Rehearsal, error) {
 	r := &Rehearsal{Records: n.Records, Written: n.Written, Deleted: n.Deleted, Rejects: n.Rejects, Collisions: n.Collisions}
 	var reading, writing float64
-	tables, reads := step.Scope.Codec.Design, s.Reads()
 	for resource, units := range reads {
 		rate, err := c.Rate(ctx, tables.Table(resource.Table), resource.Index)
 		if err != nil {

@@ -28,6 +28,9 @@ const (
 	PhaseWatch    = Phase(protocol.Watching)   // reading streams for writes that bypass the store
 	PhaseAborted  = Phase(protocol.Aborted)
 	PhaseRehearse = Phase(protocol.Rehearsing)
+	PhaseList     = Phase(protocol.Listing)   // noting the keys of the records that a data step covers
+	PhaseApply    = Phase(protocol.Applying)  // changing those records
+	PhaseRestore  = Phase(protocol.Restoring) // putting their earlier values back
 	PhaseDone     = Phase(protocol.Done)
 )
 
@@ -42,6 +45,9 @@ const (
 	KindInPlace  = Kind(protocol.InPlace)    // items change under the keys that they have
 	KindMirror   = Kind(protocol.Mirror)     // a copy that follows the table's stream
 	KindContract = Kind(protocol.Contract)   // what earlier steps left behind is removed
+	KindRewrite  = Kind(protocol.Rewrite)    // a function changes records
+	KindPurge    = Kind(protocol.Purge)      // a function picks records to delete
+	KindSeed     = Kind(protocol.Seed)       // records are put where they are absent
 	KindSkipped  = Kind(protocol.Skipped)    // a later step supersedes it
 	KindBaseline = Kind(protocol.Adopted)    // the first design of a stage whose tables were there before it
 	KindDeploy   = Kind(protocol.Redeployed) // a deploy of the step that a stage is at, for changes that need no step

@@ -45,6 +45,10 @@ type Migration struct {
 	// is the route's version when they were marked. It is 0 before that, or [Unwatched].
 	Watched int64 `dynamodbav:"watched,omitempty"`
 
+	// Began is the version of the route under which a data step began its list. It names the
+	// items that the step keeps in the ledger.
+	Began int64 `dynamodbav:"began,omitempty"`
+
 	Mirroring
 }
 
@@ -68,6 +72,8 @@ const (
 	Audit    Phase = "audit"   // verify what a contract is about to give up
 	Cleanup  Phase = "cleanup" // remove what a contract gave up
 	Undo     Phase = "undo"    // remove what an aborted step wrote
+	List     Phase = "list"    // store the keys of the records that a data step covers
+	Apply    Phase = "apply"   // change those records
 )
 
 // Applied records that a stage went through a step.

@@ -18,6 +18,7 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
 	"github.com/keyshift-dev/keyshift/migrations/internal/tables"
 	"github.com/keyshift-dev/keyshift/migrations/internal/verify"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/datastep"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
@@ -185,6 +186,11 @@ func (e *Executor) perform(ctx context.Context, stored protocol.Stored, a protoc
 		before := e.Rejects.Except()
 		_, err = e.Mirrored(ctx, job.Reading(a.Scope, a.Tables, rand.Text(), e.Worker()), false)
 		event.Findings, event.Rejects = e.Rejects.Findings(), e.Rejects.Except()-before
+
+	case protocol.ChangeData:
+		return e.changeData(ctx, a, event)
+	case protocol.DiscardData:
+		return datastep.Discard(ctx, e.Pacer, e.Ledger.Table, e.route)
 
 	case protocol.MakeDigest:
 		event.Skipped, err = e.onRetained(ctx, a.Tables[a.Whole], func() error { return e.digests().Make(ctx, a.Digest) })

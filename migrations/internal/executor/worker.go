@@ -12,6 +12,7 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
 	"github.com/keyshift-dev/keyshift/migrations/internal/call"
+	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
@@ -105,7 +106,12 @@ func (w *shiftWorker) attend(ctx context.Context) (job.Did, error) {
 	return j.Do(ctx, w.task.Part)
 }
 
-func (w *shiftWorker) load(ctx context.Context) (*job.Job, error) {
+// doer does the part of a job, or of a data step, that a task names.
+type doer interface {
+	Do(context.Context, job.Part) (job.Did, error)
+}
+
+func (w *shiftWorker) load(ctx context.Context) (doer, error) {
 	route, err := w.Route(ctx)
 	if err != nil {
 		return nil, err
@@ -114,17 +120,27 @@ func (w *shiftWorker) load(ctx context.Context) (*job.Job, error) {
 	if route.Version != w.task.Version || open == nil || open.Checksum != w.task.Checksum {
 		return nil, refuseTask("the stage has moved on since it was given")
 	}
+	if protocol.IsData(open) {
+		return w.loadRun(ctx, route)
+	}
 	j, err := job.Load(ctx, w.Ledger, w.task.Version, w.task.Generation, w.tools)
 	if err != nil || j.Scope == nil { // A cleanup calls none of the project's functions.
 		return j, err
 	}
-	if step := w.History.Step(open.Step); step == nil || step.Checksum() != open.Checksum {
-		return nil, refuseTask(fmt.Sprintf("the worker's history lacks step %d (%s) as the stage began it: %s", open.Step, open.Name, redeploy))
+	if err := w.checkStep(open); err != nil {
+		return nil, err
 	}
 	if names := j.Scope.Unlinked(); names != nil {
 		return nil, refuseTask(fmt.Sprintf("the worker does not link the functions %q: %s", names, redeploy))
 	}
 	return j, nil
+}
+
+func (w *shiftWorker) checkStep(open *ledger.Migration) error {
+	if step := w.History.Step(open.Step); step == nil || step.Checksum() != open.Checksum {
+		return refuseTask(fmt.Sprintf("the worker's history lacks step %d (%s) as the stage began it: %s", open.Step, open.Name, redeploy))
+	}
+	return nil
 }
 
 // listen applies the runner's settings, and says so if the work must stop.

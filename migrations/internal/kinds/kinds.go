@@ -4,6 +4,7 @@
 //	managed.go   every writer is a store:  check, deploy, copy, backfill, verify, ready
 //	mirror.go    the runner follows a stream:  check, deploy, copy, backfill, follow, ready
 //	contract.go  the old layout goes:  audit, cleanup, deploy
+//	data.go      records change, and the design does not:  deploy, list, apply
 //
 // The other files hold phases that kinds share. To add a kind, write a [protocol.Kind] in a
 // file of its own, and list it in [All].
@@ -18,6 +19,9 @@ import (
 func All() []p.Kind {
 	return []p.Kind{
 		contract{},
+		data{p.Rewrite},
+		data{p.Purge},
+		seed{data{p.Seed}},
 		mirror{},
 		managed{p.Copy, func(s p.Step) bool { return len(codec.Moved(s.Base, s.Target)) > 0 || s.Scope.Regroups() }},
 		managed{p.InPlace, p.Step.TouchesItems},

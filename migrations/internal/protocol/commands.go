@@ -145,6 +145,9 @@ func (t *Turn) MayGoBack() bool {
 }
 
 func pastContract(open *ledger.Migration) error {
+	if open.Kind != string(Contract) {
+		return Refusal(CodeNoWayBack, fmt.Sprintf("the stage is being created at step %d (%s), so it has no earlier step", open.Step, open.Name), "finish it with `up`")
+	}
 	return Refusal(CodeNoWayBack, fmt.Sprintf("under the contract step %d (%s), stores no longer write what the earlier design needs", open.Step, open.Name),
 		"finish it with `up`, then add a step that changes the design again")
 }
@@ -158,6 +161,13 @@ func (t *Turn) abort() {
 		t.Lease()
 		t.abortOpenStep()
 	case last != nil && t.Route.Aborted == 0:
+		if step, ok := t.begun(last); ok {
+			if k, ok := step.kind.(Undoer); ok {
+				t.checkBehind(last, false)
+				k.Undo(t, step)
+				return
+			}
+		}
 		t.Fail(Refusal("step-cut-over", fmt.Sprintf("step %d (%s) is cut over, so stores read it", last.Step, last.Name),
 			"to give it up, run `cutover --back` and then `abort`"))
 	default:

@@ -54,6 +54,35 @@ type Follower interface {
 	Follow(*Turn)
 }
 
+// Undoer is a kind whose step can be aborted once it is done, without going back first.
+type Undoer interface {
+	// Undo does that to the last step that was cut over.
+	Undo(*Turn, Step)
+}
+
+// Creator is a kind whose earlier steps matter to a stage that is created at a later one.
+type Creator interface {
+	// OpenAtCreation returns the open step that does their work, or nil if there is none to do.
+	OpenAtCreation(*Turn, *design.Step) *ledger.Migration
+}
+
+// Tidier is a kind that keeps items in the ledger for as long as its step can be aborted.
+type Tidier interface {
+	// Tidy deletes those that are no longer needed. Every `up` that succeeds ends with it, even
+	// one that has nothing to do and so holds no lease.
+	Tidy(*Turn)
+}
+
+// kindsWith returns the kinds that have an optional interface.
+func kindsWith[T any](p *Protocol) (found []T) {
+	for _, k := range p.Kinds {
+		if k, ok := k.(T); ok {
+			found = append(found, k)
+		}
+	}
+	return found
+}
+
 // kind returns the kind with this name. If there is none, a later release has begun the step.
 func (p *Protocol) kind(name KindName) (Kind, error) {
 	for _, k := range p.Kinds {

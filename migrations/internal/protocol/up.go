@@ -13,12 +13,14 @@ import (
 // up does one piece of work: it begins a step, or takes the open one through a phase.
 func (t *Turn) up() {
 	if !t.Admitted && !t.admitUp() {
+		t.tidy()
 		return
 	}
 	if !t.stepsLeft() && !t.changesForeignWriters() {
 		if t.Goal.AcceptLoss && len(t.Retained) > 0 {
 			t.Edit(func(r *ledger.Route) { r.Retained = without(r.Retained, t.Retained) })
 		}
+		t.tidy()
 		return
 	}
 	if t.Do(AwaitResume{}).Paused {
@@ -40,6 +42,12 @@ func (t *Turn) up() {
 		t.advance()
 	}
 	t.restart()
+}
+
+func (t *Turn) tidy() {
+	for _, k := range kindsWith[Tidier](t.Protocol) {
+		k.Tidy(t)
+	}
 }
 
 // admitUp makes the checks that `up` needs only once, and takes the lease if there is work.
@@ -107,7 +115,11 @@ func (t *Turn) create() {
 	t.Do(Enter{Step: Step{Step: step, Kind: Created}})
 	t.Do(Deploy{step})
 	t.Do(AwaitIndexes{step})
-	t.Commit(Change{Design: &step.Design, Record: Applied(step), Edit: func(r *ledger.Route) { r.Step = step.Number }})
+	var open *ledger.Migration
+	for _, k := range kindsWith[Creator](t.Protocol) {
+		open = cmp.Or(open, k.OpenAtCreation(t, step))
+	}
+	t.Commit(Change{Design: &step.Design, Record: Applied(step), Edit: func(r *ledger.Route) { r.Step, r.Open = step.Number, open }})
 	t.Do(Reach{Done})
 }
 
