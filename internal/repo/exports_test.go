@@ -57,6 +57,10 @@ func usedNames(t *testing.T) map[string]bool {
 	return used
 }
 
+// forKeyshiftOnly are the exceptions. They carry a Go struct's encoding from the
+// declarations to the codec, and their doc comments say that they are not for users.
+var forKeyshiftOnly = []string{"design.StructField", "design.FieldsOf"}
+
 type api struct {
 	t      *testing.T
 	needed map[types.Object]bool
@@ -68,7 +72,9 @@ func (a api) need(object, from types.Object) {
 		return
 	}
 	if strings.Contains(object.Pkg().Path(), "/internal/") {
-		a.t.Errorf("%s.%s names the internal type %s", from.Pkg().Name(), from.Name(), object.Type())
+		if name := from.Pkg().Name() + "." + from.Name(); !slices.Contains(forKeyshiftOnly, name) {
+			a.t.Errorf("%s names the internal type %s", name, object.Type())
+		}
 		return
 	}
 	a.needed[object] = true

@@ -27,14 +27,13 @@ var mayImport = map[string][]string{
 	"internal/codec":       {"design", "internal/ddb/expr"},
 	"access-patterns/cost": {"internal/codec"},
 	"internal/decl":        {"access-patterns/cost"},
-	"access-patterns":      {"internal/decl"},
+	"access-patterns":      {"internal/decl", "internal/ddb/wire"},
 	"report":               {"access-patterns"},
 
 	// Reads and writes.
 	"internal/schema": {"design"},
-	"internal/slots":  {"internal/codec"},
 	"internal/ledger": {"internal/codec"},
-	"internal/engine": {"internal/ledger", "internal/slots", "internal/ddb/wire", "internal/jitter"},
+	"internal/engine": {"internal/ledger", "internal/ddb/wire", "internal/jitter"},
 	"store":           {"access-patterns", "internal/engine"},
 
 	// Tables and stacks.
@@ -56,7 +55,7 @@ var mayImport = map[string][]string{
 	"migrations/internal/work/scope": {"internal/codec"},
 	"migrations/internal/protocol":   {"migrations/internal/work/scope", "internal/ledger"},
 	"migrations/internal/kinds":      {"migrations/internal/protocol"},
-	"migrations/internal/work":       {"migrations/internal/protocol", "internal/scan", "internal/engine"},
+	"migrations/internal/work":       {"migrations/internal/protocol", "internal/scan", "internal/engine", "internal/replay"},
 	"migrations/internal":            {"migrations/internal/kinds", "migrations/internal/work", "internal/schema", "internal/rejects", "internal/deploy"},
 	"migrations":                     {"migrations/internal", "internal/dump", "internal/mask"},
 	"migrations/fanout":              {"migrations", "access-patterns"},
