@@ -5,8 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/examples/sports"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
+	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/migrations"
 	"github.com/keyshift-dev/keyshift/store"
 
@@ -94,6 +96,21 @@ func TestEmptyPagesDoNotMakeNamesDisagree(t *testing.T) {
 			}
 		}), migrations.AwaitCutover)
 		w.holds(parcels, []item{shelved("b")})
+	})
+}
+
+func TestARunnerThatWasOvertakenReportsNoFindings(t *testing.T) {
+	simulateRenames(t, func(w *world) {
+		w.ready()
+		w.ok(w.cutover(stopped))
+
+		// Between two heartbeats, as the search for losses begins, another runner takes the lease and aborts the step.
+		w.put(parcels, oldParcel)
+		w.proxy.On(faults.Match{Op: "Scan", Times: 1}, faults.Func(func(r faults.Request, next func(faults.Request) faults.Reply) faults.Reply {
+			w.update(design.LedgerTable(w.config.History.Step(1).Design.Model).Name, item{"pk": str("runner"), "sk": str("lease")}, item{"token": str("another")})
+			return next(r)
+		}))
+		w.is(w.cutover(migrations.CutoverOptions{Back: true}), ledger.ErrLeaseLost)
 	})
 }
 

@@ -71,7 +71,7 @@ func Run(ctx context.Context, c *call.Call, g protocol.Goal, o Options) (from, t
 	from = stored.Route.Step
 	for s := c.Start(stored, g); ; {
 		if stop, ok := s.Next().(protocol.Stop); ok {
-			return from, s.Route.Step, e.unlessFutile(ctx, stop.Err)
+			return from, s.Route.Step, e.unlessOvertaken(ctx, e.unlessFutile(ctx, stop.Err))
 		}
 		e.route = s.Route
 		event := e.do(ctx, s.Stored, s.Next())

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 	"github.com/keyshift-dev/keyshift/migrations/internal/call"
@@ -61,6 +62,21 @@ func (e *Executor) takeLease(ctx context.Context, before protocol.Stored) (proto
 		heart.Go(func() { l.beat(beating) })
 	}
 	return stored, err
+}
+
+// unlessOvertaken withholds a refusal if the lease has been lost. A runner that stalled may have judged
+// the items by a route that another has changed since, before any heartbeat could tell it so.
+func (e *Executor) unlessOvertaken(ctx context.Context, err error) error {
+	if _, refused := errors.AsType[design.Findings](err); !refused || e.lease == nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), call.StopGrace)
+	defer cancel()
+	if _, lost := e.lease.Renew(ctx, e.lease.news()); errors.Is(lost, ledger.ErrLeaseLost) {
+		e.Rejects.Discard()
+		return lost
+	}
+	return err
 }
 
 func (e *Executor) release(ctx context.Context) {
