@@ -4,14 +4,17 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+
+	"github.com/keyshift-dev/keyshift/bench/events"
 )
 
 func TestHarness(t *testing.T) {
-	o, err := parseOptions([]string{"-scenarios", "skewed,max-wcu,application", "-items", "300", "-runs", "1"})
+	o, err := parseOptions([]string{"-scenarios", "skewed,max-wcu,application,rewrite,purge,dump,load", "-items", "300", "-runs", "1"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,6 +24,7 @@ func TestHarness(t *testing.T) {
 	}
 	t.Run("every contender leaves the right table", func(t *testing.T) { contendersLeaveTheRightTable(t, p, o) })
 	t.Run("the check finds a wrong table", func(t *testing.T) { checkFindsAWrongTable(t, p, o) })
+	t.Run("the check finds one wrong event", func(t *testing.T) { checkFindsOneWrongEvent(t, p, o) })
 	t.Run("events have the size asked for", func(t *testing.T) { eventsHaveTheirSize(t, p, o) })
 }
 
@@ -30,8 +34,9 @@ func contendersLeaveTheRightTable(t *testing.T, p programs, o options) {
 		if err != nil || len(outcome.Results) == 0 {
 			t.Fatalf("%d results, %v", len(outcome.Results), err)
 		}
+		writes, limited := s.Task != purge && s.Task != dump, s.granted() > 0 || s.maxWCU > 0
 		for _, r := range outcome.Results {
-			if m := r.Median; m.OfLeastUnits < 1 || m.PeakMiB < 1 || m.OfGranted <= 0 || (m.Application != nil) != (s.appRate > 0) {
+			if m := r.Median; (m.OfLeastUnits >= 1) != writes || m.PeakMiB < 1 || (m.OfGranted > 0) != limited || (m.Application != nil) != (s.appRate > 0) {
 				t.Errorf("%s: %s: %+v", s.Name, r.Contender, m)
 			}
 		}
@@ -50,7 +55,7 @@ func checkFindsAWrongTable(t *testing.T, p programs, o options) {
 		},
 		"0 entries": func(t *trial) error { t.index = "other"; return nil }, //nolint:unparam // The map sets the signature.
 	} {
-		c := peer("loop", nil)
+		c := peer("loop")
 		arguments := c.arguments
 		c.arguments = func(trial *trial) []string {
 			if err := spoil(trial); err != nil {
@@ -64,8 +69,38 @@ func checkFindsAWrongTable(t *testing.T, p programs, o options) {
 	}
 }
 
+// Each peer does its task on a table in which one event is not what the check expects.
+func checkFindsOneWrongEvent(t *testing.T, p programs, o options) {
+	for _, c := range []struct {
+		task       task
+		peer, want string
+		change     func(*events.Event)
+	}{
+		{rewrite, "conditional", "a wrong item", func(e *events.Event) { e.ID *= 100 }}, // as if it were rewritten twice
+		{purge, "conditional", "items, not", func(e *events.Event) {
+			e.Sport = map[string]string{"football": "lacrosse", "baseball": "lacrosse", "handball": "football", "lacrosse": "football"}[e.Sport]
+		}},
+		{dump, "script", "wrong or repeated", func(e *events.Event) { e.Notes = "" }},
+	} {
+		contender := peer(c.peer)
+		arguments := contender.arguments
+		contender.arguments = func(trial *trial) []string {
+			e := trial.Events.At(7)
+			c.change(&e)
+			if err := trial.server.Seed(trial.source, e.AppendJSON(nil)); err != nil {
+				t.Fatal(err)
+			}
+			return arguments(trial)
+		}
+		s := o.scenarios[slices.IndexFunc(o.scenarios, func(s scenario) bool { return s.Task == c.task })]
+		if _, err := measure(t.Context(), p, s, contender); !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %v, want %s", c.task, err, c.want)
+		}
+	}
+}
+
 func eventsHaveTheirSize(t *testing.T, p programs, o options) {
-	c := peer("loop", nil)
+	c := peer("loop")
 	c.arguments = func(trial *trial) []string {
 		out, err := trial.client.DescribeTable(t.Context(), &dynamodb.DescribeTableInput{TableName: &trial.source})
 		if err != nil {
@@ -82,7 +117,7 @@ func eventsHaveTheirSize(t *testing.T, p programs, o options) {
 }
 
 func TestThePageShowsTheRecordedFigures(t *testing.T) {
-	r, err := readFigures()
+	r, err := readJSON[report](figuresFile)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"path"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -19,43 +20,53 @@ type contender struct {
 	arguments func(*trial) []string
 	// rehearse, if set, predicts the run's capacity units. after, if set, adds to a measurement from the program's output.
 	rehearse func(context.Context, *trial) (float64, error)
-	after    func(ctx context.Context, t *trial, out []byte, m *measurement) error
+	after    func(context.Context, *trial, *measurement) error
 }
 
 // A layout says where a contender reads and writes.
 type layout struct {
-	source, target string // The same for a change in place.
+	source, target string // The same, except for a move.
 	index          string // The target's index, which must end with one entry for each event.
 	indexKey       string // In place: the attribute that is made of sport and country.
 }
 
 func contenders() []contender {
+	example, project := path.Dir(module)+"/cmd/migrate", module+"/project"
+	same := layout{source: "EVENT", target: "EVENT", index: "City-Index"}
 	return []contender{
-		keyshift(path.Dir(module)+"/cmd/migrate", move, layout{source: "EVENT", target: "EVENT_ALTERNATE", index: "City-Index"}),
-		keyshift(module+"/inplace", inPlace, layout{source: "EVENT", target: "EVENT", index: "Sport-Index", indexKey: "gsi1pk"}),
-		peer("script", func(s scenario) bool { return s.Task == move && !s.alone }),
-		peer("loop", func(s scenario) bool { return s.Task == move && !s.alone }),
-		peer("conditional", func(s scenario) bool { return s.Task == inPlace && !s.alone }),
+		migration(move, layout{source: "EVENT", target: "EVENT_ALTERNATE", index: "City-Index"}, example),
+		migration(inPlace, layout{source: "EVENT", target: "EVENT", index: "Sport-Index", indexKey: "gsi1pk"}, project, "in-place"),
+		migration(rewrite, same, project, "rewrite"),
+		migration(purge, same, project, "purge"),
+		transfer(same, example),
+		peer("script", move, dump),
+		peer("loop", move, load),
+		peer("conditional", inPlace, rewrite, purge),
 	}
 }
 
-func peer(name string, enters func(scenario) bool) contender {
+func peer(name string, tasks ...task) contender {
+	enters := func(s scenario) bool { return slices.Contains(tasks, s.Task) && !s.alone }
 	return contender{
 		name: name, program: module + "/peers", enters: enters, prepare: createPeerTables,
 		arguments: func(t *trial) []string {
-			return []string{"-endpoint", t.url, "-source", t.source, "-target", t.target, name}
+			return []string{"-endpoint", t.url, "-source", t.source, "-target", t.target, "-file", t.programs.input(), name + "/" + string(t.Task)}
 		},
 	}
 }
 
 func createPeerTables(ctx context.Context, t *trial) (layout, error) {
-	l := layout{source: "EVENT", target: "EVENT_ALTERNATE", index: "City-Index"}
+	l := layout{source: "EVENT", target: "EVENT", index: "City-Index"}
 	indexes := []types.GlobalSecondaryIndex{index("AwayTeam-Index", "awayTeam", "eventDate"), index("City-Index", "city", "eventDate")}
 	if t.Task == inPlace {
-		l.target, l.index, l.indexKey = l.source, "Sport-Index", "sportCountry"
+		l.index, l.indexKey = "Sport-Index", "sportCountry"
 		indexes = append(indexes, index(l.index, l.indexKey, "eventDate"))
-	} else if err := createTable(ctx, t.client, l.target, "team", index(l.index, "city", "cityDate")); err != nil {
-		return l, err
+	}
+	if t.Task == move {
+		l.target = "EVENT_ALTERNATE"
+		if err := createTable(ctx, t.client, l.target, "team", index(l.index, "city", "cityDate")); err != nil {
+			return l, err
+		}
 	}
 	return l, createTable(ctx, t.client, l.source, "homeTeam", indexes...)
 }

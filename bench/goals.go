@@ -17,12 +17,13 @@ func goals() []goal {
 	const ratio, percent, mebibytes = "%.2fx", "%.1f%%", "%.0f MiB"
 	none := math.Inf(1)
 	granted := func(k, _ measurement) float64 { return 100 * k.OfGranted }
+	time := func(k, p measurement) float64 { return k.Seconds / p.Seconds }
 	rate := func(k, p measurement) float64 { return k.WritesPerSecond / p.WritesPerSecond }
 	memory := func(k, _ measurement) float64 { return k.PeakMiB }
 	units := func(k, _ measurement) float64 { return k.OfLeastUnits }
 	predicted := func(k, _ measurement) float64 { return k.PredictedUnits / k.Units }
 	return []goal{
-		{"uncapped", "script", "Time to copy and verify, over the script's to copy", 0, 0.5, ratio, func(k, p measurement) float64 { return k.Seconds / p.Seconds }},
+		{"uncapped", "script", "Time to copy and verify, over the script's to copy", 0, 0.5, ratio, time},
 		{"uncapped", "loop", "Rate of the copy, over the loop's", 0.9, none, ratio, rate},
 		{"partitions", "", "Share used of the capacity granted", 90, none, percent, granted},
 		{"partitions", "script", "Rate of the copy, over the script's", 2, none, ratio, rate},
@@ -39,6 +40,14 @@ func goals() []goal {
 		{"tenfold", "", "Peak memory", 0, 128, mebibytes, memory},
 		{"100kb", "", "Peak memory", 0, 256, mebibytes, memory},
 		{"uncapped", "", "Time of `up` with nothing to do", 0, 200, "%.0f ms", func(k, _ measurement) float64 { return 1000 * k.IdleSeconds }},
+		{"rewrite", "conditional", "Time, over the script's", 0, 1.0 / 3, ratio, time},
+		{"purge", "conditional", "Time, over the script's", 0, 1.0 / 3, ratio, time},
+		{"dump", "script", "Time, over the script's", 0, 1, ratio, time},
+		{"load", "loop", "Time, over the loop's", 0, 1, ratio, time},
+		{"rewrite-tenfold", "", "Peak memory", 0, 128, mebibytes, memory},
+		{"purge-tenfold", "", "Peak memory", 0, 128, mebibytes, memory},
+		{"dump-tenfold", "", "Peak memory", 0, 128, mebibytes, memory},
+		{"load-tenfold", "", "Peak memory", 0, 128, mebibytes, memory},
 	}
 }
 

@@ -2,53 +2,82 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/keyshift-dev/keyshift/migrations"
 )
 
-// keyshift is a project's own migrate command, with default settings, on the local stage.
-func keyshift(program string, task task, l layout) contender {
-	command := func(t *trial, arguments ...string) []string {
-		return append(arguments, "--stage", "local", "--endpoint", t.url, "--json")
-	}
-	run := func(ctx context.Context, t *trial, arguments ...string) (usage, []byte, error) {
-		return t.programs.run(ctx, t.url, program, command(t, arguments...))
-	}
+// A migrate is a project's migrate command: a Go package, and the arguments that come before the command's own.
+type migrate struct {
+	program string
+	before  []string
+}
+
+// line returns a command line for the local stage, with default settings.
+func (c migrate) line(t *trial, arguments ...string) []string {
+	return slices.Concat(c.before, arguments, []string{"--stage", "local", "--endpoint", t.url})
+}
+
+func (c migrate) run(ctx context.Context, t *trial, arguments ...string) (usage, error) {
+	return t.programs.run(ctx, t.url, c.program, c.line(t, arguments...))
+}
+
+// contender returns Keyshift on a stage that is at its first step.
+func (c migrate) contender(l layout, tasks ...task) contender {
 	return contender{
-		name: "keyshift", program: program, enters: func(s scenario) bool { return s.Task == task },
+		name: "keyshift", program: c.program, enters: func(s scenario) bool { return slices.Contains(tasks, s.Task) },
 		prepare: func(ctx context.Context, t *trial) (layout, error) {
-			_, _, err := run(ctx, t, "up", "--to", "1")
+			_, err := c.run(ctx, t, "up", "--to", "1")
 			return l, err
-		},
-		rehearse: func(ctx context.Context, t *trial) (float64, error) {
-			_, out, err := run(ctx, t, "plan", "--rehearse")
-			if err != nil {
-				return 0, err
-			}
-			return predictedUnits(out)
-		},
-		arguments: func(t *trial) []string {
-			if t.maxWCU > 0 {
-				return command(t, "up", "--max-wcu", strconv.Itoa(t.maxWCU))
-			}
-			return command(t, "up")
-		},
-		after: func(ctx context.Context, t *trial, out []byte, m *measurement) error {
-			idle, _, err := run(ctx, t, "up")
-			if m.IdleSeconds = idle.Seconds; err != nil {
-				return err
-			}
-			return m.readPhases(out)
 		},
 	}
 }
 
-func predictedUnits(out []byte) (units float64, _ error) {
-	var plan migrations.Plan
-	if err := json.Unmarshal(out, &plan); err != nil {
+// migration is Keyshift's `up`, in a project whose second step does the task.
+func migration(task task, l layout, program string, before ...string) contender {
+	c := migrate{program, before}
+	k := c.contender(l, task)
+	k.rehearse = func(ctx context.Context, t *trial) (float64, error) {
+		if _, err := c.run(ctx, t, "plan", "--rehearse", "--json"); err != nil {
+			return 0, err
+		}
+		return predictedUnits(t.programs)
+	}
+	k.arguments = func(t *trial) []string {
+		if t.maxWCU > 0 {
+			return c.line(t, "up", "--json", "--max-wcu", strconv.Itoa(t.maxWCU))
+		}
+		return c.line(t, "up", "--json")
+	}
+	k.after = func(ctx context.Context, t *trial, m *measurement) error {
+		if err := m.readPhases(t.programs); err != nil {
+			return err
+		}
+		idle, err := c.run(ctx, t, "up", "--json")
+		m.IdleSeconds = idle.Seconds
+		return err
+	}
+	return k
+}
+
+// transfer is Keyshift's `dump` and `load`.
+func transfer(l layout, program string) contender {
+	c := migrate{program: program}
+	k := c.contender(l, dump, load)
+	k.arguments = func(t *trial) []string {
+		if t.Task == load {
+			return c.line(t, "load", t.programs.input())
+		}
+		return c.line(t, "dump")
+	}
+	return k
+}
+
+func predictedUnits(p programs) (units float64, _ error) {
+	plan, err := readJSON[migrations.Plan](p.stdout())
+	if err != nil {
 		return 0, fmt.Errorf("read the plan: %w", err)
 	}
 	for _, step := range plan.Steps {
@@ -60,9 +89,9 @@ func predictedUnits(out []byte) (units float64, _ error) {
 }
 
 // readPhases moves the waits for old writes to settle out of the time measured. They are a setting, and no work.
-func (m *measurement) readPhases(out []byte) error {
-	var result migrations.Result
-	if err := json.Unmarshal(out, &result); err != nil {
+func (m *measurement) readPhases(p programs) error {
+	result, err := readJSON[migrations.Result](p.stdout())
+	if err != nil {
 		return fmt.Errorf("read the result: %w", err)
 	}
 	m.Phases = map[migrations.Phase]float64{}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path"
@@ -15,8 +16,14 @@ import (
 
 const module = "github.com/keyshift-dev/keyshift/bench"
 
-// programs is a folder of built programs.
+// programs is a folder of built programs, in which they also run.
 type programs string
+
+// input is the file that a contender loads.
+func (p programs) input() string { return filepath.Join(string(p), "events.jsonl") }
+
+// stdout is the file that holds the output of the last program run.
+func (p programs) stdout() string { return filepath.Join(string(p), "stdout") }
 
 // build compiles the contenders, and the program that measures them.
 func (p programs) build(ctx context.Context, contenders []contender) error {
@@ -38,7 +45,7 @@ type usage struct {
 }
 
 // run runs a built package to its end. The child has dummy credentials and none of the caller's settings.
-func (p programs) run(ctx context.Context, endpoint, program string, arguments []string) (u usage, stdout []byte, _ error) {
+func (p programs) run(ctx context.Context, endpoint, program string, arguments []string) (usage, error) {
 	dir := string(p)
 	file := filepath.Join(dir, "usage.json")
 	cmd := exec.CommandContext(ctx, filepath.Join(dir, "measure"), append([]string{file, filepath.Join(dir, path.Base(program))}, arguments...)...)
@@ -47,17 +54,26 @@ func (p programs) run(ctx context.Context, endpoint, program string, arguments [
 		"HOME=" + dir, "TMPDIR=" + dir, "AWS_ACCESS_KEY_ID=local", "AWS_SECRET_ACCESS_KEY=local", "AWS_REGION=us-east-1",
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=" + endpoint,
 	}
+	stdout, err := os.Create(p.stdout())
+	if err != nil {
+		return usage{}, err
+	}
+	defer stdout.Close()
 	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	stdout, err := cmd.Output()
-	if err != nil {
-		return u, nil, fmt.Errorf("%w\n%s%s", err, &stderr, stdout)
+	cmd.Stdout, cmd.Stderr = stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		printed, _ := io.ReadAll(io.NewSectionReader(stdout, 0, 4<<10)) // It only adds to the error.
+		return usage{}, fmt.Errorf("%w\n%s%s", err, &stderr, printed)
 	}
+	return readJSON[usage](file)
+}
+
+func readJSON[T any](file string) (v T, _ error) {
 	text, err := os.ReadFile(file)
-	if err != nil {
-		return u, nil, err
+	if err == nil {
+		err = json.Unmarshal(text, &v)
 	}
-	return u, stdout, json.Unmarshal(text, &u)
+	return v, err
 }
 
 // ownCPU returns the CPU time that this process, and so the endpoint, has used.

@@ -19,7 +19,7 @@ const (
 
 // record replaces one scenario's figures, in their file and on the page.
 func record(fresh report, o outcome) error {
-	kept, err := readFigures()
+	kept, err := readJSON[report](figuresFile)
 	if err != nil {
 		return err
 	}
@@ -39,14 +39,6 @@ func record(fresh report, o outcome) error {
 		return err
 	}
 	return errors.Join(os.WriteFile(figuresFile, append(text, '\n'), 0o644), os.WriteFile(pageFile, []byte(page), 0o644))
-}
-
-func readFigures() (r report, _ error) {
-	text, err := os.ReadFile(figuresFile)
-	if err != nil {
-		return r, err
-	}
-	return r, json.Unmarshal(text, &r)
 }
 
 // page returns the manual's page with the report's figures in it.
@@ -75,8 +67,8 @@ func (r report) markdown() string {
 	for _, o := range r.Scenarios {
 		for _, result := range o.Results {
 			m := result.Median
-			fmt.Fprintf(&b, "| `%s` | %d of %d B | %s | %d | %.1f | %.1f | %.0f | %.1f | %.1f | %.0f | %.3f |\n", o.Name, o.Events.Count, o.Events.Size,
-				result.Contender, len(result.Runs), m.Seconds, m.SettleSeconds, m.WritesPerSecond, m.CPUSeconds, m.EndpointCPUSeconds, m.PeakMiB, m.OfLeastUnits)
+			fmt.Fprintf(&b, "| `%s` | %d of %d B | %s | %d | %.1f | %.1f | %.0f | %.1f | %.1f | %.0f | %s |\n", o.Name, o.Events.Count, o.Events.Size,
+				result.Contender, len(result.Runs), m.Seconds, m.SettleSeconds, m.WritesPerSecond, m.CPUSeconds, m.EndpointCPUSeconds, m.PeakMiB, m.ofLeast())
 		}
 	}
 	return b.String() + "\n"

@@ -46,8 +46,8 @@ func (o outcome) print(out io.Writer) error {
 		if a := m.Application; a != nil {
 			app = fmt.Sprintf("%.2f%%", 100*float64(a.Throttled)/float64(max(1, a.Writes)))
 		}
-		fmt.Fprintf(w, "\t%s\t%.2f (%.2f-%.2f)\t%.0f\t%.2f\t%.2f\t%.0f\t%.3f\t%s\t%d\t%s\n", r.Contender, m.Seconds, r.Runs[0].Seconds,
-			r.Runs[len(r.Runs)-1].Seconds, m.WritesPerSecond, m.CPUSeconds, m.EndpointCPUSeconds, m.PeakMiB, m.OfLeastUnits, granted, m.Throttled, app)
+		fmt.Fprintf(w, "\t%s\t%.2f (%.2f-%.2f)\t%.0f\t%.2f\t%.2f\t%.0f\t%s\t%s\t%d\t%s\n", r.Contender, m.Seconds, r.Runs[0].Seconds,
+			r.Runs[len(r.Runs)-1].Seconds, m.WritesPerSecond, m.CPUSeconds, m.EndpointCPUSeconds, m.PeakMiB, m.ofLeast(), granted, m.Throttled, app)
 	}
 	for _, r := range o.Results {
 		if m := r.Median; m.Phases != nil {
@@ -56,6 +56,14 @@ func (o outcome) print(out io.Writer) error {
 	}
 	fmt.Fprintln(w)
 	return w.Flush()
+}
+
+// ofLeast formats OfLeastUnits, which not every task has.
+func (m measurement) ofLeast() string {
+	if m.OfLeastUnits == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.3f", m.OfLeastUnits)
 }
 
 // phases lists the phases that took any time to speak of.

@@ -16,6 +16,10 @@ type task string
 const (
 	move    task = "move"     // Copy EVENT to EVENT_ALTERNATE.
 	inPlace task = "in-place" // Give each event the key of a new index, made of its sport and country.
+	rewrite task = "rewrite"  // Multiply each event's ID by 100.
+	purge   task = "purge"    // Delete the events of two of the four sports.
+	dump    task = "dump"     // Write EVENT to a file.
+	load    task = "load"     // Fill EVENT from a file.
 )
 
 // A scenario is a task and the conditions under which it is measured.
@@ -36,6 +40,12 @@ type scenario struct {
 func scenarios() []scenario {
 	const count, small, medium, large = 200_000, 200, 4000, 100_000
 	standard, skewed := events.Set{Count: count, Size: small}, events.Set{Count: count, Size: small, Skewed: true}
+	// A script of conditional writes takes 160 seconds for the standard set.
+	fewer := events.Set{Count: count / 5, Size: small}
+	tenfold := func(s events.Set) events.Set {
+		s.Count *= 10
+		return s
+	}
 	forty := emulator.Limits{Table: emulator.Limit{Partitions: 40}, Index: emulator.Limit{Partitions: 40}}
 	capped := emulator.Limits{Table: emulator.Limit{Write: 2000}, Index: emulator.Limit{Write: 2000}}
 	both := emulator.Limit{Read: 2000, Write: 2000}
@@ -51,9 +61,17 @@ func scenarios() []scenario {
 		},
 		{Name: "in-place", About: "a new index key on every item", Task: inPlace, Events: standard, rehearsed: true, long: true},
 		{Name: "few", About: "a small table", Task: move, Events: events.Set{Count: 1000, Size: small}},
-		{Name: "tenfold", About: "ten times the items", Task: move, Events: events.Set{Count: 10 * count, Size: small}, alone: true, long: true},
+		{Name: "tenfold", About: "ten times the items", Task: move, Events: tenfold(standard), alone: true, long: true},
 		{Name: "4kb", About: "items of 4 KB", Task: move, Events: events.Set{Count: 50_000, Size: medium}},
 		{Name: "100kb", About: "items of 100 KB", Task: move, Events: events.Set{Count: 4000, Size: large}},
+		{Name: "rewrite", About: "a new value in every item", Task: rewrite, Events: fewer, long: true},
+		{Name: "purge", About: "half of the items deleted", Task: purge, Events: fewer, long: true},
+		{Name: "dump", About: "a table to a file", Task: dump, Events: standard},
+		{Name: "load", About: "a file to an empty table", Task: load, Events: standard},
+		{Name: "rewrite-tenfold", About: "ten times the items", Task: rewrite, Events: tenfold(fewer), alone: true, long: true},
+		{Name: "purge-tenfold", About: "ten times the items", Task: purge, Events: tenfold(fewer), alone: true, long: true},
+		{Name: "dump-tenfold", About: "ten times the items", Task: dump, Events: tenfold(standard), alone: true, long: true},
+		{Name: "load-tenfold", About: "ten times the items", Task: load, Events: tenfold(standard), alone: true, long: true},
 	}
 }
 

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"net/http/httptest"
+	"os"
 	"runtime"
 	"time"
 
@@ -36,7 +39,8 @@ type measurement struct {
 	WritesPerSecond float64 `json:"writesPerSecond"`
 	// Units is all capacity consumed in all tables, with reads at their price in write units.
 	Units float64 `json:"units"`
-	// OfLeastUnits divides Units by the cost of one write for each target item and index entry.
+	// OfLeastUnits divides Units by the cost of one write for each target item and index entry. A
+	// purge and a dump have none.
 	OfLeastUnits float64 `json:"ofLeastUnits"`
 	// OfGranted is the share used, while writing, of the table's write capacity (its burst and the application's use
 	// included) or of the cap asked for (indexes included).
@@ -74,8 +78,7 @@ func measure(ctx context.Context, p programs, s scenario, c contender) (m measur
 	}
 	warmHeap(3 * s.Events.Count * (s.Events.Size + 256))
 	before, cpu, stop := t.server.Counters(), ownCPU(), t.startApplication()
-	var out []byte
-	m.usage, out, err = p.run(ctx, t.url, c.program, c.arguments(t))
+	m.usage, err = p.run(ctx, t.url, c.program, c.arguments(t))
 	m.Application, m.EndpointCPUSeconds = stop(), (ownCPU() - cpu).Seconds()
 	if err != nil {
 		return m, err
@@ -84,7 +87,7 @@ func measure(ctx context.Context, p programs, s scenario, c contender) (m measur
 		return m, err
 	}
 	if c.after != nil {
-		if err := c.after(ctx, t, out, &m); err != nil {
+		if err := c.after(ctx, t, &m); err != nil {
 			return m, err
 		}
 	}
@@ -94,7 +97,11 @@ func measure(ctx context.Context, p programs, s scenario, c contender) (m measur
 	return m, nil
 }
 
+// seed puts the events in the source table or, for a load, in its file.
 func (t *trial) seed() error {
+	if t.Task == load {
+		return t.writeInput()
+	}
 	var text []byte
 	for i := range t.Events.Count {
 		text = t.Events.At(i).AppendJSON(text[:0])
@@ -105,6 +112,19 @@ func (t *trial) seed() error {
 	t.server.SetLimits(t.source, t.limits)
 	t.server.SetLimits(t.target, t.limits)
 	return nil
+}
+
+// writeInput writes the events as the lines of DynamoDB JSON that an export to S3 has.
+func (t *trial) writeInput() error {
+	file, err := os.Create(t.programs.input())
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(file)
+	for i := range t.Events.Count {
+		fmt.Fprintf(out, "{\"Item\":%s}\n", t.Events.At(i).AppendJSON(nil))
+	}
+	return errors.Join(out.Flush(), file.Close())
 }
 
 func (t *trial) account(m *measurement, before map[string]emulator.Counters) error {
@@ -123,7 +143,9 @@ func (t *trial) account(m *measurement, before map[string]emulator.Counters) err
 		m.Units, m.Throttled, writes = m.Units-app.units, m.Throttled-app.Throttled, writes-(app.Writes-app.Throttled)
 	}
 	least, err := t.server.LeastWriteUnits(t.target)
-	m.OfLeastUnits = m.Units / max(1, least)
+	if t.Task != purge && t.Task != dump {
+		m.OfLeastUnits = m.Units / max(1, least)
+	}
 	m.WritingSeconds = (target.LastWrite.Sub(target.FirstWrite) + delay).Seconds()
 	m.WritesPerSecond = float64(writes) / m.WritingSeconds
 	if t.maxWCU > 0 {

@@ -16,6 +16,7 @@ const (
 	cities    = 2000
 	countries = 200
 	firstDate = 946_684_800 // The start of 2000.
+	interval  = 60          // Seconds between two events.
 	// bareSize is an event's size with empty notes, to within the few bytes by which its numbers vary.
 	bareSize = 122
 )
@@ -51,13 +52,16 @@ func (s Set) At(i int) Event {
 	}
 	notes, word := max(0, s.Size-bareSize), strconv.FormatUint(random.Uint64(), 36)
 	return Event{
-		ID: int64(i), Date: firstDate + 60*int64(i),
+		ID: int64(i), Date: firstDate + interval*int64(i),
 		HomeTeam: fmt.Sprintf("Team %05d United", home), AwayTeam: fmt.Sprintf("Team %05d United", away),
 		City: fmt.Sprintf("City %04d", city), Country: fmt.Sprintf("Country %03d", city%countries),
 		Sport: [...]string{"football", "handball", "baseball", "lacrosse"}[random.IntN(4)],
 		Notes: strings.Repeat(word, notes/len(word)+1)[:notes],
 	}
 }
+
+// Number returns the number of the event that has a date.
+func Number(date int64) int { return int((date - firstDate) / interval) }
 
 // AppendJSON appends the event as compact DynamoDB JSON. Generated text needs no escapes.
 func (e Event) AppendJSON(b []byte) []byte {

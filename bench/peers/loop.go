@@ -24,11 +24,7 @@ func loop(ctx context.Context, j job) error {
 	all, ctx := errgroup.WithContext(ctx)
 	all.Go(func() error {
 		defer close(batches)
-		scans, ctx := errgroup.WithContext(ctx)
-		for segment := range int32(scanners) {
-			scans.Go(func() error { return scan(ctx, client, j.source, segment, batches) })
-		}
-		return scans.Wait()
+		return scan(ctx, client, j.source, scanners, func(ctx context.Context, events []item) error { return queue(ctx, events, batches) })
 	})
 	w := writer{client: client, table: j.target}
 	for range writers {
@@ -44,26 +40,41 @@ func loop(ctx context.Context, j job) error {
 	return all.Wait()
 }
 
-func scan(ctx context.Context, client *dynamodb.Client, table string, segment int32, batches chan<- []types.WriteRequest) error {
-	pages := dynamodb.NewScanPaginator(client, &dynamodb.ScanInput{
-		TableName: &table, Segment: &segment, TotalSegments: aws.Int32(scanners), ConsistentRead: aws.Bool(true),
-	})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return err
-		}
-		puts := make([]types.WriteRequest, 0, 2*len(page.Items))
-		for _, event := range page.Items {
-			home, away := copies(event)
-			puts = append(puts, types.WriteRequest{PutRequest: &types.PutRequest{Item: home}}, types.WriteRequest{PutRequest: &types.PutRequest{Item: away}})
-		}
-		for batch := range slices.Chunk(puts, batchSize) {
-			select {
-			case batches <- batch:
-			case <-ctx.Done():
-				return ctx.Err()
+// scan reads a table with a goroutine for each segment, and calls use with each page.
+func scan(ctx context.Context, client *dynamodb.Client, table string, segments int32, use func(context.Context, []item) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for segment := range segments {
+		group.Go(func() error {
+			pages := dynamodb.NewScanPaginator(client, &dynamodb.ScanInput{
+				TableName: &table, Segment: &segment, TotalSegments: &segments, ConsistentRead: aws.Bool(true),
+			})
+			for pages.HasMorePages() {
+				page, err := pages.NextPage(ctx)
+				if err == nil {
+					err = use(ctx, page.Items)
+				}
+				if err != nil {
+					return err
+				}
 			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// queue turns events into batches of their copies.
+func queue(ctx context.Context, events []item, batches chan<- []types.WriteRequest) error {
+	puts := make([]types.WriteRequest, 0, 2*len(events))
+	for _, event := range events {
+		home, away := copies(event)
+		puts = append(puts, types.WriteRequest{PutRequest: &types.PutRequest{Item: home}}, types.WriteRequest{PutRequest: &types.PutRequest{Item: away}})
+	}
+	for batch := range slices.Chunk(puts, batchSize) {
+		select {
+		case batches <- batch:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 	return nil

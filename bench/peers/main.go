@@ -1,7 +1,7 @@
 // Command peers holds the programs that a good engineer would write in Keyshift's place. None of them checkpoints,
 // verifies, or follows writes made while it runs.
 //
-//	peers -endpoint URL -source TABLE [-target TABLE] script|loop|conditional
+//	peers -endpoint URL -source TABLE -target TABLE [-file FILE] NAME/TASK
 package main
 
 import (
@@ -28,6 +28,7 @@ type item = map[string]types.AttributeValue
 type job struct {
 	config         aws.Config
 	source, target string
+	file           string
 }
 
 func main() {
@@ -35,11 +36,15 @@ func main() {
 	var j job
 	endpoint := flag.String("endpoint", "", "the URL of the benchmark endpoint")
 	flag.StringVar(&j.source, "source", "", "the EVENT table")
-	flag.StringVar(&j.target, "target", "", "the EVENT_ALTERNATE table")
+	flag.StringVar(&j.target, "target", "", "the table to write to")
+	flag.StringVar(&j.file, "file", "", "the file to load")
 	flag.Parse()
 	j.config = config(*endpoint)
-	run := map[string]func(context.Context, job) error{"script": script, "loop": loop, "conditional": conditional}[flag.Arg(0)]
-	err := errors.New("usage: peers -endpoint URL -source TABLE [-target TABLE] script|loop|conditional")
+	run := map[string]func(context.Context, job) error{
+		"script/move": script, "script/dump": dump, "loop/move": loop, "loop/load": load,
+		"conditional/in-place": backfill, "conditional/rewrite": rewrite, "conditional/purge": purge,
+	}[flag.Arg(0)]
+	err := errors.New("usage: peers -endpoint URL -source TABLE -target TABLE [-file FILE] NAME/TASK")
 	if run != nil && *endpoint != "" {
 		err = run(context.Background(), j)
 	}

@@ -1,9 +1,13 @@
-// Command inplace is the migrate command of a project that takes the sports example's EVENT table, and adds a query by
-// sport and country. That needs a new index, whose key every event must be given.
+// Command project is the migrate command of a project that takes over the sports example's EVENT table, and then changes it in a second
+// step. Its first argument chooses the change, and the rest are the command's own:
+//
+//	project in-place|rewrite|purge up ...
 package main
 
 import (
+	"context"
 	"log"
+	"os"
 	"testing/fstest"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
@@ -24,7 +28,26 @@ func main() {
 	ap.NewQuery[sports.City, int64](events, "city_events", ap.OrderBy("eventDate"), ap.IndexName("City-Index"))
 	ap.NewQuery[sports.Team, int64](events, "team_events", ap.AnyOf("team", "homeTeam", "awayTeam"), ap.OrderBy("eventDate"),
 		ap.IndexName("AwayTeam-Index"))
-	ap.NewQuery[sportAndCountry, int64](events, "sport_events", ap.OrderBy("eventDate"), ap.IndexName("Sport-Index"))
+
+	if len(os.Args) < 2 {
+		log.Fatal("usage: project in-place|rewrite|purge COMMAND")
+	}
+	switch change := os.Args[1]; change {
+	case "in-place": // The query needs a new index, whose key every event must be given.
+		ap.NewQuery[sportAndCountry, int64](events, "sport_events", ap.OrderBy("eventDate"), ap.IndexName("Sport-Index"))
+	case "rewrite":
+		ap.Rewrite("hundredfold", events, func(_ context.Context, e *sports.Event) error {
+			e.ID *= 100
+			return nil
+		})
+	case "purge":
+		ap.Purge("two_sports", events, func(_ context.Context, e sports.Event) (bool, error) {
+			return e.Sport == "handball" || e.Sport == "lacrosse", nil
+		})
+	default:
+		log.Fatalf("there is no change %q", change)
+	}
+	os.Args = append(os.Args[:1], os.Args[2:]...)
 
 	history, err := freeze(model)
 	if err != nil {
@@ -39,7 +62,7 @@ func freeze(model *ap.Model) (fstest.MapFS, error) {
 	if err != nil {
 		return nil, err
 	}
-	if history, err = model.Next(history[:1], "by_sport", ap.NextOptions{}); err != nil {
+	if history, err = model.Next(history[:1], "change", ap.NextOptions{}); err != nil {
 		return nil, err
 	}
 	return testkit.Folder(history)
