@@ -17,7 +17,7 @@ var (
 )
 
 var (
-	recordedSeed = regexp.MustCompile(`(?m)^Seed: (\d+)$`)
+	recordedSeed = regexp.MustCompile(`(?m)^Seed: (Test\w+)/(\d+)$`)
 	failedSeed   = regexp.MustCompile(`seed (\d+) \(.*`)
 )
 
@@ -41,22 +41,23 @@ func TestBrokenVariantsAreCaught(t *testing.T) {
 				t.Fatalf("want a patch that applies and names a seed: %v", err)
 			}
 			if *broken {
-				catch(t, patch, string(recordedSeed.FindSubmatch(text)[1]), sound)
+				recorded := recordedSeed.FindStringSubmatch(string(text))
+				catch(t, patch, recorded[1], recorded[2], sound)
 			}
 		})
 	}
 }
 
 // catch requires a seed that fails with the patch, and passes in the sound program.
-func catch(t *testing.T, patch, seed, sound string) {
+func catch(t *testing.T, patch, test, seed, sound string) {
 	t.Helper()
 	program, err := build(t.Context(), t.TempDir(), exactPatch, patch)
 	if err != nil {
 		t.Fatal(err)
 	}
 	try := func(program, first string, n int) ([]byte, error) {
-		return exec.CommandContext(t.Context(), program, "-test.run=TestSeeds", "-test.failfast",
-			"-first="+first, fmt.Sprint("-seeds=", n), fmt.Sprint("-stride=", 2*len(changes()))).CombinedOutput()
+		return exec.CommandContext(t.Context(), program, "-test.run="+test, "-test.failfast",
+			"-first="+first, fmt.Sprint("-seeds=", n), "-one-kind").CombinedOutput()
 	}
 	out, err := try(program, seed, *search)
 	failure := failedSeed.FindSubmatch(out)

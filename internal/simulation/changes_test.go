@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
@@ -18,6 +17,10 @@ type change struct {
 	steps         design.History
 	before, after layout
 
+	// foreign says that some writers do not use the store.
+	foreign bool
+	// data is set if the step changes records, and not the design.
+	data *dataStep
 	// moves says that the item which a get reads changes its key or its table.
 	moves bool
 	// unique says that the new design lets no team play twice in a day.
@@ -157,13 +160,13 @@ func reshapedRelease() release {
 	}
 }
 
-// changes returns a change of every kind. Each runs both with and without foreign writers.
-var changes = sync.OnceValue(func() []*change {
+// designChanges returns a change of every kind, first without and then with foreign writers.
+func designChanges() []change {
 	naturalRelease := func(name string) *ap.Entity[record, homeKey] { return games(table(ap.NaturalKeys(), ap.Named(name))) }
 	rekeyedRelease := typed[record, dayKey]{
 		ap.NewEntity[record, dayKey](sharedTable(), "game"), func(home, day string) dayKey { return dayKey{day, home} }, recordOf, record.game,
 	}
-	all := []*change{{
+	all := frozen([]change{{
 		name: "a new table", old: plainRelease(naturalRelease("games")), new: plainRelease(naturalRelease("moved")),
 		before: layout{"games", natural}, after: layout{"moved", natural}, moves: true,
 	}, {
@@ -187,8 +190,18 @@ var changes = sync.OnceValue(func() []*change {
 	}, {
 		name: "a reshape", old: plainRelease(games(table(pinned), ap.Template("pk", "G#{home}"), ap.Template("sk", "{day}"))), new: reshapedRelease(),
 		before: layout{"games", templated}, after: layout{"games", reshaped}, moves: true, reshapes: true, retires: true,
-	}}
+	}})
 	for _, c := range all {
+		c.foreign = true
+		all = append(all, c)
+	}
+	return all
+}
+
+// frozen gives each change its steps.
+func frozen(all []change) []change {
+	for n := range all {
+		c := &all[n]
 		for i, r := range []release{c.old, c.new, c.new} {
 			var err error
 			if c.steps, err = r.model().Next(c.steps, "step", ap.NextOptions{Contract: i == 2}); err != nil || i < 2 && len(c.steps) != i+1 {
@@ -197,4 +210,4 @@ var changes = sync.OnceValue(func() []*change {
 		}
 	}
 	return all
-})
+}

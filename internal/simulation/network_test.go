@@ -249,6 +249,9 @@ func (p *process) land(r wire.Request, d dice, rates rates, landings *landings) 
 	w.count("requests")
 	service := wire.Service(func(r wire.Request) wire.Reply {
 		reply := w.service(r)
+		if w.data != nil && writes(r.Op) && reply.OK() && w.records != nil && bytes.Contains(r.Body, []byte(`"games"`)) {
+			w.noteEdits(p.role == runnerRole)
+		}
 		if landings == nil || onLedger(r) {
 			return reply
 		}

@@ -88,6 +88,7 @@ type position struct {
 }
 
 func (o *operator) look(ctx context.Context) (p position) {
+	asked := o.now()
 	s, err := o.console().Status(ctx)
 	if err != nil {
 		o.failf("status: %v", err)
@@ -100,12 +101,19 @@ func (o *operator) look(ctx context.Context) (p position) {
 			p.ready, p.back = m.Mirror.Ready, m.Mirror.Back
 		}
 	}
+	if p.step == 1 && !p.open {
+		o.locked(func() { o.notBegun = asked })
+	}
 	return p
 }
 
 // toward returns the command that takes the stage nearer to an ending, or none if it is there.
 func (o *operator) toward(end ending, p position) command {
 	switch {
+	case o.data != nil && end == aborted && (p.open || p.step == 2):
+		return abort
+	case o.data != nil && end != aborted && p.step == 1:
+		return apply
 	case end == aborted && p.back:
 		return switchBack
 	case end == aborted && p.open, p.back, end == cutOver && p.step == 2 && p.open:
@@ -224,11 +232,18 @@ func (o *operator) start(ctx context.Context, c command, mishap bool) {
 	// A mishap follows one of the runner's requests, since most of its time is waiting.
 	var countdown atomic.Int64
 	if mishap {
-		countdown.Store(int64(d.spread(3, 300)))
+		most := time.Duration(300)
+		if o.data != nil {
+			most = 100
+		}
+		countdown.Store(int64(d.spread(3, most)))
 	}
 	p.sent = func(r wire.Request) {
 		if !onLedger(r) && r.Op == "Scan" || r.Op == "BatchWriteItem" {
 			o.stir(ctx, p.name, 10*o.rates.Latency)
+		}
+		if o.data != nil && !onLedger(r) && strings.Contains(r.Op, "Get") {
+			o.stir(ctx, p.name, 3*o.rates.Latency) // Between a data step's read and its write.
 		}
 		if !onLedger(r) && r.Op == "TransactWriteItems" {
 			o.forestall(ctx, r.Body)

@@ -59,6 +59,8 @@ const (
 	add     verb = "add" // one to the hits
 	// inspect is a get by a plain scan, which also sees the undeclared attribute.
 	inspect verb = "inspect"
+	// replace is a data step's write, as the table showed it.
+	replace verb = "replace"
 )
 
 // request is an operation on the record of a home team, with what it is to become.
@@ -106,6 +108,12 @@ func (d day) apply(r request) (day, answer) {
 	switch {
 	case r.verb == inspect:
 		return d, answer{done, was}
+	case r.verb == replace:
+		if now.Home == "" { // A deletion names only its day.
+			now = game{}
+		}
+		*next.at(r.home) = now
+		return next, answer{done, was}
 	case r.verb == create && was != game{}:
 		return d, answer{result: exists}
 	case r.verb == put || r.verb == create:

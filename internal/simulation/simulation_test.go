@@ -1,6 +1,7 @@
 package simulation_test
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -18,8 +19,8 @@ import (
 
 var (
 	first   = flag.Uint64("first", 0, "the first seed")
-	seeds   = flag.Uint64("seeds", 256, "how many seeds to run; any 16 in a row have every kind of change, with and without foreign writers")
-	stride  = flag.Uint64("stride", 1, "the distance between seeds; 16 keeps to one kind of change")
+	seeds   = flag.Uint64("seeds", 0, "how many seeds each test runs; the default is 12 for each of its kinds of change")
+	oneKind = flag.Bool("one-kind", false, "run only the seeds that have the first one's kind of change")
 	exact   = flag.Bool("exact", false, "run under a Go runtime with no chance of its own, so that each seed replays exactly; the first build takes minutes")
 	traced  = flag.Bool("requests", false, "log every request and every call of a failing seed")
 	replays = flag.Bool("replays", false, "run each seed twice, and count those whose requests differ")
@@ -52,39 +53,50 @@ func runExactly(ctx context.Context) error {
 }
 
 // play runs one seed. Seeds run one at a time, since each sets the process's source of randomness.
-func play(t *testing.T, seed uint64) (w *world) {
+func play(t *testing.T, kinds []change, seed uint64) (w *world) {
 	t.Helper()
 	runtime.GC()
-	changes()
 	cryptotest.SetGlobalRandom(t, seed)
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
-		w = newWorld(seed, dir)
+		w = newWorld(seed, &kinds[seed%uint64(len(kinds))], dir)
 		w.run(t.Context())
 	})
 	return w
 }
 
-func TestSeeds(t *testing.T) {
+// Each test has kinds of change of its own, so that a new kind leaves the seeds of the other tests as they were.
+
+func TestSeeds(t *testing.T) { playSeeds(t, designChanges()) }
+
+func TestDataSeeds(t *testing.T) { playSeeds(t, dataSteps()) }
+
+// playSeeds gives the kinds of change to the seeds in turn.
+func playSeeds(t *testing.T, kinds []change) {
+	t.Helper()
+	test, n, stride := t.Name(), cmp.Or(*seeds, 12*uint64(len(kinds))), uint64(1)
+	if *oneKind {
+		stride = uint64(len(kinds))
+	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	// A collection reorders the goroutines that are ready, so it is left until a seed has ended.
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(1 << 30))
 	total, same := map[string]int{}, 0
-	for seed := *first; seed < *first+*seeds**stride; seed += *stride {
+	for seed := *first; seed < *first+n*stride; seed += stride {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			w := play(t, seed)
+			w := play(t, kinds, seed)
 			for what, n := range w.counts {
 				total[what] += n
 			}
 			if w.failed() {
-				t.Errorf("seed %d (%s, foreign writers %t): %s\n%s\nReplay it with: go test ./internal/simulation -run TestSeeds -first %[1]d -seeds 1 -exact -requests",
-					seed, w.name, w.foreign, strings.Join(w.failures, "\n"), strings.Join(w.log, "\n"))
+				t.Errorf("seed %d (%s, foreign writers %t): %s\n%s\nReplay it with: go test ./internal/simulation -run %s -first %[1]d -seeds 1 -exact -requests",
+					seed, w.name, w.foreign, strings.Join(w.failures, "\n"), strings.Join(w.log, "\n"), test)
 			}
 			if !*replays {
 				return
 			}
-			if again := play(t, seed); again.trace == w.trace {
+			if again := play(t, kinds, seed); again.trace == w.trace {
 				same++
 			} else {
 				t.Logf("seed %d (%s, foreign writers %t) did not replay%s", seed, w.name, w.foreign, firstDifference(w.log, again.log))
@@ -95,7 +107,7 @@ func TestSeeds(t *testing.T) {
 		t.Logf("%9d %s", total[what], what)
 	}
 	if *replays {
-		t.Logf("%d of %d seeds gave the same requests, at the same times, twice", same, *seeds)
+		t.Logf("%d of %d seeds gave the same requests, at the same times, twice", same, n)
 	}
 }
 

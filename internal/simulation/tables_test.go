@@ -188,7 +188,7 @@ func (w *world) judgeTables(ctx context.Context, end ending) {
 		}
 	}
 	// Until the contract step stores write the old side too, and an item that stays at its key has both names.
-	both := end == cutOver && (!w.mirrored() || !w.moves)
+	both := end == cutOver && w.data == nil && (!w.mirrored() || !w.moves)
 	var old []item
 	for _, g := range games {
 		items := live.items(g)
@@ -202,7 +202,7 @@ func (w *world) judgeTables(ctx context.Context, end ending) {
 			want[at] = with(it, want[at])
 		}
 	}
-	if end == cutOver && !both && other.table == live.table {
+	if end == cutOver && w.data == nil && !both && other.table == live.table {
 		// A mirror leaves its old items as they were at the switch.
 		found = slices.DeleteFunc(found, func(it item) bool {
 			return spell(primaryKey(it)) == spell(primaryKey(other.items(gameOf(it))[0]))

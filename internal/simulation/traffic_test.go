@@ -80,12 +80,19 @@ func (w *world) startTraffic(ctx context.Context) (stop func()) {
 		for pair := range slices.Chunk(free[:4], 2) {
 			g := w.newGame(d, pair[0], pair[1], q.name)
 			g.Tier, g.Note = "", !w.reshapes // The new release would have to keep it in a visit, for the way back.
-			*q.at(g.Home) = g
-			if _, err := writeDirectly(ctx, w.direct, w.before, request{put, g.Home, g}); err != nil {
-				w.failf("fill the table: %v", err)
+			if w.data != nil && d.chance(0.3) {
+				continue // A seed step needs keys that are free.
 			}
+			*q.at(g.Home) = g
+			w.fill(ctx, g)
 		}
 		w.days[q.name] = q.day
+	}
+	if w.data != nil {
+		for _, g := range w.data.untouched {
+			w.fill(ctx, g)
+		}
+		w.noteEdits(false)
 	}
 	releases := []release{w.old, w.new, w.old, w.new}
 	if w.foreign {
@@ -103,6 +110,14 @@ func (w *world) startTraffic(ctx context.Context) (stop func()) {
 	return func() {
 		w.locked(func() { w.stopped = true })
 		cancel()
+	}
+}
+
+func (w *world) fill(ctx context.Context, g game) {
+	for _, it := range w.before.items(g) {
+		if _, err := w.direct.PutItem(ctx, &dynamodb.PutItemInput{TableName: &w.before.table, Item: it}); err != nil {
+			w.failf("fill the table: %v", err)
+		}
 	}
 }
 
@@ -135,7 +150,7 @@ func (w *world) stir(ctx context.Context, why string, within time.Duration) {
 
 func shared(day string) bool {
 	n, err := strconv.Atoi(day[1:])
-	return err == nil && n < sharedDays
+	return err == nil && day[0] == 'd' && n < sharedDays
 }
 
 var homeInRequest, dayInRequest = regexp.MustCompile(`"home":{"S":"([AB])"}`), regexp.MustCompile(`"day":{"S":"(\w+)"}`)

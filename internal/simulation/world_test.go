@@ -22,13 +22,12 @@ import (
 type world struct {
 	seed uint64
 	*change
-	// foreign says that some writers do not use the store.
-	foreign bool
 	stage   design.Stage
 	began   time.Time
 	workDir string
 
-	service wire.Service
+	emulator *emulator.Emulator
+	service  wire.Service
 	// direct meets no fault and takes no time.
 	direct *dynamodb.Client
 	// background holds every goroutine that the simulation starts.
@@ -47,20 +46,21 @@ type world struct {
 
 	traffic
 	lateness
+	edits
 }
 
-func newWorld(seed uint64, workDir string) *world {
-	w := &world{seed: seed, workDir: workDir, began: time.Now(), drawn: map[uint64]uint64{}, counts: map[string]int{}, calm: true}
-	all, d := changes(), w.dice("world")
-	w.change, w.foreign = all[seed%uint64(len(all))], seed/uint64(len(all))%2 == 1
+func newWorld(seed uint64, c *change, workDir string) *world {
+	w := &world{seed: seed, change: c, workDir: workDir, began: time.Now(), drawn: map[uint64]uint64{}, counts: map[string]int{}, calm: true}
+	d := w.dice("world")
 	// Only the local stage makes its own tables. It gets the timings of any other.
 	w.stage = design.Stage{Name: design.LocalName, ForeignWriters: w.foreign, AllowDuplicates: true, Timing: design.Stage{Name: "prod"}.Waits()}
 	w.rates, w.tokens = drawRates(d), map[string]time.Duration{}
 	offset := d.between(-4*time.Minute, 4*time.Minute)
-	dynamo := emulator.New(emulator.Options{
+	w.emulator = emulator.New(emulator.Options{
 		Seed: seed, Now: func() time.Time { return time.Now().Add(offset) },
 		IndexLag: time.Second, IndexBuild: d.spread(time.Second, 10*time.Minute),
-	}).Service()
+	})
+	dynamo := w.emulator.Service()
 	listings := faults.Wrap(dynamo, faults.Options{Seed: seed, ListingLag: d.IntN(3)}).Service()
 	w.service = func(r wire.Request) wire.Reply {
 		if r.Op == "DescribeStream" {
@@ -85,6 +85,7 @@ func (w *world) run(ctx context.Context) {
 	w.locked(func() { w.calm = true })
 	w.notef("faults stop")
 	end := o.finish(ctx)
+	w.locked(func() { w.ended = w.now() })
 	stop()
 	w.background.Wait()
 	if !w.failed() {
@@ -92,6 +93,9 @@ func (w *world) run(ctx context.Context) {
 		o.verify(ctx)
 		w.background.Wait()
 		w.judgeTables(ctx, end)
+		if w.data != nil {
+			w.judgeEdits(end)
+		}
 	}
 	for _, fault := range judgeHistory(w.days, w.history) {
 		w.failf("%s", fault)
