@@ -3,6 +3,7 @@ package simulation_test
 import (
 	"bytes"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +48,8 @@ type lateness struct {
 	lastLateWrite time.Duration
 	// switched says that a mirror's switch has been tried.
 	switched bool
+	// movedDispute says that a store has moved a record to another key while a field's two names differed.
+	movedDispute bool
 	// closedLate says that a request to disable a stream has landed late.
 	closedLate bool
 	// unfinishedSwitches counts the switches with --close-stream that have begun, and have not succeeded.
@@ -259,6 +262,7 @@ func (p *process) land(r wire.Request, d dice, rates rates, landings *landings) 
 			landings.last = w.now()
 			landings.cancelled = landings.cancelled || bytes.Contains(reply.Body, []byte("ConditionalCheckFailed"))
 			if writes(r.Op) && reply.OK() {
+				w.movedDispute = w.movedDispute || w.foreign && movesDispute(r)
 				if landings.at = append(landings.at, w.now()); late {
 					w.lastLateWrite = w.now()
 				}
@@ -279,6 +283,21 @@ func (p *process) land(r wire.Request, d dice, rates rates, landings *landings) 
 		w.count(name)
 	}
 	return reply
+}
+
+var pairedNames = regexp.MustCompile(`"(city|venue|serial|label)":{"[SN]":"([^"]*)"}`)
+
+// movesDispute reports whether a request deletes an item, and puts one whose old and new names have different values.
+func movesDispute(r wire.Request) bool {
+	if !bytes.Contains(r.Body, []byte(`"Delete":`)) {
+		return false
+	}
+	values := map[string]string{}
+	for _, match := range pairedNames.FindAllStringSubmatch(string(r.Body), -1) {
+		values[match[1]] = match[2]
+	}
+	differ := func(a, b string) bool { return values[a] != "" && values[b] != "" && values[a] != values[b] }
+	return differ("city", "venue") || differ("serial", "label")
 }
 
 // strandsACopy models a caveat of the docs. If a mirror adds copies and the record keeps its key,

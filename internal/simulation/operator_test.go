@@ -421,6 +421,9 @@ func (o *operator) judgeFindings(name string, found design.Findings) {
 		case f.Code == "stream-unwatched" && late.closedLate:
 			// DynamoDB takes no condition on UpdateTable, so a late request of --close-stream disables the next stream.
 			o.excused.Store(true)
+		case f.Code == "names-disagree" && late.movedDispute:
+			// The store kept both values, and the new key's stream has no record of which came last. Here the old name is always right.
+			o.excused.Store(true)
 		case (f.Code == "names-disagree" || f.Code == "late-write") && recent(late.streamsLagUntil):
 			// A stream holds back the record that explains a change. The finding must clear without --accept-loss.
 		case f.Code == "writers-active" && recent(max(late.lastLateWrite, late.streamsLagUntil, late.lastEmptyPage)):
