@@ -27,6 +27,8 @@ type change struct {
 	unique bool
 	// reshapes says that each release is served only on its own side of the switch.
 	reshapes bool
+	// regroups says that the new release is served from the cutover on, beside the old.
+	regroups bool
 	// retires says that the contract step ends the old release.
 	retires bool
 	// defaults says that the step gives every record a tier.

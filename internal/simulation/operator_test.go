@@ -312,6 +312,9 @@ func (o *operator) watch(ctx context.Context, p *process, forward bool) func(mig
 		last, warned = e, false
 		o.notef("%s: step %d, %s", p.name, e.Step, e.Phase)
 		o.count("phase " + string(e.Phase))
+		if e.Step == 3 {
+			o.locked(func() { o.contracting = true })
+		}
 		if forward && e.Step == 3 && o.unique && !o.mirrored() {
 			o.locked(func() { o.contested = true })
 		}

@@ -71,6 +71,8 @@ func TestSeeds(t *testing.T) { playSeeds(t, designChanges()) }
 
 func TestDataSeeds(t *testing.T) { playSeeds(t, dataSteps()) }
 
+func TestSplitSeeds(t *testing.T) { playSeeds(t, regroupings()) }
+
 // playSeeds gives the kinds of change to the seeds in turn.
 func playSeeds(t *testing.T, kinds []change) {
 	t.Helper()

@@ -107,6 +107,15 @@ func reshaped(g game) []item {
 	}
 }
 
+func parted(g game) []item {
+	partition := text("P#" + g.Home + "#" + g.Day)
+	items := []item{with(fields(g), item{"pk": partition, "sk": text("fixture"), "tier": nil})}
+	if g.Tier != "" {
+		items = append(items, item{"pk": partition, "sk": text("perk#" + g.Tier), "home": text(g.Home), "day": text(g.Day), "tier": text(g.Tier)})
+	}
+	return items
+}
+
 func plain(v types.AttributeValue) string {
 	switch v := v.(type) {
 	case nil:
@@ -184,6 +193,14 @@ func (w *world) judgeTables(ctx context.Context, end ending) {
 	games, want := map[[2]string]game{}, map[string]item{}
 	for _, it := range found {
 		if g := gameOf(it); g.Home != "" && spell(primaryKey(it)) == spell(primaryKey(live.items(g)[0])) {
+			games[[2]string{g.Day, g.Home}] = g
+		}
+	}
+	// An item besides the first may hold the tier.
+	for _, it := range found {
+		other := gameOf(it)
+		g, exists := games[[2]string{other.Day, other.Home}]
+		if g.Tier = other.Tier; exists && other.Away == "" && slices.ContainsFunc(live.items(g), func(own item) bool { return spell(own) == spell(it) }) {
 			games[[2]string{g.Day, g.Home}] = g
 		}
 	}

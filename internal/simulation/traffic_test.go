@@ -44,6 +44,9 @@ type traffic struct {
 	// hot says that the records of shared days are written so often that no repair finds one as it was read.
 	hot bool
 
+	// contracting says that a runner has begun the contract step.
+	contracting bool
+
 	stopped, foreignStopped, contested bool
 	foreignCalls                       sync.WaitGroup
 }
@@ -79,7 +82,7 @@ func (w *world) startTraffic(ctx context.Context) (stop func()) {
 		}
 		for pair := range slices.Chunk(free[:4], 2) {
 			g := w.newGame(d, pair[0], pair[1], q.name)
-			g.Tier, g.Note = "", !w.reshapes // The new release would have to keep it in a visit, for the way back.
+			g.Tier, g.Note = "", !w.reshapes && !w.regroups // Their functions would have to carry it.
 			if w.data != nil && d.chance(0.3) {
 				continue // A seed step needs keys that are free.
 			}
@@ -297,7 +300,14 @@ func (w *world) call(ctx context.Context, c *client, r request, patience time.Du
 		w.notef("%s: %v -> %v: %v", c.name, r, entry.answer, err)
 	}
 	w.count("calls " + string(entry.result))
-	w.locked(func() { w.history = append(w.history, entry) })
+	w.locked(func() {
+		// The docs ask for the old release to be stopped before a split's or a merge's contract
+		// step, since it may read stale values. Here it runs on, and only its writes are judged.
+		if w.regroups && w.contracting && !w.stopped && c.release.model() == w.old.model() && (r.verb == get || entry.result == notFound || entry.result == exists) {
+			entry.answer = answer{result: refused}
+		}
+		w.history = append(w.history, entry)
+	})
 	return entry.answer
 }
 
@@ -319,7 +329,8 @@ func (w *world) resultOf(c *client, err error) result {
 		return exists
 	case errors.Is(err, store.ErrTaken):
 		return taken
-	case errors.Is(err, store.ErrNotLive) && w.reshapes, errors.Is(err, store.ErrTooOld) && w.retires && (w.reshapes || c.release.model() == w.old.model()):
+	case errors.Is(err, store.ErrNotLive) && (w.reshapes || w.regroups && c.release.model() == w.new.model()),
+		errors.Is(err, store.ErrTooOld) && w.retires && (w.reshapes || c.release.model() == w.old.model()):
 	case slices.ContainsFunc(unprovoked, is), api != nil && api.ErrorCode() == "ValidationException":
 		w.failf("%s got an error that no fault explains: %v", c.name, err)
 	}
@@ -331,7 +342,7 @@ func (w *world) lastWords(ctx context.Context, end ending) {
 	time.Sleep(w.stage.Timing.RouteLease)
 	for _, c := range w.clients[:4] {
 		old := c.release.model() == w.old.model()
-		if w.reshapes && old != (end == aborted) || w.retires && old && end == contracted {
+		if w.reshapes && old != (end == aborted) || w.regroups && !old && end == aborted || w.retires && old && end == contracted {
 			continue
 		}
 		g := w.newGame(w.dice(c.name), "A", "C", "last")
