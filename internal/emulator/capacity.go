@@ -60,9 +60,16 @@ func (e *Emulator) limit(t *table) {
 			x.meter = &meter{set, newGate(set.Read, set.Partitions, PartitionReadUnits), newGate(set.Write, set.Partitions, PartitionWriteUnits)}
 		}
 	}
+	// Warm throughput is what the partitions can serve at once, and it never falls.
+	warm := func(x *index, read, write *int64) {
+		partitions := int64(x.meter.limit.Partitions)
+		*read, *write = max(*read, partitions*PartitionReadUnits), max(*write, partitions*PartitionWriteUnits)
+	}
 	meterOf(t.primary, set.Table, d.ProvisionedThroughput, d.OnDemandThroughput)
+	warm(t.primary, d.WarmThroughput.ReadUnitsPerSecond, d.WarmThroughput.WriteUnitsPerSecond)
 	for _, x := range d.GlobalSecondaryIndexes {
 		meterOf(t.index(*x.IndexName), set.Index, x.ProvisionedThroughput, x.OnDemandThroughput)
+		warm(t.index(*x.IndexName), x.WarmThroughput.ReadUnitsPerSecond, x.WarmThroughput.WriteUnitsPerSecond)
 	}
 	for _, x := range d.LocalSecondaryIndexes {
 		t.index(*x.IndexName).meter = t.primary.meter
