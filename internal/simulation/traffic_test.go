@@ -329,7 +329,7 @@ func (w *world) resultOf(c *client, err error) result {
 		return exists
 	case errors.Is(err, store.ErrTaken):
 		return taken
-	case errors.Is(err, store.ErrNotLive) && (w.reshapes || w.regroups && c.release.model() == w.new.model()),
+	case errors.Is(err, store.ErrNotLive) && (w.reshapes || w.regroups && (c.release.model() == w.new.model() || w.contracting)),
 		errors.Is(err, store.ErrTooOld) && w.retires && (w.reshapes || c.release.model() == w.old.model()):
 	case slices.ContainsFunc(unprovoked, is), api != nil && api.ErrorCode() == "ValidationException":
 		w.failf("%s got an error that no fault explains: %v", c.name, err)
