@@ -43,6 +43,8 @@ type Entity struct {
 
 	// Sentinels lists the records of other entities that come and go with each record.
 	Sentinels []Sentinel `json:"sentinels,omitempty"`
+	// Keep is set if stores write the entity's records by themselves, from those of another.
+	Keep *Keep `json:"keep,omitempty"`
 }
 
 // Type is the stored type of a field.

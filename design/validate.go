@@ -48,6 +48,9 @@ func (d *Design) validate() Findings {
 		if d.Entity(e.ID) != e {
 			v.fault(subject{entity: e.ID}, "is defined twice")
 		}
+		if e.Keep != nil && d.KeepProblem(e) != "" {
+			v.fault(subject{entity: e.ID}, d.KeepProblem(e))
+		}
 		for _, s := range e.Sentinels {
 			v.sentinel(e, s)
 		}

@@ -38,6 +38,8 @@ type EntityCodec struct {
 	// Source is the primary form of the older layout during a move, and otherwise Forms[0]. A
 	// migration checks the other forms against it.
 	Source *Form
+	// Kept lists the entities whose records are kept from this one's.
+	Kept []*design.Entity
 
 	// spelled holds the fields that go into some key, and optionalKeys those of them that are
 	// optional.
@@ -87,7 +89,7 @@ func Compile(d *design.Design) (*Codec, error) {
 	}
 	c := &Codec{Design: d, entities: map[string]*EntityCodec{}, forms: map[string][]*Form{}}
 	for i := range d.Entities {
-		c.add(&EntityCodec{Entity: &d.Entities[i]})
+		c.add(&EntityCodec{Entity: &d.Entities[i], Kept: d.KeptFrom(d.Entities[i].ID)})
 	}
 	return c, nil
 }

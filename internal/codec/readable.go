@@ -23,7 +23,7 @@ func CheckItem(ts design.Transforms, f *Form, item design.Item) error {
 	if err != nil {
 		return err
 	}
-	return CheckRecord(ts, f.Entity, record)
+	return cmp.Or(CheckRecord(ts, f.Entity, record), f.Entity.checkKept(record))
 }
 
 // CheckRecord returns an [*ItemError] unless a store would handle the record correctly:

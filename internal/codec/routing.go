@@ -85,12 +85,18 @@ func Cutover(from, to *design.Design) *design.Design {
 // Contract returns the design under which stores write only what to needs, and
 // still recognise what from left behind, until a migration has removed it.
 func Contract(from, to *design.Design) *design.Design {
-	return advance(from, to, func(e, was *design.Entity) {
+	d := advance(from, to, func(e, was *design.Entity) {
 		e.Shadow = nil
 		for _, l := range was.Layouts() {
 			makeDormant(e, *l)
 		}
 	})
+	for i := range d.Entities {
+		if e := &d.Entities[i]; to.Entity(e.ID) == nil {
+			e.Keep = nil
+		}
+	}
+	return d
 }
 
 // Release returns d with the shadows of these entities no longer written.
