@@ -58,6 +58,7 @@ JSON: the fields of migrations.Result.`,
 		RunE:    a.online(func(ctx context.Context, s *session) error { return a.leaveResult(s.runner.Abort(ctx, o)) }),
 	}
 	a.workFlags(cmd, &o.For, &o.Limits)
+	cmd.Flags().BoolVar(&o.Leave, "leave", false, leaveUsage)
 	cmd.Flags().BoolVar(&o.AcceptLoss, "accept-loss", false, "Go on although some records or writes exist only in the step's layout")
 	return cmd
 }

@@ -38,6 +38,7 @@ JSON: the fields of migrations.Result.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Deploy, "deploy", false, "Run cdk deploy for each pending step, or for the current step if none is pending")
 	flags.BoolVar(&wait, "wait", false, "When the tables need a change, print what to apply and wait for it, instead of exiting 4")
+	flags.BoolVar(&o.Leave, "leave", false, leaveUsage)
 	flags.BoolVar(&o.Hold, "hold", false, "Stop before the cutover, and exit 4")
 	flags.BoolVar(&o.Released, "released", false, "Confirm that every running application has the release that froze these steps")
 	flags.BoolVar(&o.ForeignWriters, "foreign-writers", false, "Say that programs other than the store write these tables, so data moves through a mirror; the ledger remembers it")
@@ -47,6 +48,8 @@ JSON: the fields of migrations.Result.`,
 	cmd.MarkFlagsMutuallyExclusive("foreign-writers", "no-foreign-writers")
 	return cmd
 }
+
+const leaveUsage = "Exit 4 instead of sitting out a wait of over two minutes; the time counts with no runner, and the message says when to come back"
 
 func (a *app) baseline() *cobra.Command {
 	var o migrations.BaselineOptions

@@ -92,6 +92,12 @@ type Timing struct {
 	Landing time.Duration
 	// RunnerLease is how long a silent runner keeps its lease: 30 seconds.
 	RunnerLease time.Duration
+	// Quick cuts a step over as soon as every store has seen its route, without waiting out
+	// Landing, and makes the default RouteLease 15 seconds. No acknowledged write can be lost by
+	// that. But a write that a store reported with ErrUnknownOutcome or ErrMayRepeat, and that
+	// lands after the comparison, can be seen and then be gone. Every store of the stage needs a
+	// release of Keyshift that has this field. Contract steps and aborts still wait in full.
+	Quick bool
 }
 
 // LocalName is the name of the built-in stage for an emulator. Its tables
@@ -142,12 +148,14 @@ func (s Stage) prefix() string {
 
 // Waits returns the stage's timing with its defaults filled in.
 func (s Stage) Waits() Timing {
-	d := Timing{30 * time.Second, 5 * time.Second, 20 * time.Minute, 30 * time.Second}
-	if s.Local() {
-		d = Timing{time.Second, 250 * time.Millisecond, time.Second, 4 * time.Second}
+	t, d := s.Timing, Timing{RouteLease: 30 * time.Second, Margin: 5 * time.Second, Landing: 20 * time.Minute, RunnerLease: 30 * time.Second}
+	if t.Quick {
+		d.RouteLease = 15 * time.Second
 	}
-	t := s.Timing
-	return Timing{cmp.Or(t.RouteLease, d.RouteLease), cmp.Or(t.Margin, d.Margin), cmp.Or(t.Landing, d.Landing), cmp.Or(t.RunnerLease, d.RunnerLease)}
+	if s.Local() {
+		d = Timing{RouteLease: time.Second, Margin: 250 * time.Millisecond, Landing: time.Second, RunnerLease: 4 * time.Second}
+	}
+	return Timing{cmp.Or(t.RouteLease, d.RouteLease), cmp.Or(t.Margin, d.Margin), cmp.Or(t.Landing, d.Landing), cmp.Or(t.RunnerLease, d.RunnerLease), t.Quick}
 }
 
 // Settle returns how long a migration waits after it changes the route. After that, no

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 	"github.com/keyshift-dev/keyshift/migrations/internal/call"
@@ -26,10 +28,11 @@ type outcome struct {
 // do runs one call of a runner, and returns its error as the package documents it. Work is
 // told to stop when ctx ends or the time limit passes, and cancelled a little later.
 func (r *Runner) do(ctx context.Context, limit time.Duration, limits Limits, work func(context.Context, *tables.Tables) error) (outcome, error) {
-	began, pacer := time.Now(), pace.New(r.setup.Client)
+	began, batches := time.Now(), new(call.Batches)
+	pacer := pace.New(dynamodb.New(r.setup.Client.Options(), batches.Option))
 	pacer.SetCaps(pace.Caps{WCU: limits.MaxWCU, RCU: limits.MaxRCU})
 	progress := newProgress(r.config.Events, pacer)
-	c := &call.Call{Setup: r.setup, Caller: ctx, Pacer: pacer, Progress: progress, Rejects: call.NewRejects(r.config.WorkDir)}
+	c := &call.Call{Setup: r.setup, Caller: ctx, Pacer: pacer, Batches: batches, Progress: progress, Rejects: call.NewRejects(r.config.WorkDir)}
 	t := &tables.Tables{Call: c}
 	c.Protocol = &protocol.Protocol{History: r.config.History, Stage: r.config.Stage, Transforms: r.config.Transforms, Kinds: kinds.All(), DeployCommand: t.HowToDeploy}
 

@@ -23,7 +23,7 @@ import (
 // a cutover that was taken back: that waits for [Runner.Cutover].
 func (r *Runner) Up(ctx context.Context, o UpOptions) (*Result, error) {
 	g := protocol.Goal{
-		Command: protocol.Up, To: o.To, Released: o.ReleasedStep, Deploy: o.Deploy, Hold: o.Hold, Follow: o.Follow,
+		Command: protocol.Up, To: o.To, Released: o.ReleasedStep, Deploy: o.Deploy, Hold: o.Hold, Leave: o.Leave, Follow: o.Follow,
 		ForeignWriters: o.ForeignWriters, NoForeignWriters: o.NoForeignWriters, AcceptLoss: o.AcceptLoss,
 	}
 	if o.Released {
@@ -59,7 +59,7 @@ func (r *Runner) Cutover(ctx context.Context, o CutoverOptions) (*Result, error)
 // A data step can be aborted once it is done too, until the next step is. Abort then puts
 // back each record that nobody has written since, and names the others in warnings.
 func (r *Runner) Abort(ctx context.Context, o AbortOptions) (*Result, error) {
-	return r.run(ctx, protocol.Goal{Command: protocol.Abort, AcceptLoss: o.AcceptLoss}, o.For, o.Limits, nil)
+	return r.run(ctx, protocol.Goal{Command: protocol.Abort, Leave: o.Leave, AcceptLoss: o.AcceptLoss}, o.For, o.Limits, nil)
 }
 
 // Baseline adopts tables that hold items already: it records a step as applied on

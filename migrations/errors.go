@@ -25,6 +25,8 @@ type WaitingError struct {
 	// Reason says what is missing, and Next what to do about it.
 	Reason string `json:"reason"`
 	Next   string `json:"next"`
+	// Until, for [AwaitTime], is when to run the command again, by DynamoDB's clock.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Awaited is what a [WaitingError] waits for.
@@ -37,7 +39,8 @@ const (
 	AwaitRelease = Awaited(protocol.ForRelease) // of the application
 	AwaitCutover = Awaited(protocol.ForCutover)
 	AwaitResume  = Awaited(protocol.ForResume)
-	AwaitUp      = Awaited(protocol.ForUp) // to make the step ready
+	AwaitTime    = Awaited(protocol.ForTime) // to pass, after [UpOptions.Leave]
+	AwaitUp      = Awaited(protocol.ForUp)   // to make the step ready
 )
 
 func (e *WaitingError) Error() string { return e.Reason + ": " + e.Next }
@@ -57,7 +60,7 @@ func (e *LeaseHeldError) Error() string {
 // public gives an error of the internal packages the type that this package documents.
 func public(err error) error {
 	if w, ok := errors.AsType[*protocol.WaitingError](err); ok {
-		return &WaitingError{Awaited(w.For), w.Step, w.Reason, w.Next}
+		return &WaitingError{Awaited(w.For), w.Step, w.Reason, w.Next, w.Until}
 	}
 	if held, ok := errors.AsType[*ledger.HeldError](err); ok {
 		return &LeaseHeldError{held.Holder, held.Since}

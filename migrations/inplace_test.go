@@ -112,7 +112,16 @@ func TestBackfillRefusesABypassingWriter(t *testing.T) {
 	emulatortest.Simulate(t, func(t *testing.T) {
 		model, users, _ := changedUsers()
 		w := usersWorld(t, model, 3)
-		w.refused(w.tryUp(migrations.UpOptions{To: 2}, at(migrations.PhaseVerify, func() { w.put(appTable, user(3)) })), "writer-bypass", "item-differs")
+		// The first comparison carries such a write over. One that comes after it shows the writer.
+		pass := 0
+		w.refused(w.tryUp(migrations.UpOptions{To: 2}, func(c *migrations.Config) {
+			c.Events = func(e migrations.Event) {
+				if e.Pass > pass {
+					pass = e.Pass
+					w.put(appTable, user(2+pass))
+				}
+			}
+		}), "writer-bypass", "item-differs")
 		w.up(2)
 
 		// After the cutover the old name is written from the new, which would erase this.

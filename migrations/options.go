@@ -34,6 +34,9 @@ type UpOptions struct {
 	Hold bool
 	// For, if not zero, stops the run after this long, with [ErrOutOfTime].
 	For time.Duration
+	// Leave stops with [AwaitTime] in place of a wait of over two minutes. The time counts
+	// with no runner at work.
+	Leave bool
 	// Deploy lets the run call [Config.Deploy].
 	Deploy bool
 	// Released says that every running application has the release that the
@@ -81,6 +84,8 @@ type CutoverOptions struct {
 type AbortOptions struct {
 	// AcceptLoss goes on although that gives up records or writes which only the step's layout has.
 	AcceptLoss bool
+	// Leave is [UpOptions.Leave].
+	Leave bool
 	// For, if not zero, stops the run after this long, with [ErrOutOfTime].
 	For time.Duration
 	Limits

@@ -73,6 +73,12 @@ func (p *progress) JSON() string {
 	return string(text)
 }
 
+func (p *progress) Left() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Duration(p.estimate().SecondsLeft * float64(time.Second))
+}
+
 func (p *progress) Explain(reason string) { p.change(func() { p.event.Waiting = reason }) }
 
 func (p *progress) estimate() Event {

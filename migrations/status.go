@@ -84,12 +84,13 @@ func stepStatus(step *design.Step, stored protocol.Stored) StepStatus {
 }
 
 // shownPhases names the ledger's phases that results call something else.
-var shownPhases = map[ledger.Phase]Phase{ledger.Release: PhaseVerify, ledger.Audit: PhaseVerify, ledger.Leave: PhaseWatch, ledger.Undo: PhaseCleanup}
+var shownPhases = map[ledger.Phase]Phase{ledger.Release: PhaseVerify, ledger.Audit: PhaseVerify, ledger.Leave: PhaseWatch, ledger.Undo: PhaseCleanup, ledger.CopyBoth: PhaseCopy}
 
 // forecastMigration describes the open step by the first thing that `up --hold` would
 // wait for, if it were run now.
 func forecastMigration(c *call.Call, stored protocol.Stored, news ledger.News) *Migration {
-	open := stored.Route.Open
+	open, dated := stored.Route.Open, news.Dated == stored.Route.Changed && news.Date != 0
+	news = news.For(stored.Route)
 	m := &Migration{
 		Step: open.Step, Name: open.Name, Kind: Kind(open.Kind), Phase: cmp.Or(shownPhases[open.Phase], Phase(open.Phase)),
 		Waiting: "no runner is at work", Next: "run `up`",
@@ -103,6 +104,11 @@ func forecastMigration(c *call.Call, stored protocol.Stored, news ledger.News) *
 		case protocol.Wait:
 			if left := executor.Remaining(c.Waits, s.Route, news, a.Landing); left > 0 {
 				m.Phase, m.Waiting = PhaseSettle, fmt.Sprintf("no runner is at work, and one has yet to watch the route for %s", left.Round(time.Second))
+				// A route whose date nobody has stored yet is dated only when a runner comes.
+				if until := executor.Until(c.Waits, s.Route, news, a.Landing); !until.IsZero() && dated {
+					m.Until, m.Waiting = until, fmt.Sprintf("%s, for another %s", a.Reason, left.Round(time.Second))
+					m.Next = "run `up`, now or from " + until.Format(time.RFC3339)
+				}
 				return m
 			}
 		case protocol.Deploy:

@@ -47,6 +47,8 @@ type Migration struct {
 	// Waiting says why it does not go on, if it does not, and Next what to do.
 	Waiting string `json:"waiting,omitempty"`
 	Next    string `json:"next,omitempty"`
+	// Until is when the step's current wait is over, by DynamoDB's clock, if it is in one.
+	Until time.Time `json:"until,omitzero"`
 	// Mirror is set once a mirror can be followed.
 	Mirror *MirrorStatus `json:"mirror,omitempty"`
 }

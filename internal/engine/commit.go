@@ -85,7 +85,7 @@ func (t *transaction) commit(ctx context.Context, a *attempt, actions []*action)
 		return errAgain
 	}
 	// Reading the record would prove nothing: another client may have made it the same.
-	return unknownOutcome(errors.New("a mirror was switched over as it landed"))
+	return unknownOutcome(errors.New("it landed so late that a migration may have left it behind"))
 }
 
 // goesPlain reports whether a write of one item is sent without a transaction.
@@ -103,15 +103,18 @@ func (t *transaction) loneAdd() bool {
 
 // stillCounts reports whether a write that has landed is on the side that stores read.
 //
-// Only a mirror's cutover can make it false. That proves both sides equal without waiting for
-// late requests, so a write that lands after the proof is left behind. The proof begins once
-// every lease from before the freeze has run out, so a reply within the lease is safe.
+// The runner compares the sides only once every lease on an earlier route has run out, so a
+// reply within the lease is safe. A later one is safe if the route is the same, or if the runner
+// has waited for late requests too. A quick cutover and a mirror's cutover do not wait for those.
 func (a *attempt) stillCounts(ctx context.Context) (bool, error) {
-	if !a.view.Mirror {
+	inTime := a.view.Leased()
+	if inTime && !a.view.Mirror {
 		return true, nil
 	}
-	inTime := a.view.Leased()
 	view, err := a.follower.View(ctx)
+	if !a.view.Mirror {
+		return err == nil && (view.Directions == a.view.Directions || !view.Quick && a.view.LeasedWithin(a.stage.Waits().Landing)), err
+	}
 	if err == nil && view.Frozen && !inTime {
 		view, err = a.awaitUnfrozen(ctx)
 	}

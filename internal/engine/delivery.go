@@ -18,7 +18,7 @@ const (
 	noDoubt doubt = iota
 	// mayHaveLanded says that an attempt is over, and may have taken effect.
 	mayHaveLanded
-	// leftBehind says that an attempt landed on the side that a mirror's cutover has left. The
+	// leftBehind says that an attempt landed on the side that a cutover has left. The
 	// runner may have copied it, and a repeat could then undo another client's later write.
 	leftBehind
 	// mayYetLand says that an attempt got no answer, and that nothing can stop it.

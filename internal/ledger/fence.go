@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go/middleware"
@@ -12,10 +13,15 @@ import (
 type Fence struct {
 	follower   *Follower
 	directions Directions
+	also       atomic.Pointer[Directions]
 }
 
 // Fence returns a fence for an operation that began under v.
 func (f *Follower) Fence(v *View) *Fence { return &Fence{follower: f, directions: v.Directions} }
+
+// Allow lets requests leave under these directions too. Only the holder of the stage's lease may
+// call it, for directions that no other runner can give.
+func (f *Fence) Allow(d Directions) { f.also.Store(&d) }
 
 // Option puts a request behind the fence. A request that is held back fails
 // with [ErrRouteChanged].
@@ -44,7 +50,7 @@ func (f fenceMiddleware) HandleFinalize(ctx context.Context, in middleware.Final
 // Check is what [Fence.Option] does, for a caller with middleware of its own.
 func (f *Fence) Check(ctx context.Context) error {
 	v, err := f.follower.View(ctx)
-	if err == nil && v.Directions != f.directions {
+	if also := f.also.Load(); err == nil && v.Directions != f.directions && (also == nil || v.Directions != *also) {
 		return ErrRouteChanged
 	}
 	return err

@@ -51,6 +51,9 @@ func (v *View) age() time.Duration { return elapsed(v.asked) }
 // Leased reports whether requests may still be sent under the view.
 func (v *View) Leased() bool { return v != nil && v.age() < v.Lease }
 
+// LeasedWithin reports whether the view's lease still runs, or ended less than d ago.
+func (v *View) LeasedWithin(d time.Duration) bool { return v.age() < v.Lease+d }
+
 // View returns the route under a lease that has not expired. Late in a lease,
 // one caller renews it while the others go on.
 func (f *Follower) View(ctx context.Context) (*View, error) {

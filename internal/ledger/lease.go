@@ -55,6 +55,25 @@ type News struct {
 	Progress string `dynamodbav:"progress"`
 	// Yields says that the holder releases the lease when it is asked to.
 	Yields bool `dynamodbav:"yields"`
+	// The directions that were set at the route version Dated stood at this Date of DynamoDB's, in
+	// Unix seconds. Earlier releases change Changed and leave these two, so they cannot share it.
+	Dated int64 `dynamodbav:"dated"`
+	Date  int64 `dynamodbav:"date"`
+}
+
+// For returns what the news says of a route that has just been read or written. Time that no
+// runner watched counts if DynamoDB's clock proves it. No machine's own clock is ever compared with another.
+func (n News) For(r Route) News {
+	if n.Changed != r.Changed {
+		n.Changed, n.Observed = r.Changed, 0
+	}
+	if n.Dated != r.Changed || n.Date == 0 {
+		n.Dated, n.Date = r.Changed, r.Date
+	}
+	if n.Date != 0 && r.Date != 0 {
+		n.Observed = max(n.Observed, time.Duration(r.Date-n.Date)*time.Second-DateMargin)
+	}
+	return n
 }
 
 // Caps limits capacity units a second. Zero is no limit.

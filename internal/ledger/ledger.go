@@ -11,6 +11,10 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
+
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/smithy-go/middleware"
 
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -108,15 +112,33 @@ func conditionFailed(err error) bool { return ddb.Classify(err) == ddb.Condition
 
 // get reads an item consistently. It returns nil if there is none, or no ledger.
 func get[T any](ctx context.Context, l *Ledger, a address) (*T, error) {
+	v, _, err := getDated[T](ctx, l, a)
+	return v, err
+}
+
+// getDated is [get], and also returns the [date] of the reply.
+func getDated[T any](ctx context.Context, l *Ledger, a address) (*T, int64, error) {
 	out, err := l.Client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &l.Table, Key: a.key(), ConsistentRead: new(true)})
 	if _, missing := errors.AsType[*types.ResourceNotFoundException](err); missing {
-		return nil, nil
+		return nil, 0, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read %s from the ledger %s: %w", a.sort, l.Table, err)
+		return nil, 0, fmt.Errorf("read %s from the ledger %s: %w", a.sort, l.Table, err)
 	}
-	return decode[T](out.Item)
+	v, err := decode[T](out.Item)
+	return v, date(out.ResultMetadata), err
 }
+
+// date returns the time on DynamoDB's clock at which it made a reply, in Unix seconds, or 0 if the reply has none.
+func date(reply middleware.Metadata) int64 {
+	if at, ok := awsmiddleware.GetServerTime(reply); ok {
+		return at.Unix()
+	}
+	return 0
+}
+
+// DateMargin allows for DynamoDB's hosts disagreeing on the time, where a mistake could lose a write.
+const DateMargin = time.Minute
 
 // put writes an item if the condition, made with b, holds.
 func put[T any](ctx context.Context, l *Ledger, a address, v T, b *expr.Builder, condition expr.Expr) error {

@@ -50,6 +50,11 @@ type Migration struct {
 	Began int64 `dynamodbav:"began,omitempty"`
 
 	Mirroring
+
+	// CopyVersion, in the phase [CopyBoth], is the route version under which the bulk copy keeps its checkpoints.
+	CopyVersion int64 `dynamodbav:"copyVersion,omitempty"`
+	// CopyAnswered says that no request of the bulk copy can still land.
+	CopyAnswered bool `dynamodbav:"copyAnswered,omitempty"`
 }
 
 // Unwatched says that a step was told to go on without its streams.
@@ -66,6 +71,7 @@ const (
 	Check    Phase = "check"    // look for bad items, before stores write both
 	Deploy   Phase = "deploy"   // bring the tables to the step
 	Copy     Phase = "copy"     // fill the new forms in bulk
+	CopyBoth Phase = "copyBoth" // finish that, under the route whose wait must come next
 	Backfill Phase = "backfill" // update items in place
 	Verify   Phase = "verify"   // compare, and repair unless Repaired
 	Ready    Phase = "ready"
@@ -126,7 +132,7 @@ func (l *Lease) SetRoute(ctx context.Context, r Route, applied *Applied, more ..
 		}
 		actions = append(actions, types.TransactWriteItem{Put: &types.Put{TableName: table, Item: item}})
 	}
-	_, err = l.ledger.Client.TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: append(actions, more...)})
+	out, err := l.ledger.Client.TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: append(actions, more...)})
 	switch {
 	case ActionFailed(err, 0):
 		return r, ErrLeaseLost
@@ -135,6 +141,7 @@ func (l *Lease) SetRoute(ctx context.Context, r Route, applied *Applied, more ..
 	case err != nil:
 		return r, fmt.Errorf("write the route to the ledger %s: %w", *table, err)
 	}
+	r.Date = date(out.ResultMetadata)
 	return r, nil
 }
 

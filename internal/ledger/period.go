@@ -1,13 +1,11 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
-	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	smithytime "github.com/aws/smithy-go/time"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -106,12 +104,6 @@ func readsRunnersItems(before, after *design.Design) bool {
 // second returns the time on DynamoDB's clock, or on this machine's if the reply
 // has none.
 func (l *Ledger) second(ctx context.Context) (int64, error) {
-	out, err := l.Client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &l.Table, Key: routeAddress().key()})
-	if err != nil {
-		return 0, fmt.Errorf("read the time from the ledger %s: %w", l.Table, err)
-	}
-	if now, ok := awsmiddleware.GetServerTime(out.ResultMetadata); ok {
-		return now.Unix(), nil
-	}
-	return time.Now().Unix(), nil
+	_, date, err := getDated[struct{}](ctx, l, routeAddress())
+	return cmp.Or(date, time.Now().Unix()), err
 }

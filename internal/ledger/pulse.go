@@ -2,12 +2,8 @@ package ledger
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
-
-	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
@@ -21,10 +17,6 @@ const (
 	mirrorPulse = "pulse#mirror"
 )
 
-// dateMargin allows for DynamoDB's hosts disagreeing on the time, where a mistake
-// could lose a write.
-const dateMargin = time.Minute
-
 type pulse struct {
 	// Order rises with each write, so that a late one cannot replace a newer one.
 	Order Guard `dynamodbav:"order"`
@@ -37,15 +29,7 @@ type pulse struct {
 
 // readPulse returns a pulse or nil, and the Date of the reply or 0.
 func (l *Ledger) readPulse(ctx context.Context, name string) (p *pulse, date int64, err error) {
-	out, err := l.Client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &l.Table, Key: address{design.RoutePartition, name}.key(), ConsistentRead: new(true)})
-	if err != nil {
-		return nil, 0, fmt.Errorf("read %s from the ledger %s: %w", name, l.Table, err)
-	}
-	if at, ok := awsmiddleware.GetServerTime(out.ResultMetadata); ok {
-		date = at.Unix()
-	}
-	p, err = decode[pulse](out.Item)
-	return p, date, err
+	return getDated[pulse](ctx, l, address{design.RoutePartition, name})
 }
 
 func (l *Lease) writePulse(ctx context.Context, name string, p pulse) (err error) {
@@ -70,7 +54,7 @@ func (l *Lease) VouchForMirror(ctx context.Context, d time.Duration) error {
 // runner has gone silent, and the queries of a mirror that nothing keeps fresh.
 func (l *Ledger) FollowAsStore() *Follower {
 	f := l.Follow()
-	freeze, mirror := &pulseReader{ledger: l, name: freezePulse, margin: dateMargin}, &pulseReader{ledger: l, name: mirrorPulse}
+	freeze, mirror := &pulseReader{ledger: l, name: freezePulse, margin: DateMargin}, &pulseReader{ledger: l, name: mirrorPulse}
 	f.Adjust = func(ctx context.Context, v *View) error {
 		if v.Frozen && v.Open != nil && v.Open.Pulsed {
 			p, over, err := freeze.read(ctx, v.asked)

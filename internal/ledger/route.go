@@ -60,7 +60,13 @@ type Route struct {
 	// name, so that a table which was made again is not taken for the old one. An
 	// earlier release drops it, and the next change of design records it again.
 	TableIDs map[string]string `dynamodbav:"tableIds,omitempty"`
+	// Quick says that, since the last contract step, a step may have gone on without waiting for
+	// late requests. A store then doubts a write whose reply comes after its lease on the route.
+	Quick bool `dynamodbav:"quick,omitempty"`
 
+	// Date is DynamoDB's time, in Unix seconds, on the reply that read or confirmed the route. It
+	// is 0 if the reply had none.
+	Date int64 `dynamodbav:"-"`
 	// First, if not zero, is the version to give a route that replaces a lost one.
 	First int64 `dynamodbav:"-"`
 }
@@ -105,19 +111,23 @@ type Directions struct {
 	// Switches counts mirror cutovers. Going forward and back leaves Design unchanged, so
 	// stores compare this too.
 	Switches int `dynamodbav:"switches,omitempty"`
+	// Copier is the generation of the lease under which a bulk copy went on into [CopyBoth]. It means
+	// nothing to stores. Clearing it keeps that runner from sending more, however long it has stalled.
+	Copier int64 `dynamodbav:"copier,omitempty"`
 }
 
 func routeAddress() address { return address{design.RoutePartition, "route"} }
 
 // Route reads the route consistently. Without one the error is [ErrNoRoute].
 func (l *Ledger) Route(ctx context.Context) (Route, error) {
-	r, err := get[Route](ctx, l, routeAddress())
+	r, date, err := getDated[Route](ctx, l, routeAddress())
 	if err != nil {
 		return Route{}, err
 	}
 	if r == nil {
 		return Route{}, fmt.Errorf("ledger %s: %w", l.Table, ErrNoRoute)
 	}
+	r.Date = date
 	return *r, nil
 }
 

@@ -36,6 +36,7 @@ type Call struct {
 	Caller context.Context //nolint:containedctx // It is only watched.
 
 	Pacer    *pace.Pacer
+	Batches  *Batches
 	Progress Progress
 	Rejects  *Rejects
 	Warnings design.Findings
@@ -75,6 +76,8 @@ type Progress interface {
 	Explain(reason string)
 	// Reach says that the step has come to a state in which no time is spent.
 	Reach(protocol.Activity)
+	// Left estimates how long the current scan will still take. It is 0 if that is not known.
+	Left() time.Duration
 	// JSON returns the latest event, for the ledger.
 	JSON() string
 }

@@ -22,6 +22,10 @@ func (e *Executor) commit(ctx context.Context, stored protocol.Stored, c protoco
 			return next, err
 		}
 	}
+	if c.KeepsCopying {
+		c.To.Copier = e.lease.Taken.Generation
+		e.copying.job.Fence.Allow(c.To.Directions)
+	}
 	from, next := c.From, c.Route()
 	for _, checksum := range next.Designs() {
 		if d := stored.Designs[checksum]; d != nil && !slices.Contains(from.Designs(), checksum) {

@@ -35,6 +35,8 @@ type Executor struct {
 	lease *lease
 	// freeze is set while stores are told to hold their writes.
 	freeze *freeze
+	// copying is set while a bulk copy goes on between two actions.
+	copying *scanning
 	// wrote is when this or an earlier runner can last have written an item.
 	wrote      time.Time
 	spillWorks bool
@@ -68,6 +70,7 @@ func Run(ctx context.Context, c *call.Call, g protocol.Goal, o Options) (from, t
 	}
 	defer e.release(ctx)
 	defer e.stopPulses()
+	defer e.stopCopying()
 	from = stored.Route.Step
 	for s := c.Start(stored, g); ; {
 		if stop, ok := s.Next().(protocol.Stop); ok {
@@ -119,7 +122,7 @@ func (e *Executor) perform(ctx context.Context, stored protocol.Stored, a protoc
 	case protocol.AwaitResume:
 		event.Paused, err = e.awaitResume(ctx)
 	case protocol.Wait:
-		return e.wait(ctx, a)
+		event.Found, err = e.wait(ctx, a)
 
 	case protocol.TakeLease:
 		event.Stored, err = e.takeLease(ctx, stored)
@@ -178,6 +181,8 @@ func (e *Executor) perform(ctx context.Context, stored protocol.Stored, a protoc
 		}
 	case protocol.Scan:
 		return e.scan(ctx, a, event)
+	case protocol.FinishScan:
+		return e.finishScan(e.copying, event)
 	case protocol.Compare:
 		return e.compare(ctx, a, event)
 	case protocol.CheckUndo:

@@ -52,21 +52,6 @@ func (e *Executor) beginJob(ctx context.Context, a protocol.Activity) (*job.Job,
 	return j, e.beginScan(ctx, a, j.Tables(), j.Counts)
 }
 
-func (e *Executor) scan(ctx context.Context, a protocol.Scan, event *protocol.Event) error {
-	j, err := e.beginJob(ctx, a.Activity)
-	if err == nil && a.CheckNames && !j.MayDelete {
-		err = j.CheckNames(ctx, "`up --accept-loss`")
-	}
-	if err != nil {
-		return err
-	}
-	scan := j.Scan()
-	tally, err := scan.Run(ctx)
-	e.wrote = time.Now()
-	event.Changed, event.Rejects, event.Found = tally.Changed, tally.Rejects, scan.SawCollision()
-	return err
-}
-
 func (e *Executor) compare(ctx context.Context, a protocol.Compare, event *protocol.Event) error {
 	j, err := e.beginJob(ctx, a.Activity)
 	if err != nil {

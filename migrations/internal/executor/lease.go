@@ -26,11 +26,9 @@ type lease struct {
 	stop          func()
 
 	mu sync.Mutex
-	// At the time since, runners had watched the route stand for observed, with the
-	// directions that it was given at the version changed.
-	changed  int64
-	observed time.Duration
-	since    time.Time
+	// known is how long the route's directions had stood at the time since.
+	known ledger.News
+	since time.Time
 }
 
 // takeLease performs [protocol.TakeLease].
@@ -50,7 +48,7 @@ func (e *Executor) takeLease(ctx context.Context, before protocol.Stored) (proto
 	if err != nil {
 		return before, err
 	}
-	l := &lease{Lease: taken, call: e.Call, yield: e.Yield, changed: taken.Taken.Changed, observed: taken.Taken.Observed, since: time.Now()}
+	l := &lease{Lease: taken, call: e.Call, yield: e.Yield, known: taken.Taken.News, since: time.Now()}
 	e.wrote = time.Now()
 	l.obey(taken.Taken)
 	var heart sync.WaitGroup
@@ -157,14 +155,15 @@ func (l *lease) news() ledger.News {
 	progress := l.call.Progress.JSON()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return ledger.News{Changed: l.changed, Observed: l.observed + time.Since(l.since), Progress: progress, Yields: l.offered.Load()}
+	news := l.known
+	news.Observed, news.Progress, news.Yields = news.Observed+time.Since(l.since), progress, l.offered.Load()
+	return news
 }
 
-// observe restarts the count of watched time if the route's directions have changed.
+// observe takes account of a route that has just been read or written.
 func (l *lease) observe(route ledger.Route) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.changed != route.Changed {
-		l.changed, l.observed, l.since = route.Changed, 0, time.Now()
-	}
+	l.known.Observed += time.Since(l.since)
+	l.known, l.since = l.known.For(route), time.Now()
 }

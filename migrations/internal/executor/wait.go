@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -10,8 +11,8 @@ import (
 )
 
 // Remaining returns how long it is until every store's lease on an earlier route has ended
-// and, with landing, until no request that was sent under one can land. Only time that a
-// holder of the stage's lease has watched counts, so no two clocks are ever compared.
+// and, with landing, until no request that was sent under one can land. The news says how
+// long the route has stood.
 func Remaining(waits design.Timing, route ledger.Route, news ledger.News, landing bool) time.Duration {
 	if route.Changed == 0 {
 		return 0
@@ -26,16 +27,37 @@ func Remaining(waits design.Timing, route ledger.Route, news ledger.News, landin
 	return max(0, left)
 }
 
-func (e *Executor) wait(ctx context.Context, a protocol.Wait) error {
-	left := Remaining(e.Waits, e.route, e.lease.news(), a.Landing)
-	if left == 0 {
-		return nil
+// Until returns the time, on DynamoDB's clock, from which that clock proves a wait to be over. It
+// is zero if DynamoDB's replies have no time.
+func Until(waits design.Timing, route ledger.Route, news ledger.News, landing bool) time.Time {
+	if news.Date == 0 || news.Dated != route.Changed {
+		return time.Time{}
 	}
-	e.headway.made = true
-	e.lease.idle.Store(true)
-	defer e.lease.idle.Store(false)
-	e.Progress.Wait(protocol.Settling, a.Reason, left)
-	return e.Sleep(ctx, left)
+	return time.Unix(news.Date, 0).Add(Remaining(waits, route, ledger.News{}, landing) + ledger.DateMargin + time.Second).UTC().Truncate(time.Second)
+}
+
+// worthLeaving is the wait that a command sits out even if it may leave. Coming back takes
+// longer than staying, by the margin on DynamoDB's clock.
+const worthLeaving = 2 * ledger.DateMargin
+
+func (e *Executor) wait(ctx context.Context, a protocol.Wait) (settled bool, err error) {
+	left := Remaining(e.Waits, e.route, e.lease.news(), a.Landing)
+	if until := Until(e.Waits, e.route, e.lease.news(), a.Landing); e.goal.Leave && left > worthLeaving && !until.IsZero() {
+		e.Progress.Reach(protocol.Settling)
+		return false, &protocol.WaitingError{
+			For: protocol.ForTime, Step: e.route.Open.Step, Until: until,
+			Reason: fmt.Sprintf("step %d must wait, since %s", e.route.Open.Step, a.Reason),
+			Next:   "run this command again from " + until.Format(time.RFC3339) + "; nothing need run until then",
+		}
+	}
+	if left > 0 {
+		e.headway.made = true
+		e.lease.idle.Store(true)
+		defer e.lease.idle.Store(false)
+		e.Progress.Wait(protocol.Settling, a.Reason, left)
+		err = e.Sleep(ctx, left)
+	}
+	return Remaining(e.Waits, e.route, e.lease.news(), true) == 0, err
 }
 
 // pausePoll is how often a command looks whether its heartbeat has brought news of a pause.

@@ -11,8 +11,8 @@ import (
 	p "github.com/keyshift-dev/keyshift/migrations/internal/protocol"
 )
 
-// This file holds the first phases of every step that adds. Until they end, stores write
-// only the old side. Each ends with a commit, and can be repeated if it is cut short before.
+// This file holds the first phases of every step that adds. Until near their end, stores
+// write only the old side. Each ends with a commit, and can be repeated if it is cut short before.
 
 // checkAdding returns what keeps this program from running a step that adds.
 func checkAdding(t *p.Turn, step p.Step) design.Findings {
@@ -97,9 +97,9 @@ func awaitRelease(t *p.Turn, step p.Step) {
 	}
 }
 
-// prepare does one of the first phases. keepUp begins to keep the new side up to date, which
-// each kind does in its own way.
-func prepare(t *p.Turn, step p.Step, keepUp func(*p.Turn, p.Step)) {
+// prepare does one of the first phases. keepUp returns the change that begins to keep the new
+// side up to date, which each kind does in its own way.
+func prepare(t *p.Turn, step p.Step, keepUp func(*p.Turn, p.Step) p.Change) {
 	var prepared bool
 	switch t.Route.Open.Phase {
 	case ledger.Release: // Giving up the old side of an earlier move takes the same proof as a contract step.
@@ -112,16 +112,16 @@ func prepare(t *p.Turn, step p.Step, keepUp func(*p.Turn, p.Step)) {
 	case ledger.Check:
 		prepared = checkItems(t)
 	case ledger.Deploy:
-		prepared = deploy(t, step)
-	case ledger.Copy:
-		prepared = copyItems(t, step)
+		prepared = deploy(t, step, keepUp)
+	case ledger.Copy, ledger.CopyBoth:
+		prepared = copyItems(t, step, keepUp)
 	default:
 		t.UnknownPhase(step)
 	}
 	switch {
 	case !prepared:
 	case step.TouchesItems():
-		keepUp(t, step)
+		t.Commit(keepUp(t, step))
 	default:
 		t.MoveOn(ledger.Ready, nil)
 	}
@@ -139,7 +139,13 @@ func checkItems(t *p.Turn) bool {
 	return false
 }
 
-func deploy(t *p.Turn, step p.Step) bool {
+func deploy(t *p.Turn, step p.Step, keepUp func(*p.Turn, p.Step) p.Change) bool {
+	// CloudFormation can take hours to build an index. Stores need nothing of that to write the
+	// index's attributes, so the wait for their earlier writes runs meanwhile.
+	onlyAttributes := step.Scope.Rewrites() && !step.Scope.Copies() && !addsUnknownItems(step) && len(step.Target.Tables) == len(step.Base.Tables)
+	if open := t.Route.Open; onlyAttributes && t.Goal.Deploy && !open.IsMirror() && !open.Prepared {
+		t.Commit(keepUp(t, step).Also(func(r *ledger.Route) { r.Open.Phase = ledger.Deploy }))
+	}
 	t.Do(p.Deploy{Step: step.Step})
 	t.Do(p.CheckSettings{Step: step, BeforeCopy: true})
 	for _, table := range step.Scope.Tables(step.Scope.NewSide) {
@@ -155,6 +161,8 @@ func deploy(t *p.Turn, step p.Step) bool {
 	if !step.Scope.Copies() && !addsUnknownItems(step) {
 		return true
 	}
+	// A runner of an earlier attempt may still have requests on their way.
+	t.BeganCopy = !t.Route.Open.Prepared && !slices.ContainsFunc(step.Scope.Tables(step.Scope.NewSide), func(table *design.Table) bool { return slices.Contains(t.Route.Filled, table.Name) })
 	t.MoveOn(ledger.Copy, codec.Prepare(step.Base, step.Target))
 	return false
 }
@@ -166,22 +174,6 @@ func addsUnknownItems(step p.Step) bool {
 			return step.Scope.Joined(f) || step.Base.Entity(f.Entity.ID) == nil
 		})
 	})
-}
-
-// copyItems fills the new side in bulk. It only saves time: a comparison repairs it later.
-func copyItems(t *p.Turn, step p.Step) bool {
-	if addsUnknownItems(step) {
-		t.Do(p.Wait{Reason: "a store may not yet know the new items from its own"})
-	}
-	if !step.Scope.Copies() {
-		return true
-	}
-	// Once stores write both sides, they refuse to write a bad record. So all are looked for now.
-	if copied := t.Do(p.Scan{Activity: p.Copying}); (copied.Rejects > 0 || copied.Found) && !t.Route.Open.IsMirror() {
-		t.MoveOn(ledger.Check, nil)
-		return false
-	}
-	return true
 }
 
 // awaitIndexes waits until a step's indexes can be read. Every cutover comes through here,

@@ -38,7 +38,7 @@ func (k contract) Up(t *p.Turn, step p.Step) {
 		k.hold(t, step)
 		audit(t, step)
 		t.Commit(p.Change{Design: codec.Contract(step.Base, step.Target), Record: p.Applied(step.Step), Edit: func(r *ledger.Route) {
-			r.Step, r.Last, r.Digests, r.Open.Phase = step.Number, nil, nil, ledger.Cleanup
+			r.Step, r.Last, r.Digests, r.Quick, r.Open.Phase = step.Number, nil, nil, false, ledger.Cleanup
 		}})
 	case ledger.Cleanup:
 		t.Settle()

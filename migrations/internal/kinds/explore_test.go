@@ -34,11 +34,16 @@ var errBroken = errors.New("broken")
 // mishaps returns the ways in which an action can end, other than plain success.
 func mishaps(a p.Action) []p.Event {
 	rejected := func(code string) p.Event { return p.Event{Rejects: 1, Findings: p.Refusal(code, "m", "f")} }
-	switch a.(type) {
+	switch a := a.(type) {
 	case p.Compare:
 		return []p.Event{{Changed: 1}, rejected(scope.CodeDiffers), rejected("key-missing"), {Err: p.Refusal(scope.CodeDeletes, "m", "f")}}
 	case p.Scan:
+		if a.Overlap {
+			return []p.Event{{Rejects: 1}, {Unanswered: true}, {Paused: true}}
+		}
 		return []p.Event{{Changed: 1}, {Rejects: 1}}
+	case p.FinishScan:
+		return []p.Event{{Rejects: 1}, {Unanswered: true}, {Err: errBroken}}
 	case p.CompareMirror, p.CatchUp, p.KeepFresh, p.AwaitFreeze, p.Drain:
 		return []p.Event{{Err: p.ErrPlaceLost}, {Err: errBroken}}
 	case p.ProveStill:
@@ -58,7 +63,7 @@ func shape(r ledger.Route) string {
 			return ""
 		}
 		c := *m
-		c.Watched, c.Marked, c.Digest, c.Pulsed = min(c.Watched, 1), min(c.Marked, 1), min(c.Digest, 1), false
+		c.Watched, c.Marked, c.Digest, c.CopyVersion, c.CopyAnswered, c.Pulsed = min(c.Watched, 1), min(c.Marked, 1), min(c.Digest, 1), 0, false, false
 		return fmt.Sprint(c)
 	}
 	return fmt.Sprint(r.Step, r.Design, r.Queries, r.Mirror, r.Frozen, r.Foreign, r.Aborted, len(r.Digests) > 0, len(r.Retained), step(r.Open), step(r.Last))
@@ -71,6 +76,7 @@ type witness struct {
 	settled, proved bool
 	// compared is since the last commit.
 	compared bool
+	commits  int
 	actions  []string
 }
 
@@ -131,9 +137,10 @@ func (x *explorer) walk(s p.State, w witness) {
 			return
 		}
 		for _, e := range mishaps(a) {
-			if failed := w; !w.mishap {
+			// The later phases of `up` get their mishaps when it is run from their own routes.
+			if failed := w; !w.mishap && (s.Goal.Command != p.Up || w.commits < 2) {
 				_, compares := a.(p.Compare)
-				failed.mishap, failed.compared = true, w.compared || compares && e.Err == nil && e.Rejects == 0
+				failed.mishap, failed.compared = !e.Paused, w.compared || compares && e.Err == nil && e.Rejects == 0
 				x.walk(s.Apply(e), failed)
 			}
 		}
@@ -154,6 +161,7 @@ func (w *witness) succeed(a p.Action) {
 	case p.Drain:
 		w.proved = true
 	case p.Commit:
+		w.commits++
 		if w.compared = false; a.To.Directions != a.From.Directions {
 			w.settled, w.proved = false, false
 		}
@@ -169,8 +177,8 @@ func (w *witness) judge(s p.State, a p.Action) string {
 			return "it ends with stores holding their writes"
 		}
 	case p.Scan:
-		if a.Activity != p.Copying && !open.IsMirror() && !w.settled || a.Activity == p.CleaningUp && !w.settled {
-			return "it changes items that a write under an earlier route could still reach"
+		if a.Activity == p.CleaningUp && !w.settled {
+			return "it removes items that a write under an earlier route could still reach"
 		}
 	case p.Compare:
 		if open.Phase != ledger.Check && open.Phase != ledger.Ready && !w.settled {

@@ -35,11 +35,14 @@ func (managed) Begin(t *p.Turn, step p.Step) ledger.Phase { return beginAdding(t
 func (k managed) Up(t *p.Turn, step p.Step) {
 	switch open := t.Route.Open; open.Phase {
 	case ledger.Backfill:
-		k.awaitQuiet(t, step)
+		// The backfill need not wait for late writes, since the comparison repairs what they undo.
+		awaitIndexes(t, step)
+		settled := t.Do(p.Wait{Reason: "a store may still follow the previous route"}).Found
 		scanned := t.Do(p.Scan{Activity: p.Backfilling, CheckNames: open.Bypassed})
-		k.scanned(t, scanned, scanned.Rejects == 0 && !step.Scope.Copies())
+		k.scanned(t, scanned, settled && scanned.Rejects == 0 && !step.Scope.Copies())
 	case ledger.Verify:
-		k.awaitQuiet(t, step)
+		awaitEarlierWrites(t, step)
+		awaitIndexes(t, step)
 		k.scanned(t, k.compare(t, step), true)
 	case ledger.Ready:
 		k.hold(t, step)
@@ -50,11 +53,11 @@ func (k managed) Up(t *p.Turn, step p.Step) {
 }
 
 // writeBoth tells stores to write both sides.
-func (managed) writeBoth(t *p.Turn, step p.Step) {
-	t.Commit(p.Change{Design: step.Scope.Codec.Design, Edit: func(r *ledger.Route) {
-		r.Open.Prepared, r.Open.WroteBoth, r.Open.Refused = true, true, ""
+func (managed) writeBoth(t *p.Turn, step p.Step) p.Change {
+	return p.Change{Design: step.Scope.Codec.Design, Edit: func(r *ledger.Route) {
+		r.Quick, r.Open.Prepared, r.Open.WroteBoth, r.Open.Refused = r.Quick || t.Stage.Timing.Quick, true, true, ""
 		repairAgain(r.Open, step)
-	}})
+	}}
 }
 
 // repairAgain makes repairing every item the step's next work.
@@ -62,12 +65,6 @@ func repairAgain(open *ledger.Migration, step p.Step) {
 	if open.Phase, open.Repaired = ledger.Verify, false; step.Scope.Rewrites() {
 		open.Phase = ledger.Backfill
 	}
-}
-
-// awaitQuiet waits until every write that can still land goes to both sides, and every index is built.
-func (managed) awaitQuiet(t *p.Turn, step p.Step) {
-	t.Settle()
-	awaitIndexes(t, step)
 }
 
 // scanned moves on after a scan. complete says that it left nothing unrepaired. The step is

@@ -51,30 +51,31 @@ func (k mirror) Up(t *p.Turn, step p.Step) {
 		t.Do(p.Scan{Activity: p.Backfilling})
 		t.MoveOn(ledger.Follow, nil)
 	case t.Goal.Follow:
-		k.Follow(t)
+		k.Follow(t, step)
 	default:
-		k.makeReady(t)
+		k.makeReady(t, step)
 		awaitIndexes(t, step)
 		t.Do(p.Reach{Activity: p.Ready})
 		t.Fail(awaitSwitch(t.Route))
 	}
 }
 
-// start ends the bulk copy. The new route fences off a copier that was lost, and starts the
-// wait for its requests, and for the writes of stores that do not know of the mirror.
-func (k mirror) start(t *p.Turn, step p.Step) {
-	if step.Scope.Renames() {
+// start tells stores of the mirror. That also fences off a copier that was lost, and starts the
+// wait for its requests, and for the writes of stores that do not know of the mirror yet.
+func (k mirror) start(t *p.Turn, step p.Step) p.Change {
+	if step.Scope.Renames() && !t.Route.Mirror {
 		// Only the stream tells which of two names was written last, so a rename needs it
 		// from before anything writes the new one.
 		k.mark(t)
 	}
 	// The guards also tell `baseline` that there was a mirror, should the route be lost.
-	t.Commit(p.Change{Design: codec.Mirrored(step.Base, step.Target), RaiseGuards: true, Edit: func(r *ledger.Route) {
+	return p.Change{Design: codec.Mirrored(step.Base, step.Target), RaiseGuards: true, Edit: func(r *ledger.Route) {
+		r.Quick = r.Quick || t.Stage.Timing.Quick
 		r.Mirror, r.Open.Prepared, r.Open.WroteBoth, r.Open.Refused = true, true, true, ""
 		if r.Open.Phase = ledger.Follow; step.Scope.Rewrites() {
 			r.Open.Phase = ledger.Backfill
 		}
-	}})
+	}}
 }
 
 func (mirror) mark(t *p.Turn) {
@@ -96,11 +97,12 @@ func (mirror) follow(t *p.Turn, a p.Action) (e p.Event, lost error) {
 
 // compare marks the streams and compares the sides while it follows them, unless the mirror
 // is ready already.
-func (k mirror) compare(t *p.Turn, acceptLoss bool) {
+func (k mirror) compare(t *p.Turn, step p.Step) {
+	acceptLoss := t.Goal.AcceptLoss
 	for t.Going() && t.Route.Open.Phase == ledger.Follow {
 		open := t.Route.Open
 		if !open.WasReady {
-			t.Settle()
+			awaitEarlierWrites(t, step)
 		}
 		if open.Marked == 0 {
 			if !acceptLoss && open.Digest != 0 { // After going back, the comparison would undo whatever was written to the new side.
@@ -116,9 +118,9 @@ func (k mirror) compare(t *p.Turn, acceptLoss bool) {
 
 // whenReady does an action that follows the streams of a ready mirror. Whenever the mirror
 // has lost its place, it compares the sides again first.
-func (k mirror) whenReady(t *p.Turn, a p.Action) {
+func (k mirror) whenReady(t *p.Turn, step p.Step, a p.Action) {
 	for t.Going() {
-		k.compare(t, t.Goal.AcceptLoss)
+		k.compare(t, step)
 		if _, lost := k.follow(t, a); lost == nil {
 			return
 		}
@@ -126,7 +128,7 @@ func (k mirror) whenReady(t *p.Turn, a p.Action) {
 }
 
 // makeReady brings the mirror to ready, and near the end of its streams.
-func (k mirror) makeReady(t *p.Turn) {
+func (k mirror) makeReady(t *p.Turn, step p.Step) {
 	catchUp := p.CatchUp{TrustOldNames: t.Goal.AcceptLoss, Briefly: true}
 	if t.Going() && t.Route.Open.Phase == ledger.Ready {
 		// Unrepaired items that did not fit in the checkpoint take a new comparison, but only one.
@@ -136,12 +138,12 @@ func (k mirror) makeReady(t *p.Turn) {
 			return
 		}
 	}
-	k.whenReady(t, catchUp)
+	k.whenReady(t, step, catchUp)
 }
 
-func (k mirror) Follow(t *p.Turn) {
+func (k mirror) Follow(t *p.Turn, step p.Step) {
 	t.Do(p.OfferLease{})
-	k.whenReady(t, p.KeepFresh{})
+	k.whenReady(t, step, p.KeepFresh{})
 }
 
 func awaitSwitch(route ledger.Route) *p.WaitingError {
@@ -199,7 +201,7 @@ func (k mirror) Cutover(t *p.Turn, step p.Step) {
 
 // moveReads sends queries to the new side. Gets and writes stay on the old.
 func (k mirror) moveReads(t *p.Turn, step p.Step) {
-	k.whenReady(t, p.CatchUp{TrustOldNames: t.Goal.AcceptLoss})
+	k.whenReady(t, step, p.CatchUp{TrustOldNames: t.Goal.AcceptLoss})
 	t.Edit(func(r *ledger.Route) { r.Queries = t.Name(codec.Switched(step.Base, step.Target)) })
 	t.Warn(p.CodeReadsLag, "queries now read the mirror, and show a write only once a follower has copied it: "+t.ReadsFallBack(),
 		"keep `up --follow` running, and watch the lag in `status`; `cutover --back` returns queries to the old side")
@@ -259,7 +261,7 @@ func (k mirror) saveNewNames(t *p.Turn, step p.Step) {
 				return
 			}
 		}
-		k.whenReady(t, p.CatchUp{}) // Only a comparison can find them now.
+		k.whenReady(t, step, p.CatchUp{}) // Only a comparison can find them now.
 	})
 	if w, ok := errors.AsType[*p.WaitingError](err); ok {
 		err = &p.WaitingError{For: w.For, Step: w.Step, Reason: w.Reason, Next: w.Next + orAccept}

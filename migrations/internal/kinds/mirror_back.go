@@ -90,7 +90,7 @@ func (k mirror) copyBack(t *p.Turn, step p.Step) {
 	if ids := t.Do(p.IdentifyTables{Design: old}).TableIDs; !maps.Equal(ids, t.Route.TableIDs) {
 		t.Edit(func(r *ledger.Route) { r.TableIDs, r.Open.Phase, r.Open.Marked = ids, ledger.Follow, 0 })
 	}
-	k.makeReady(t)
+	k.makeReady(t, step)
 	if !t.Goal.WritersStopped {
 		t.Do(p.Reach{Activity: p.Ready})
 		t.Fail(awaitSwitch(t.Route))

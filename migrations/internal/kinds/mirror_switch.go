@@ -30,7 +30,7 @@ func (k mirror) switchSides(t *p.Turn, step p.Step, change p.Change) (finish fun
 	t.Fail(err)
 	const mostAttempts = 3
 	for attempt, switches := 1, t.Route.Switches; t.Going(); attempt++ {
-		k.whenReady(t, p.CatchUp{TrustOldNames: t.Goal.AcceptLoss})
+		k.whenReady(t, step, p.CatchUp{TrustOldNames: t.Goal.AcceptLoss})
 		err := t.Try(func() {
 			freeze(t, flow)
 			digest = digestOfLeftSide(flow, t.Route.Open, t.Route.Version)
@@ -129,8 +129,8 @@ func writersActive() error {
 }
 
 func commitSwitch(t *p.Turn, change p.Change, digest p.Digest) {
-	edit := change.Edit
 	change.RaiseGuards, change.EndsFreeze, change.Reports = true, true, p.CuttingOver
+	edit := change.Edit
 	change.Edit = func(r *ledger.Route) {
 		r.Frozen, r.Queries, r.Open.Digest = false, "", digest.Name
 		r.Switches++

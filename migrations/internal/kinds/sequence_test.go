@@ -47,7 +47,7 @@ func TestEachKindWritesItsRoutesInOrder(t *testing.T) {
 			"contract": "[audit] settle MarkWatch [audit] Compare [cleanup*] settle settle cleanup [deploy*] MakeDigest [deploy] Deploy [closed]",
 		},
 		"rename": {
-			"up":       "[check] Compare [deploy] Deploy [backfill*] settle backfill [verify] settle Compare [ready]",
+			"up":       "[check] Compare [deploy] Deploy [backfill*] wait backfill [verify] settle Compare [ready]",
 			"cutover":  "Compare [closed*]",
 			"back":     "[ready*]",
 			"abort":    "[undo] settle [undo*] settle cleanup [closed]",

@@ -27,9 +27,11 @@ type Event struct {
 	// had nothing to work on.
 	Found, Skipped bool
 	Paused         bool
-	Step           int
-	TableIDs       map[string]string
-	Adoption       Adoption
+	// Unanswered says that a request of the bulk copy got no answer, and could still land.
+	Unanswered bool
+	Step       int
+	TableIDs   map[string]string
+	Adoption   Adoption
 }
 
 // The course of a command.
@@ -56,7 +58,7 @@ type (
 	// AwaitResume waits for as long as the stage is paused, and sets Paused if it was.
 	AwaitResume struct{}
 	// Wait waits until every store has the current route and, with Landing, until no
-	// request that was sent under an earlier one can land.
+	// request that was sent under an earlier one can land. It sets Found if that is so afterwards.
 	Wait struct {
 		Landing bool
 		Reason  string
@@ -146,11 +148,16 @@ type (
 	CheckSpill struct{}
 	// Scan copies, backfills or cleans up, and sets Changed and Rejects. It sets Found if it
 	// seems to have put two items at one key. With CheckNames, it first refuses to remove many
-	// values that only a renamed attribute's new name holds.
+	// values that only a renamed attribute's new name holds. A copy also sets Unanswered.
+	//
+	// With Overlap, a long copy sets only Paused once about one settle is left of it. It goes on
+	// meanwhile, and FinishScan gives its event.
 	Scan struct {
 		Activity
-		CheckNames bool
+		CheckNames, Overlap bool
 	}
+	// FinishScan waits for the end of a [Scan] that has set Paused.
+	FinishScan struct{}
 	// Compare reads both sides and joins them, and sets Changed, Rejects and Findings.
 	Compare struct{ Activity }
 	// CheckUndo refuses if the items that an abort deletes from these tables are the only copy.
@@ -281,6 +288,7 @@ func (FindItems) action()       {}
 func (CheckExists) action()     {}
 func (IdentifyTables) action()  {}
 func (CheckSpill) action()      {}
+func (FinishScan) action()      {}
 func (Scan) action()            {}
 func (Compare) action()         {}
 func (CheckUndo) action()       {}

@@ -194,7 +194,7 @@ func (t *Turn) follow() {
 		t.Lease()
 		t.Do(Enter{Step: step})
 		if f, ok := step.kind.(Follower); ok {
-			f.Follow(t)
+			f.Follow(t, step)
 		}
 	}
 }

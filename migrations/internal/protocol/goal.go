@@ -23,7 +23,7 @@ type Goal struct {
 	// Deploy says that the command may deploy the stage's stack, and is able to.
 	Deploy bool
 
-	Hold, Follow                     bool
+	Hold, Follow, Leave              bool
 	ForeignWriters, NoForeignWriters bool
 	NoVerify, Reads                  bool
 	WritersStopped, CloseStream      bool

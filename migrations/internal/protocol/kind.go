@@ -51,7 +51,7 @@ type Kind interface {
 // Follower is a kind whose step can be kept up to date for as long as it is open.
 type Follower interface {
 	// Follow does that until the command must stop.
-	Follow(*Turn)
+	Follow(*Turn, Step)
 }
 
 // Undoer is a kind whose step can be aborted once it is done, without going back first.

@@ -52,6 +52,8 @@ type Facts struct {
 	Admitted bool
 	// Verified is the version of the route under which both sides were just found equal.
 	Verified int64
+	// BeganCopy says that the command began the open step's bulk copy, so that no other runner has a part in it.
+	BeganCopy bool
 	// Retained lists the retained tables that earlier commands left.
 	Retained []string
 }

@@ -1,6 +1,10 @@
 package protocol
 
-import "github.com/keyshift-dev/keyshift/design"
+import (
+	"time"
+
+	"github.com/keyshift-dev/keyshift/design"
+)
 
 // Refusal returns a finding that ends a command.
 func Refusal(code, message, fix string) design.Findings {
@@ -35,6 +39,8 @@ type WaitingError struct {
 	Step int
 	// Reason says what is missing, and Next what to do about it.
 	Reason, Next string
+	// Until is when a wait [ForTime] ends.
+	Until time.Time
 	// Then, if not nil, is the command that a forecast expects the operator to run.
 	Then *Goal
 }
@@ -51,5 +57,6 @@ const (
 	ForRelease Awaited = "release"
 	ForCutover Awaited = "cutover"
 	ForResume  Awaited = "resume"
+	ForTime    Awaited = "time"
 	ForUp      Awaited = "up"
 )

@@ -121,8 +121,20 @@ type Change struct {
 	EndsFreeze bool
 	// Replaces says that the route stands in for a lost one, whose checkpoints must not count.
 	Replaces bool
+	// KeepsCopying lets the bulk copy that is under way go on under the new route.
+	KeepsCopying bool
 	// Reports, if not empty, is shown as the command's activity during the write.
 	Reports Activity
+}
+
+// Also returns the change with a further edit.
+func (c Change) Also(edit func(*ledger.Route)) Change {
+	first := c.Edit
+	c.Edit = func(r *ledger.Route) {
+		first(r)
+		edit(r)
+	}
+	return c
 }
 
 // Commit writes the route.
@@ -135,7 +147,9 @@ func (t *Turn) Commit(c Change) {
 		commit.To.Open = new(*open)
 	}
 	if c.Design != nil {
-		commit.To.Design = t.Name(c.Design)
+		if commit.To.Design = t.Name(c.Design); commit.To.Design != t.Route.Design {
+			commit.To.Copier = 0
+		}
 	}
 	c.Edit(&commit.To)
 	if e := t.Do(commit); t.Going() {

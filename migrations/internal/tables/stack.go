@@ -182,7 +182,7 @@ func (c *Tables) checkOrphan(ctx context.Context, s *survey, route ledger.Route,
 // at an earlier step. CloudFormation cannot import an index, and would fail to create it.
 func (c *Tables) checkLeftIndexes(s *survey, route ledger.Route, t *design.Table, live *schema.Live) error {
 	was := s.before.Table(t.Name)
-	if was == nil || s.stack.step >= s.step.Number || route.Step >= s.step.Number || route.Open != nil && route.Open.Prepared {
+	if was == nil || s.stack.step >= s.step.Number || route.Step >= s.step.Number || route.Open != nil && route.Open.Prepared && route.Open.Phase != ledger.Deploy {
 		return nil
 	}
 	for _, x := range t.Indexes {

@@ -49,6 +49,8 @@ type Worker struct {
 type Counts struct {
 	// Read and Written count this run's items. Resumed counts those that earlier runs read.
 	Read, Resumed, Written atomic.Int64
+	// Rejected says that a scan has met an item that it cannot handle.
+	Rejected atomic.Bool
 	// Restarted says that the comparison under way began again, because an earlier run's files are
 	// lost.
 	Restarted atomic.Bool
@@ -68,6 +70,8 @@ type Job struct {
 	Check func(*codec.Form, design.Item) error
 	// Crew, if set, has other processes do the scan or the comparison.
 	Crew Crew
+	// Fence holds back the job's requests once the route has changed. It is nil for a job that only reads.
+	Fence *ledger.Fence
 
 	cleanup *scope.Cleanup
 	engine  *engine.Engine // repairs splits and merges; nil for a job that only reads
@@ -100,7 +104,11 @@ func Load(ctx context.Context, l *ledger.Ledger, version, generation int64, w Wo
 	j := &Job{
 		Worker: w, open: *view.Open, folder: "spill/" + l.Table, name: fmt.Sprintf("%d-%s", version, view.Nonce),
 		journal: &ledger.Journal[checkpoint]{Ledger: l, Version: version, Generation: generation},
-		options: []func(*dynamodb.Options){follower.Fence(view).Option},
+		Fence:   follower.Fence(view),
+	}
+	j.options = append(j.options, j.Fence.Option)
+	if j.open.Phase == ledger.CopyBoth {
+		j.open.Phase, j.journal.Version = ledger.Copy, j.open.CopyVersion
 	}
 	j.engine = engine.New(w.Pacer.Client(), l, design.Stage{Tables: j.open.Tables}, engine.Options{Fills: w.Transforms})
 	base, err := l.Design(ctx, j.open.Base)

@@ -72,7 +72,9 @@ func (s *Scan) scan(ctx context.Context, t *design.Table, only []int) (Tally, er
 	}
 	scan.Page = func(ctx context.Context, page *bulk.Page) error {
 		tally, err := s.page(ctx, t, page)
-		tallies[page.Segment].add(tally)
+		if tallies[page.Segment].add(tally); tallies[page.Segment].Rejects > 0 {
+			s.Counts.Rejected.Store(true)
+		}
 		return err
 	}
 	scan.Checkpoint = func(ctx context.Context, segment int, c bulk.Cursor) error {

@@ -1,0 +1,79 @@
+package executor
+
+import (
+	"context"
+	"time"
+
+	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
+	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
+)
+
+// scanning is a scan that is under way.
+type scanning struct {
+	job    *job.Job
+	scan   *job.Scan
+	cancel context.CancelFunc
+	// done is closed once tally and err are set.
+	done  chan struct{}
+	tally job.Tally
+	err   error
+}
+
+// shortCopy is how long a copy runs before the next wait may overlap it. A bad record cannot be written
+// during an overlap, and the copy has not yet found them all, so it is worth that only if it saves minutes.
+const shortCopy = time.Minute
+
+func (e *Executor) scan(ctx context.Context, a protocol.Scan, event *protocol.Event) error {
+	j, err := e.beginJob(ctx, a.Activity)
+	if err == nil && a.CheckNames && !j.MayDelete {
+		err = j.CheckNames(ctx, "`up --accept-loss`")
+	}
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	s := &scanning{job: j, scan: j.Scan(), cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(s.done)
+		s.tally, s.err = s.scan.Run(ctx)
+	}()
+	// Nobody knows which of a fleet's requests went unanswered, so its copy needs a whole wait afterwards.
+	if a.Overlap && e.Fleet == nil && e.nearsEnd(s) {
+		e.copying, event.Paused = s, true
+		return nil
+	}
+	return e.finishScan(s, event)
+}
+
+// nearsEnd waits until about one settle is left of a copy that has met no bad item, and
+// reports whether it is still under way then.
+func (e *Executor) nearsEnd(s *scanning) bool {
+	for wait := shortCopy; ; wait = shortCopy / 4 {
+		select {
+		case <-s.done:
+			return false
+		case <-time.After(wait):
+		}
+		// The estimate is rough. To begin too soon only costs the stores' second writes for longer.
+		if e.Progress.Left() <= e.Waits.Settle()*5/4 && !s.job.Counts.Rejected.Load() && !e.Pacer.Paused() {
+			return !s.scan.SawCollision()
+		}
+	}
+}
+
+func (e *Executor) finishScan(s *scanning, event *protocol.Event) error {
+	<-s.done
+	s.cancel()
+	e.copying, e.wrote = nil, time.Now()
+	event.Changed, event.Rejects, event.Found = s.tally.Changed, s.tally.Rejects, s.scan.SawCollision()
+	event.Unanswered = e.Fleet != nil || e.Batches.UnansweredWithin(e.Waits.Landing+e.Waits.Margin)
+	return s.err
+}
+
+// stopCopying ends a copy that the command has left behind by failing.
+func (e *Executor) stopCopying() {
+	if s := e.copying; s != nil {
+		s.cancel()
+		<-s.done
+	}
+}
