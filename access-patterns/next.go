@@ -18,6 +18,9 @@ type NextOptions struct {
 	// Supersedes is the number of a step that some stage cannot apply. The new
 	// steps are derived from the design before it.
 	Supersedes int
+	// Repack makes steps that add a smaller set of GSIs beside those that a table has grown, if there
+	// is one. Contract steps then remove the old set. It goes with neither option above.
+	Repack bool
 }
 
 // Next returns the history with the steps that the declarations need next. CloudFormation can take
@@ -29,6 +32,12 @@ type NextOptions struct {
 // The steps all get the given name, and say what they do in their Changes. With nothing to freeze,
 // it returns h. It changes neither h nor any file. The error is [design.Findings].
 func (m *Model) Next(h design.History, name string, o NextOptions) (design.History, error) {
+	if o.Repack {
+		if o != (NextOptions{Repack: true}) {
+			return nil, design.Findings{{Code: "supersedes-invalid", Message: "a repack is neither a contract step nor one that supersedes", Fix: "set only one of the options"}}
+		}
+		return steps.Repack(m.under(steps.Head(h)), h, name)
+	}
 	return steps.Next(m.under(steps.Head(h)), h, name, o.Contract, o.Supersedes)
 }
 

@@ -67,3 +67,12 @@ func IndexName(names ...string) PatternOption { return func(p *patternSpec) { p.
 // [NaturalKeys]. With two copies, it is true in the primary item and false in the other. With
 // more, it holds the name of the copy's field.
 func CopyMark(attribute string) PatternOption { return func(p *patternSpec) { p.CopyMark = attribute } }
+
+// ByCopy serves the pattern from a further copy of each record in the table, in place of a GSI. The
+// copy can be read consistently, and counts against no limit on indexes. It costs more to write,
+// since the record and its copies are written in one transaction.
+func ByCopy() PatternOption { return func(p *patternSpec) { p.ByCopy = true } }
+
+// RequestPerEntity lets a collection or a union send a request for each of its entities, in
+// parallel. It can then use the keys that they have, and needs no index that lists them together.
+func RequestPerEntity() PatternOption { return func(p *patternSpec) { p.RequestPerEntity = true } }

@@ -66,3 +66,8 @@ func NoStream() TableOption { return func(t *tableSpec) { t.NoStream = true } }
 // Existing says that another stack owns the table, so Keyshift neither creates nor changes it. It
 // needs a pinned [Key], and gets no stage prefix.
 func Existing() TableOption { return func(t *tableSpec) { t.Existing = true } }
+
+// ShortKeys puts a letter or two in derived keys in place of each ID and field name, as in
+// "c#ann#" for "customerId#ann#". Each key is stored again in every index, so this adds up. The
+// keys of entities that are frozen already stay as they are.
+func ShortKeys() TableOption { return func(t *tableSpec) { t.ShortKeys = true } }

@@ -41,6 +41,8 @@ type entry struct {
 	// listed is the fraction of the entity's records that have the entry, and hottest the
 	// fraction of those that share the busiest partition key.
 	listed, hottest float64
+	// worst is the most that hottest could be, given only what is declared. It is 0 if nothing is.
+	worst float64
 }
 
 // typicalSize is the bytes of a value of which nothing but the type is known.
@@ -168,6 +170,7 @@ func (it *item) place(w Entity) {
 		}
 		if en.path != nil {
 			en.listed = min(stored, w.listed(it.entity, en.path))
+			en.worst = w.worst(it.entity, en.path) / float64(en.path.Shards())
 			en.hottest = w.hottest(it.entity, en.path) / float64(en.path.Shards())
 		}
 		it.entries = append(it.entries, en)

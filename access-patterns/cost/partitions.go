@@ -25,7 +25,9 @@ type partition struct {
 	path     *design.Path
 	entities []string
 	units    design.Rate
-	bytes    float64
+	// worst is the most write units that it could take. See [Entity.worst].
+	worst float64
+	bytes float64
 }
 
 type partitions []*partition
@@ -63,9 +65,10 @@ func (l *load) hotPartitions(stage design.Stage) design.Findings {
 	var all partitions
 	for _, op := range l.operations {
 		for _, c := range op.charges {
-			if c.entry.hottest > 0 {
+			if c.hottest > 0 || c.worst > 0 {
 				p := all.at(c.item, c.entry)
-				p.units = plus(p.units, c.units, op.peak()*trafficScale(stage)*c.entry.hottest)
+				p.units = plus(p.units, c.units, op.peak()*trafficScale(stage)*c.hottest)
+				p.worst += c.units.Write * op.peak() * trafficScale(stage) * max(c.hottest, c.worst)
 			}
 		}
 	}
@@ -76,6 +79,7 @@ func (l *load) hotPartitions(stage design.Stage) design.Findings {
 			over, units, verb, limit = p.units.Read/partitionReads, p.units.Read, "read", partitionReads
 		}
 		if over <= 1+rounding {
+			found = append(found, l.mayBeHot(p)...)
 			continue
 		}
 		f := design.Finding{
@@ -95,6 +99,18 @@ func (l *load) hotPartitions(stage design.Stage) design.Findings {
 		found = append(found, f)
 	}
 	return found
+}
+
+// mayBeHot warns of a partition key that is within the limit only if figures that are not declared turn out well.
+func (l *load) mayBeHot(p *partition) design.Findings {
+	if p.worst <= partitionWrites*(1+rounding) {
+		return nil
+	}
+	return design.Findings{{
+		Code: "hot-unknown", Warning: true, Entity: p.entities[0], Place: l.Entities[p.entities[0]].Place,
+		Message: fmt.Sprintf("%s could take %s write units a second at peak, and a partition allows %s", p, Count(p.worst), Count(partitionWrites)),
+		Fix:     "declare Distinct or Hottest for each field of that key, and Presence for the field of a condition; or spread it over Shards",
+	}}
 }
 
 // rounding keeps a floating-point error from crossing a limit.

@@ -15,6 +15,13 @@ type charge struct {
 	item  *item
 	entry entry
 	units design.Rate
+	// hottest is the fraction of those units that the busiest partition key takes, or 0 if that is
+	// not known. worst is the most that it could be, given only what is declared.
+	hottest, worst float64
+}
+
+func newCharge(it *item, en entry, units design.Rate) charge {
+	return charge{it, en, units, en.hottest, en.worst}
 }
 
 func (c charge) resource() design.Resource { return billed(c.item.table, c.entry.index) }
@@ -50,7 +57,7 @@ func (w Workload) lay(d *design.Design) *load {
 	}
 	for _, write := range w.Writes {
 		if items := l.items[write.Entity]; items != nil {
-			l.operations = append(l.operations, operation{write.Traffic, true, write.charges(items)})
+			l.operations = append(l.operations, operation{write.Traffic, true, write.charges(w, items)})
 		}
 	}
 	return l
@@ -92,7 +99,13 @@ func (l *load) read(r Read, plan *design.Plan) []charge {
 			units /= 2
 		}
 		it := l.item(leg.Sources[0].Entity, leg.Sources[0].Copy)
-		charges = append(charges, charge{it, it.entry(leg.Index.Name), design.Rate{Read: units}})
+		c := newCharge(it, it.entry(leg.Index.Name), design.Rate{Read: units})
+		c.worst = 0
+		// The entities share a partition key, so what is declared for any of them holds for the read.
+		for _, s := range leg.Sources {
+			c.hottest = max(c.hottest, l.item(s.Entity, s.Copy).entry(leg.Index.Name).hottest)
+		}
+		charges = append(charges, c)
 	}
 	return charges
 }
@@ -127,50 +140,105 @@ func returns(plan *design.Plan) float64 {
 // charges prices a write as the store makes it. An update, or a record of several items, is read
 // first and then written in a transaction. A record with a version needs only the transaction,
 // whose token makes sure that it is applied once.
-func (w Write) charges(items []*item) []charge {
+func (w Write) charges(all Workload, items []*item) []charge {
 	var charges []charge
 	primary := items[0]
 	transaction := w.Transaction || w.Update || len(items) > 1 || primary.entity.Version != ""
 	if len(items) > 1 || w.Update {
 		en := primary.entries[0]
-		charges = append(charges, charge{primary, en, design.Rate{Read: float64(ddb.ReadUnits(en.size))}})
+		charges = append(charges, newCharge(primary, en, design.Rate{Read: float64(ddb.ReadUnits(en.size))}))
 	}
 	for _, it := range items {
 		for _, en := range it.entries {
-			units := float64(w.touches(it, en)*ddb.WriteUnits(en.size)) * en.listed
+			writes, crosses := w.writesOf(all, it, en)
+			units := writes * float64(ddb.WriteUnits(en.size))
 			if en.index.Name == "" && transaction {
 				units *= 2
 			}
+			c := newCharge(it, en, design.Rate{Write: units})
+			if crosses {
+				// The delete and the put go to different partitions, so none gets more than one of them.
+				c.hottest, c.worst = min(c.hottest, 0.5), min(c.worst, 0.5)
+			}
 			if units > 0 {
-				charges = append(charges, charge{it, en, design.Rate{Write: units}})
+				charges = append(charges, c)
 			}
 		}
 	}
 	return charges
 }
 
-// touches returns how many times a write puts or deletes an index entry: twice if the entry's key
-// changes.
-func (w Write) touches(it *item, en entry) int {
+// writesOf returns how many times, on average, a write puts or deletes an entry: twice if the entry's
+// key changes. crosses says that it then moves to another partition.
+func (w Write) writesOf(all Workload, it *item, en entry) (writes float64, crosses bool) {
+	paths := []*design.Path{&it.copy.Paths[0]}
+	if en.path != nil {
+		paths = append(paths, en.path)
+	}
 	if !w.Update {
-		return 1
+		// Records that pass through a sparse index, as jobs do through a queue, are mostly created in
+		// it, however few of them it holds at one time.
+		return max(en.listed, min(1, all.passing(it.entity, paths)/all.created(w.Entity))), false
 	}
 	changed := w.changed(it.entity)
 	among := func(names []string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(changed, name) })
 	}
-	moves := func(p design.Path) bool { return among(codec.PathInputs(&p)) }
-	rekeyed := slices.ContainsFunc(en.index.Keys(), func(a design.Attribute) bool { return slices.Contains(changed, a.Name) })
-	if en.path != nil {
-		rekeyed = moves(*en.path)
-	}
+	rekeyed := slices.ContainsFunc(paths, func(p *design.Path) bool { return among(p.Fields()) }) ||
+		en.path == nil && slices.ContainsFunc(en.index.Keys(), func(a design.Attribute) bool { return slices.Contains(changed, a.Name) })
 	switch {
-	case moves(it.copy.Paths[0]) || rekeyed:
-		return 2
+	case rekeyed:
+		writes, crosses = 2*en.listed, en.path != nil && among(en.path.PartitionFields())
 	case en.index.Projection == design.ProjectAll || among(en.index.Include):
-		return 1
+		writes = en.listed
 	}
-	return 0
+	return max(writes, w.crossing(all, it.entity, paths)), crosses
+}
+
+// crossing returns the fraction of these updates that take a record into or out of a sparse path.
+// Every change of a boolean does. So may that of another field, unless it has many values.
+func (w Write) crossing(all Workload, e *design.Entity, paths []*design.Path) (fraction float64) {
+	for _, p := range paths {
+		for _, c := range p.When {
+			if !slices.Contains(w.Changes, c.Field) && !slices.ContainsFunc(w.Changes, func(name string) bool { return computes(e, c.Field, name) }) {
+				continue
+			}
+			share := 0.0
+			if c.Equals != (design.Value{}) {
+				share = all.Entities[e.ID].share(e.Field(c.Field))
+			}
+			fraction = max(fraction, min(1, 2*cmp.Or(share, 1)))
+		}
+	}
+	return fraction
+}
+
+// computes reports whether the entity computes one field from another.
+func computes(e *design.Entity, output, input string) bool {
+	return slices.ContainsFunc(e.Fills, func(f design.Fill) bool {
+		return f.Kind == design.Computed && slices.Contains(f.Outputs, output) && slices.Contains(f.Inputs, input)
+	})
+}
+
+// passing returns how many updates a second take a record into or out of a sparse path.
+func (w Workload) passing(e *design.Entity, paths []*design.Path) (perSecond float64) {
+	for _, write := range w.Writes {
+		if write.Entity == e.ID && write.Update {
+			perSecond += write.PerSecond * write.crossing(w, e, paths)
+		}
+	}
+	return perSecond
+}
+
+// created returns the rate of an entity's creates and deletes. It is never zero, so that it can divide.
+func (w Workload) created(entity string) float64 {
+	perSecond := math.SmallestNonzeroFloat64
+	for _, write := range w.Writes {
+		if write.Entity == entity && !write.Update {
+			perSecond += write.PerSecond
+		}
+	}
+	return perSecond
 }
 
 // changed returns the fields that an update changes, with those that the store sets.
@@ -182,6 +250,11 @@ func (w Write) changed(e *design.Entity) []string {
 			if !slices.Contains(keyed, f.Name) {
 				changed = append(changed, f.Name)
 			}
+		}
+	}
+	for _, f := range e.Fills {
+		if f.Kind == design.Computed && e.Overlap(f.Inputs, w.Changes) {
+			changed = append(changed, f.Outputs...)
 		}
 	}
 	for _, name := range []string{e.Version, e.Updated} {

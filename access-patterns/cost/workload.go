@@ -11,6 +11,8 @@
 //     index that lists it.
 //   - An update is one consistent read, and the item. An index pays twice if its key changes, once
 //     if a projected attribute does, and otherwise nothing.
+//   - An update of the field in a sparse index's condition adds or removes an entry. Records are
+//     taken to be created in that index as often as such updates happen.
 //   - A transaction doubles the table's write units. The store uses one for an update, for a record
 //     with a version, and for a record of several items, which it also reads first. Index writes
 //     are counted once, since AWS does not say.
@@ -137,6 +139,28 @@ func (w Entity) hottest(e *design.Entity, p *design.Path) float64 {
 		return min(1, w.PerPartition/w.Count)
 	}
 	return 0
+}
+
+// worst is [Entity.hottest] if the worst is true of all that is not declared: that a field of the
+// partition key has one busy value, and that the value of a condition is its field's busiest. It is 0
+// unless the declarations make a key of the path a suspect.
+func (w Entity) worst(e *design.Entity, p *design.Path) float64 {
+	part, suspect := 1.0, false
+	for _, name := range p.PartitionFields() {
+		f := e.Field(name)
+		known := cmp.Or(w.Hottest[f.Name], w.share(f))
+		part, suspect = part*cmp.Or(known, 1), suspect || w.Hottest[f.Name]+w.Distinct[f.Name] > 0
+	}
+	for _, c := range p.When {
+		f := e.Field(c.Field)
+		if assumed := w.share(f); c.Equals != (design.Value{}) && w.Presence[f.Name] == 0 && assumed > 0 && w.Hottest[f.Name] > assumed {
+			part, suspect = part*w.Hottest[f.Name]/assumed, suspect || w.hottest(e, p) > 0
+		}
+	}
+	if !suspect || covers(p.PartitionFields(), e.Layout.Key) {
+		return 0
+	}
+	return part
 }
 
 // covers reports whether fields has every name in wanted.

@@ -68,7 +68,10 @@ type Table struct {
 	Key     []design.Attribute
 	Indexes []design.Index
 
-	Natural, NoSortKey, AllowLSI, MultiAttribute, NoStream, Existing bool
+	// Tenant is the field that begins every partition key, if there is one.
+	Tenant string
+
+	Natural, NoSortKey, AllowLSI, MultiAttribute, NoStream, Existing, ShortKeys bool
 }
 
 // Entity is a declared entity.
@@ -81,6 +84,10 @@ type Entity struct {
 	// Key lists the fields that identify a record. The first Partition of them make the partition key.
 	Key               []string
 	Partition, Shards int
+	// Tenant is that of its table. It is the first field of Key, and a parameter of every pattern.
+	Tenant string
+	// Uniques lists the sets of fields whose values no two records may share.
+	Uniques [][]string
 
 	// Version, Created, Updated and Expiry name the fields with those jobs.
 	Version, Created, Updated, Expiry string
@@ -142,7 +149,7 @@ type Pattern struct {
 	// Query is what [design.Design.Serve] takes. A feed's has one member, and needs no plan.
 	Query design.Query
 
-	OneRequest, Unique bool
+	OneRequest, Unique, ByCopy, RequestPerEntity bool
 	// IndexNames and CopyMark name what derivation adds for the pattern.
 	IndexNames []string
 	CopyMark   string

@@ -43,6 +43,12 @@ func (p *Pattern) AnyOf() bool {
 	return slices.ContainsFunc(p.Query.Members, func(m design.Member) bool { return len(Alternatives(p.Query, m)) > 1 })
 }
 
+// Copied reports whether the pattern is served by copies of its records, and never by an index.
+func (p *Pattern) Copied() bool { return p.ByCopy || p.OneRequest && p.AnyOf() }
+
+// Split reports whether the pattern may read several key ranges.
+func (p *Pattern) Split() bool { return p.RequestPerEntity || p.AnyOf() }
+
 func (p *Pattern) validate(m *Model) {
 	q := p.Query
 	if len(q.Members) == 0 && len(p.Faults) == 0 {
@@ -68,6 +74,8 @@ func (p *Pattern) validate(m *Model) {
 	case len(p.Faults) > 0:
 	case p.OneRequest && q.Shards > 1:
 		p.Fault(invalid, fmt.Sprintf("asks for one request and for %d shards", q.Shards), "remove one of the two")
+	case p.RequestPerEntity && (p.OneRequest || p.ByCopy || len(q.Members) == 1):
+		p.Fault(invalid, "asks for a request for each entity, and has only one entity or also asks for one request", "remove RequestPerEntity, or OneRequest and ByCopy")
 	case p.Unique && (!p.OneRequest || !p.AnyOf()):
 		p.Fault(invalid, "asserts that it is unique, and has no copies to key by that", "remove Unique, or add AnyOf and OneRequest; to make other fields unique, make them an entity's key")
 	case len(q.Equal)+len(q.Order)+q.Shards == 0 && slices.ContainsFunc(q.Members, m.needsScan):

@@ -55,7 +55,7 @@ func Describe(h design.History, step int, stage design.Stage, w cost.Workload, l
 	s := &Stack{Name: deploy.StackName(frozen.Model, stage.Name), Model: frozen.Model, Stage: stage, Step: h.Step(step), history: h}
 	for i := range frozen.Tables {
 		if t := &frozen.Tables[i]; !t.Existing {
-			s.Tables = append(s.Tables, Table{Table: t, LogicalID: LogicalID("Table", t.Name), Physical: stage.TableName(t), LastExpiry: s.lastExpiry(t)})
+			s.Tables = append(s.Tables, Table{Table: s.inFirstOrder(*t), LogicalID: LogicalID("Table", t.Name), Physical: stage.TableName(t), LastExpiry: s.lastExpiry(t)})
 		}
 	}
 	s.size(w.Demand(h, step, stage), live)
@@ -64,6 +64,24 @@ func Describe(h design.History, step int, stage design.Stage, w cost.Workload, l
 		Capacities: []Capacity{{Provision: design.Provision{Mode: design.OnDemand}}},
 	})
 	return s
+}
+
+// inFirstOrder returns the table with its indexes in the order in which steps added them. A contract
+// step may order them otherwise, to choose which one patterns read, and that must not change the template.
+func (s *Stack) inFirstOrder(t design.Table) *design.Table {
+	var names []string
+	for _, step := range s.history[:s.Step.Number] {
+		if was := step.Design.Table(t.Name); was != nil {
+			names = slices.DeleteFunc(names, func(name string) bool { return was.Index(name) == nil })
+			for _, x := range was.Indexes {
+				if !slices.Contains(names, x.Name) {
+					names = append(names, x.Name)
+				}
+			}
+		}
+	}
+	t.Indexes = slices.SortedFunc(slices.Values(t.Indexes), func(a, b design.Index) int { return slices.Index(names, a.Name) - slices.Index(names, b.Name) })
+	return &t
 }
 
 func (s *Stack) lastExpiry(t *design.Table) string {

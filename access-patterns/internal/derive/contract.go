@@ -35,20 +35,16 @@ func Contract(m *decl.Model, h design.History) (*design.Design, design.Findings)
 // contract removes the paths, copies, indexes, old field names and fills that no pattern uses and
 // no pin asks for.
 func (g *grid) contract() {
-	g.pinPaths()
-	g.staleCopies()
-	used := map[cell]bool{}
-	for _, p := range g.patterns {
-		for _, leg := range legsOf(g.plans(p)) {
-			for _, s := range leg.Sources {
-				used[cell{s.Entity.ID, s.Copy.ID, ""}], used[cell{s.Entity.ID, s.Copy.ID, s.Path.Index}] = true, true
-			}
-		}
+	g.markKept()
+	// A store may read an index for a while after it is told of another. So the keys that patterns
+	// leave in this step are written until the next.
+	before, after := g.preferFewest()
+	keep := func(c cell) bool {
+		return before[c] || after[c] || g.pinned[c] || g.claims[c] || c.copy == "" && c.index == ""
 	}
-	keep := func(c cell) bool { return used[c] || g.pinned[c] || c.copy == "" && c.index == "" }
 	occupied := map[string]bool{}
 	for _, d := range g.rows {
-		e := g.d.Entity(d.ID)
+		e := g.entity(d.ID)
 		replaced := g.endFills(d, e)
 		for i := range e.Fields {
 			if f := &e.Fields[i]; f.Alias != "" {

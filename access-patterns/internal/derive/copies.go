@@ -2,7 +2,6 @@ package derive
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -20,17 +19,17 @@ func copyMark(i, n int, name string) design.Value {
 	return design.Value{Type: design.String, Text: name}
 }
 
-// addCopies serves an AnyOf in one request. It stores a copy of each record for each of the
-// fields, in partitions that only this pattern uses, and leaves the primary items as they are. If
-// only a new table has room for them, it says why.
+// addCopies serves a pattern with ByCopy, or an AnyOf in one request. It stores a copy of each
+// record, for each field of an AnyOf, in partitions that only this pattern uses. The primary items
+// stay as they are. If only a new table has room for the copies, it says why.
 func (g *grid) addCopies(p *decl.Pattern) (outgrown string) {
 	room := g.table.Sort != nil
 	for _, m := range p.Query.Members {
-		e := g.d.Entity(m.Entity)
+		e := g.entity(m.Entity)
 		if e == nil {
 			return "" // The entity got no keys, and a finding says why.
 		}
-		room = room && g.stringKeys(g.run.model.Entity(m.Entity)) && !e.Layout.Copies[0].Paths[0].Partition[0].Natural()
+		room = room && g.hasRoomForCopies(e)
 	}
 	for n := 1; room && n <= 1+len(g.run.past.open); n++ {
 		if g.tryCopies(p, n) {
@@ -40,37 +39,34 @@ func (g *grid) addCopies(p *decl.Pattern) (outgrown string) {
 	if !g.fresh && g.declared.Key == nil && !g.declared.NoSortKey {
 		return "its keys leave no room for the copies of " + p.ID
 	}
-	g.fault(&p.Site, "copies-impossible", "needs a copy of each record for each of its fields, and the keys of table "+g.declared.ID+" leave no room for them",
-		"let it move to a new table: remove NoSortKey, Existing, Key and the pinned indexes (NaturalKeys keeps plain attributes); or remove OneRequest")
+	g.fault(&p.Site, "copies-impossible", "needs copies of its records, and the keys of table "+g.declared.ID+" leave no room for them",
+		"let it move to a new table: remove NoSortKey, Existing, Key and the pinned indexes (NaturalKeys keeps plain attributes); or remove OneRequest or ByCopy")
 	return ""
 }
 
 // tryCopies adds the pattern's copies under the nth name that their partitions could have. It
 // fails if items from an earlier step may still have those keys.
 func (g *grid) tryCopies(p *decl.Pattern, n int) bool {
-	group := p.ID
-	if n > 1 {
-		group = fmt.Sprintf("%s@%d", p.ID, n)
-	}
+	group := numbered(p.ID, n)
 	added := map[string][]design.Copy{}
 	for i, alternative := range needsOf(p) {
 		for _, m := range alternative.Members {
 			c := g.newCopy(alternative, m, group, i)
-			if !g.vacant(&c.Paths[0]) || g.d.Entity(m.Entity).Layout.Copy(c.ID) != nil {
+			if !g.vacant(&c.Paths[0]) || g.entity(m.Entity).Layout.Copy(c.ID) != nil {
 				return false
 			}
 			added[m.Entity] = append(added[m.Entity], c)
 		}
 	}
 	for id, copies := range added {
-		l := &g.d.Entity(id).Layout
+		l := &g.entity(id).Layout
 		l.Copies = append(l.Copies, copies...)
 	}
 	if g.plans(p) != nil {
 		return true
 	}
 	for id, copies := range added {
-		l := &g.d.Entity(id).Layout
+		l := &g.entity(id).Layout
 		l.Copies = l.Copies[:len(l.Copies)-len(copies)]
 	}
 	return false
@@ -79,17 +75,20 @@ func (g *grid) tryCopies(p *decl.Pattern, n int) bool {
 // newCopy returns the copy for the ith field of an AnyOf. Its key holds the record's whole key,
 // unless the pattern is Unique.
 func (g *grid) newCopy(n *need, m design.Member, group string, i int) design.Copy {
-	e, used := g.d.Entity(m.Entity), slices.Concat(n.equal(m), n.order(m))
+	e, used := g.entity(m.Entity), slices.Concat(n.equal(m), n.order(m))
 	c := design.Copy{ID: group + "/" + copyTag(i)}
 	sortKey := key{}.fields(n.order(m)...).tag(g.tag(e.ID))
 	if n.pattern.Unique {
 		mark := unused(cmp.Or(n.pattern.CopyMark, "copy"), g.inUse)
 		c.Marks = map[string]design.Value{mark: {Type: design.String, Text: copyTag(i)}}
 	} else {
-		sortKey = sortKey.tag(copyTag(i)).fields(without(e.Layout.Key, used...)...)
+		if n.pattern.AnyOf() {
+			sortKey = sortKey.tag(copyTag(i))
+		}
+		sortKey = sortKey.fields(without(e.Layout.Key, used...)...)
 	}
 	c.Paths = []design.Path{{
-		Partition: key{}.group(group).fields(n.equal(m)...).in(g.table.Partition),
+		Partition: g.partitionKey(key{}.group(g.groupName(group)), n.equal(m), n.Shards).in(g.table.Partition),
 		Sort:      sortKey.in(*g.table.Sort),
 		When:      newChain(e, n, m).when(),
 	}}
@@ -113,7 +112,7 @@ func (g *grid) staleCopies() {
 		e := &g.d.Entities[i]
 		for j := 1; j < len(e.Layout.Copies); j++ {
 			c := &e.Layout.Copies[j]
-			if restsOnAssertion(&e.Layout, c) && !g.pinned[cell{e.ID, c.ID, ""}] {
+			if restsOnAssertion(&e.Layout, c) && !g.pinned[cell{e.ID, c.ID, ""}] && !g.claims[cell{e.ID, c.ID, ""}] {
 				c.Pending = c.Pending || !slices.ContainsFunc(g.patterns, func(p *decl.Pattern) bool { return asserts(p, e.ID, c) })
 			}
 		}
@@ -132,7 +131,7 @@ func restsOnAssertion(l *design.Layout, c *design.Copy) bool {
 // uniqueness.
 func (g *grid) uniquePlans(p *decl.Pattern) []*design.Plan {
 	for _, m := range p.Query.Members {
-		e := g.d.Entity(m.Entity)
+		e := g.entity(m.Entity)
 		if e == nil {
 			return nil
 		}

@@ -9,8 +9,9 @@
 //  1. An entity's path in the table is its declared key. Entities with the same partition fields
 //     share partitions. A tag in the sort key ("track#") tells them apart, and a collection of only
 //     some of them gets a common prefix ("whole_department/"). A parent that two collections share
-//     is put between their children. In a GSI or a frozen table, a child goes to the far side of
-//     its parent by the prefix "!/" or "~/".
+//     is put between their children: collections that overlap get numbered prefixes ("1/", "2/"), in
+//     an order that makes each a range. A child that comes later goes to the far side of its parent
+//     by the prefix "!/" or "~/".
 //  2. Patterns are taken in a fixed order: consistent ones, then most entities, whole records
 //     before views, most parameters, most order fields, then ID. Among collections of one size,
 //     the one with the fewest GSIs left to it goes first. Rates and the order of declaration play

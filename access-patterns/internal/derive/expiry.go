@@ -25,7 +25,7 @@ func (g *grid) setExpiry() {
 		g.refuseAccidentalExpiry(want)
 	}
 	for _, d := range g.rows {
-		e, was := g.d.Entity(d.ID), g.run.past.before.Entity(d.ID)
+		e, was := g.entity(d.ID), g.run.past.before.Entity(d.ID)
 		if e == nil {
 			continue
 		}
@@ -45,7 +45,7 @@ func (g *grid) setExpiry() {
 // field has left the entity's struct.
 func (g *grid) refuseAccidentalExpiry(attribute string) {
 	for _, d := range g.rows {
-		e := g.d.Entity(d.ID)
+		e := g.entity(d.ID)
 		if e == nil || d.Expiry != "" {
 			continue
 		}

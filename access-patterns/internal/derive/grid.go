@@ -27,6 +27,13 @@ type grid struct {
 	rows     []*decl.Entity
 	patterns []*decl.Pattern
 	needs    []*need
+	row      map[string]*decl.Entity // by ID
+	// allFamilies lists the table's families, and families those of each entity.
+	allFamilies []*need
+	families    map[string][]*need
+	// arranged and short are made when first needed.
+	arranged *arrangement
+	short    *abbreviations
 	// guarded holds the index and the partition key that each served need reads, so that no new path spoils it.
 	guarded map[*need]design.Path
 	// earlier holds the layouts that stages may have written to the table.
@@ -34,7 +41,10 @@ type grid struct {
 	// pinned holds the cells that pins ask for, and superseded those that only
 	// a superseded step has.
 	pinned, superseded map[cell]bool
-	found              design.Findings
+	// claims holds the copies that keep values unique, and closed the indexes that a repack replaces.
+	claims map[cell]bool
+	closed map[string]bool
+	found  design.Findings
 }
 
 // cell names one path of an entity. The index is "" for the table's own key, and the cell then
@@ -51,17 +61,34 @@ func (r *run) newGrid(declared *decl.Table, t design.Table, fresh bool) *grid {
 	g := &grid{
 		run: r, declared: declared, d: d.Clone(), fresh: fresh, frozen: len(t.Indexes), earlier: r.past.layouts(t.Name),
 		guarded: map[*need]design.Path{}, pinned: map[cell]bool{}, superseded: map[cell]bool{},
+		claims: map[cell]bool{}, closed: map[string]bool{}, row: map[string]*decl.Entity{}, families: map[string][]*need{},
 	}
 	g.table = &g.d.Tables[0]
 	g.rows = slices.DeleteFunc(r.model.EntitiesOf(declared.ID), func(e *decl.Entity) bool { return len(e.Faults) > 0 })
+	for _, e := range g.rows {
+		g.row[e.ID] = e
+	}
 	for _, p := range r.model.Reads() {
-		faulty := func(m design.Member) bool { return !slices.Contains(g.rows, r.model.Entity(m.Entity)) }
+		faulty := func(m design.Member) bool { return g.row[m.Entity] == nil }
 		if p.Table == declared.ID && len(p.Faults) == 0 && !slices.ContainsFunc(p.Query.Members, faulty) {
 			g.patterns, g.needs = append(g.patterns, p), append(g.needs, needsOf(p)...)
 		}
 	}
 	slices.SortStableFunc(g.needs, compareNeeds)
+	g.findFamilies()
 	return g
+}
+
+// entity returns an entity of the grid, or nil if it has no keys there yet.
+func (g *grid) entity(id string) *design.Entity { return g.d.Entity(id) }
+
+// markKept marks the cells that declarations ask for by name, and the copies that are on their way
+// out. It reports whether every unique field has its copy.
+func (g *grid) markKept() bool {
+	g.pinPaths()
+	unique := g.keepUniques()
+	g.staleCopies()
+	return unique
 }
 
 func (g *grid) fault(s *decl.Site, code, problem, fix string) {
@@ -77,9 +104,7 @@ func (g *grid) fill() (outgrown string) {
 	g.pinIndexes()
 	g.holdSuperseded()
 	arriving := g.arrivals()
-	g.pinPaths()
-	g.staleCopies()
-	if arriving == nil && g.complete() {
+	if g.markKept() && arriving == nil && g.complete() {
 		return ""
 	}
 	g.guard(g.needs...)
@@ -87,8 +112,11 @@ func (g *grid) fill() (outgrown string) {
 		return why
 	}
 	g.pinPaths()
+	if why := g.addUniques(); why != "" {
+		return why
+	}
 	for _, p := range g.patterns {
-		if p.OneRequest && p.AnyOf() && g.plans(p) == nil {
+		if p.Copied() && g.plans(p) == nil {
 			if why := g.addCopies(p); why != "" {
 				return why
 			}

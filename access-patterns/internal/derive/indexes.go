@@ -14,26 +14,24 @@ type placement struct {
 	*grid
 	need   *need
 	chains []*chain
+	// ranks starts the sort key of each entity, if the need stands for several collections.
+	ranks map[string]key
 }
 
 // serve gives a need its paths: in the index that its pattern names, or else in the first index
 // with room, or else in a new one. If only a new table can serve it, serve says why.
 func (g *grid) serve(n *need) (outgrown string) {
-	p := placement{grid: g, need: n}
-	for _, m := range n.Members {
-		e := g.d.Entity(m.Entity)
-		if e == nil {
-			return "" // The entity got no keys, and a finding says why.
-		}
-		c := newChain(e, n, m)
-		c.fixed = len(n.Members) > 1
-		if n.Consistent && !p.localise(c, m) {
+	p := g.newPlacement(n, nil)
+	if p == nil {
+		return ""
+	}
+	// Collections that overlap can share an index only if their entities are put in order together.
+	all, ranks := g.together(n)
+	var joint *placement
+	if all != nil {
+		if joint = g.newPlacement(all, ranks); slices.ContainsFunc(g.table.Indexes, joint.tryColumn) {
 			return ""
 		}
-		if len(n.Members) == 1 || len(n.Order) == 0 && c.partition == len(n.Equal) {
-			c = g.grow(c)
-		}
-		p.chains = append(p.chains, c)
 	}
 	name, found := p.tryNamed()
 	if found || name == "" && (p.tryOwnAttributes("") || slices.ContainsFunc(g.table.Indexes, p.tryColumn)) {
@@ -45,15 +43,41 @@ func (g *grid) serve(n *need) (outgrown string) {
 		}
 		return n.ID + " needs an LSI, which cannot be added to a table"
 	}
-	if name == "" || !p.tryOwnAttributes(name) {
-		x, stem := p.newIndex(name)
-		x.Partition, x.Sort = []design.Attribute{g.attribute(stem + "pk")}, []design.Attribute{g.attribute(stem + "sk")}
-		if x.Local {
-			x.Partition = g.table.Primary().Partition
-		}
-		p.tryNew(x, p.paths(&x, ""))
+	if (name == "" || !p.tryOwnAttributes(name)) && (joint == nil || !joint.tryDerived(name)) {
+		p.tryDerived(name)
 	}
 	return ""
+}
+
+// newPlacement returns nil if the need cannot be served, and a finding says why.
+func (g *grid) newPlacement(n *need, ranks map[string]key) *placement {
+	p := &placement{grid: g, need: n, ranks: ranks}
+	for _, m := range n.Members {
+		e := g.entity(m.Entity)
+		if e == nil {
+			return nil
+		}
+		c := newChain(e, n, m)
+		c.fixed = len(n.Members) > 1
+		if n.Consistent && !p.localise(c, m) {
+			return nil
+		}
+		if len(n.Members) == 1 || len(n.Order) == 0 && c.partition == len(n.Equal) {
+			c = g.grow(c)
+		}
+		p.chains = append(p.chains, c)
+	}
+	return p
+}
+
+// tryDerived tries a new index with derived keys.
+func (p *placement) tryDerived(name string) bool {
+	x, stem := p.newIndex(name)
+	x.Partition, x.Sort = []design.Attribute{p.attribute(stem + "pk")}, []design.Attribute{p.attribute(stem + "sk")}
+	if x.Local {
+		x.Partition = p.table.Primary().Partition
+	}
+	return p.tryNew(x, p.paths(&x, ""))
 }
 
 // localise makes a consistent need's chain start with the table's partition key, as an LSI must.
@@ -170,6 +194,9 @@ func (p *placement) tryColumn(x design.Index) bool {
 	if x.Local != p.need.Consistent || len(x.Partition) != 1 || len(x.Sort) != 1 || !x.Local && p.partial() == (x.Projection == design.ProjectAll) {
 		return false
 	}
+	if p.closed[x.Name] || p.reserved(x.Name) {
+		return false
+	}
 	own := x.Keys()
 	if x.Local {
 		own = x.Sort
@@ -179,11 +206,22 @@ func (p *placement) tryColumn(x design.Index) bool {
 			return false
 		}
 	}
+	if p.ranks != nil && p.host(x.Name) >= 0 {
+		return false // A host's key has no rank.
+	}
 	at := func(end string) bool {
 		paths := p.paths(&x, end)
 		return paths != nil && p.try(p.table.Index(x.Name), paths)
 	}
 	return at("") || p.host(x.Name) >= 0 && len(p.need.Order) == 0 && slices.ContainsFunc(ends(), at)
+}
+
+// reserved reports whether another pattern has named the index as its own sparse one. Its user
+// expects it to hold only the records that meet that pattern's conditions.
+func (p *placement) reserved(index string) bool {
+	names := func(n *need) bool { return slices.Contains(n.pattern.IndexNames, index) }
+	return !slices.ContainsFunc(p.chains, func(c *chain) bool { return slices.ContainsFunc(c.needs, names) }) &&
+		slices.ContainsFunc(p.needs, func(n *need) bool { return names(n) && n.Members[0].When != nil })
 }
 
 // host returns the position of the first entity that is in the index already, or -1.
@@ -242,12 +280,13 @@ func (p *placement) start(member int) (partition, sort key) {
 	c, m := p.chains[member], p.need.Members[member]
 	fields := c.fields()[:c.partition]
 	if len(p.chains) == 1 {
-		return key{}.tag(p.tag(m.Entity)).fields(fields...).shards(c.shards), nil
+		return p.partitionKey(key{}.tag(p.tag(m.Entity)), fields, c.shards), nil
 	}
-	if p.need.Consistent {
-		sort = sort.group(p.need.ID)
+	group := key{}.group(p.groupName(p.need.ID))
+	if sort = p.ranks[m.Entity]; p.need.Consistent {
+		sort = group
 	}
-	return key{}.group(p.need.ID).fields(fields...).shards(c.shards), sort.fields(without(p.need.equal(m), fields...)...).fields(p.need.order(m)...)
+	return p.partitionKey(group, fields, c.shards), sort.fields(without(p.need.equal(m), fields...)...).fields(p.need.order(m)...)
 }
 
 // beside is [placement.start] for an index that holds one of the need's entities already. It
@@ -281,7 +320,7 @@ func (p *placement) try(x *design.Index, paths []design.Path) bool {
 	}
 	*x = before
 	for _, id := range joined {
-		primary := &p.d.Entity(id).Layout.Copies[0]
+		primary := &p.entity(id).Layout.Copies[0]
 		primary.Paths = primary.Paths[:len(primary.Paths)-1]
 	}
 	return false

@@ -32,9 +32,9 @@ func (g *grid) naturalKey(d *decl.Entity, fields []string, shards int, wanted st
 // placeNatural keys a new table by the attributes of its one entity. It returns false if the
 // entity's copies need derived keys.
 func (g *grid) placeNatural(d *decl.Entity) bool {
-	copied := slices.DeleteFunc(slices.Clone(g.patterns), func(p *decl.Pattern) bool { return !p.OneRequest || !p.AnyOf() })
-	if len(copied) > 0 {
-		return len(copied) == 1 && g.placeNaturalCopies(d, copied[0])
+	copied := slices.DeleteFunc(slices.Clone(g.patterns), func(p *decl.Pattern) bool { return !p.Copied() })
+	if len(copied) > 0 || g.anyUnique() {
+		return len(copied) == 1 && copied[0].AnyOf() && !g.anyUnique() && g.placeNaturalCopies(d, copied[0])
 	}
 	split := d.Partition
 	if g.declared.NoSortKey {
@@ -100,7 +100,7 @@ func (g *grid) ownAttributes(e *design.Entity) bool {
 // do. If it must leave out some items, one of its keys gets an attribute that only the listed
 // items have.
 func (g *grid) naturalIndex(x design.Index, stem string, c *chain) (design.Index, design.Path) {
-	d, fields := g.run.model.Entity(c.entity.ID), c.fields()
+	d, fields := g.row[c.entity.ID], c.fields()
 	path := design.Path{Index: x.Name, When: c.when()}
 	attribute, k := g.naturalKey(d, fields[:c.partition], c.shards, stem+"pk")
 	x.Partition, path.Partition = []design.Attribute{attribute}, k.in(attribute)
@@ -128,7 +128,7 @@ const maxKeyAttributes = 4
 // whether DynamoDB allows one. A query can range over only one attribute, so an order of several
 // fields still needs a derived key.
 func (g *grid) multiIndex(x design.Index, c *chain) (design.Index, design.Path, bool) {
-	d, fields := g.run.model.Entity(c.entity.ID), c.fields()
+	d, fields := g.row[c.entity.ID], c.fields()
 	path := design.Path{Index: x.Name}
 	if c.partition == 0 || max(c.partition, len(fields)-c.partition) > maxKeyAttributes || c.shards > 1 || c.when() != nil ||
 		len(c.entity.Layout.Copies) > 1 || slices.ContainsFunc(c.needs, func(n *need) bool { return len(n.Order) > 1 }) {

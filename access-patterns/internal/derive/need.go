@@ -9,23 +9,28 @@ import (
 )
 
 // need is a query that one key range must answer. A pattern is one need, except that an AnyOf has
-// one for each of its fields.
+// one for each of its fields, and RequestPerEntity one for each entity.
 type need struct {
 	pattern *decl.Pattern
 	design.Query
+	// depth is its [grid.keyDepth].
+	depth int
 }
 
 // needsOf returns a pattern's needs.
 func needsOf(p *decl.Pattern) []*need {
 	var needs []*need
 	for _, m := range p.Query.Members {
-		alternatives := decl.Alternatives(p.Query, m)
+		alternatives, first := decl.Alternatives(p.Query, m), 0
+		if p.RequestPerEntity {
+			first = len(needs)
+		}
 		for i, fields := range alternatives {
-			if i == len(needs) {
-				needs = append(needs, &need{p, p.Query})
-				needs[i].Members = nil
+			if first+i == len(needs) {
+				needs = append(needs, &need{pattern: p, Query: p.Query})
+				needs[first+i].Members = nil
 			}
-			n, one := needs[i], design.Member{Entity: m.Entity, When: m.When, Fields: map[string][]string{}}
+			n, one := needs[first+i], design.Member{Entity: m.Entity, When: m.When, Fields: map[string][]string{}}
 			for j, name := range n.Equal {
 				one.Fields[name] = fields[j : j+1]
 			}
@@ -67,7 +72,7 @@ func (g *grid) mostCramped(needs []*need) int {
 		}
 		taken := map[string]bool{}
 		for _, m := range n.Members {
-			if e := g.d.Entity(m.Entity); e != nil {
+			if e := g.entity(m.Entity); e != nil {
 				for _, p := range e.Layout.Copies[0].Paths {
 					taken[p.Index] = true
 				}
@@ -97,6 +102,17 @@ func (n *need) member(entity string) (design.Member, bool) {
 		return n.Members[i], true
 	}
 	return design.Member{}, false
+}
+
+func (n *need) has(entity string) bool {
+	return slices.ContainsFunc(n.Members, func(m design.Member) bool { return m.Entity == entity })
+}
+
+func (n *need) entities() (ids []string) {
+	for _, m := range n.Members {
+		ids = append(ids, m.Entity)
+	}
+	return ids
 }
 
 // counterparts maps each field that the need uses in one entity to the field with the same role in

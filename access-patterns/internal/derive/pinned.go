@@ -99,7 +99,7 @@ func (g *grid) pinnedPath(e *design.Entity, pins decl.Copy, x *design.Index, tab
 // pinPaths gives the entities in the grid the copies and paths that their pins ask for.
 func (g *grid) pinPaths() {
 	for _, d := range g.rows {
-		e := g.d.Entity(d.ID)
+		e := g.entity(d.ID)
 		if e == nil {
 			continue
 		}

@@ -18,7 +18,7 @@ func (g *grid) plan(p *decl.Pattern, q design.Query, ranges int) *design.Plan {
 		return nil
 	}
 	for _, leg := range plan.Legs {
-		if q.Shards != 0 && leg.Shards != q.Shards || strangers(leg) != nil && !g.asPinned(p, leg) {
+		if p.ByCopy && leg.Index.Name != "" || q.Shards != 0 && leg.Shards != q.Shards || strangers(leg) != nil && !g.asPinned(p, leg) {
 			return nil
 		}
 	}
@@ -46,10 +46,9 @@ func (g *grid) asPinned(p *decl.Pattern, leg *design.Leg) bool {
 // met reports whether the grid serves a need from one key range.
 func (g *grid) met(n *need) bool { return g.plan(n.pattern, n.Query, 1) != nil }
 
-// open reports whether a need still wants a cell. An AnyOf with OneRequest never does, since
-// copies serve it.
+// open reports whether a need still wants a cell in an index. One that copies serve never does.
 func (g *grid) open(n *need) bool {
-	if n.pattern.AnyOf() && (n.pattern.OneRequest || g.plans(n.pattern) != nil) {
+	if n.pattern.Copied() || n.pattern.Split() && g.plans(n.pattern) != nil {
 		return false
 	}
 	return !g.met(n)
@@ -61,11 +60,11 @@ func (g *grid) plans(p *decl.Pattern) []*design.Plan {
 	if p.Unique {
 		return g.uniquePlans(p)
 	}
-	if !p.AnyOf() {
+	if !p.Split() {
 		return listOf(g.plan(p, p.Query, 1))
 	}
 	needs := needsOf(p)
-	if whole := g.plan(p, p.Query, len(needs)); whole != nil || p.OneRequest {
+	if whole := g.plan(p, p.Query, len(needs)); whole != nil || p.Copied() {
 		return listOf(whole)
 	}
 	var plans []*design.Plan
@@ -108,7 +107,7 @@ func (g *grid) guard(needs ...*need) {
 func (g *grid) undisturbed(index string, entities ...string) bool {
 	var entered []design.Path
 	for _, id := range entities {
-		entered = append(entered, design.Path{Partition: g.d.Entity(id).Layout.Copies[0].Path(index).Partition})
+		entered = append(entered, design.Path{Partition: g.entity(id).Layout.Copies[0].Path(index).Partition})
 	}
 	whole := g.d
 	defer func() { g.d = whole }()
@@ -118,7 +117,7 @@ func (g *grid) undisturbed(index string, entities ...string) bool {
 		}
 		g.d = &design.Design{Tables: whole.Tables}
 		for _, e := range whole.Entities {
-			if _, member := n.member(e.ID); member || slices.Contains(entities, e.ID) {
+			if n.has(e.ID) || slices.Contains(entities, e.ID) {
 				g.d.Entities = append(g.d.Entities, e)
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/decl"
@@ -50,7 +49,7 @@ func (g *grid) inUse(attribute string) bool {
 func (g *grid) arrivals() []*decl.Entity {
 	var arriving []*decl.Entity
 	for _, d := range g.rows {
-		e := g.d.Entity(d.ID)
+		e := g.entity(d.ID)
 		if e == nil || !g.keeps(d, e) {
 			arriving = append(arriving, d)
 			g.d.Entities = slices.DeleteFunc(g.d.Entities, func(e design.Entity) bool { return e.ID == d.ID })
@@ -62,7 +61,7 @@ func (g *grid) arrivals() []*decl.Entity {
 // keeps reports whether an entity's frozen layout still has the key that is declared.
 func (g *grid) keeps(d *decl.Entity, e *design.Entity) bool {
 	l, want := &e.Layout, g.blankLayout(d, e)
-	if !sameSet(l.Key, d.Key) || !sameSet(l.KeyOnly, want.KeyOnly) || !sameSet(l.Has, want.Has) || !maps.Equal(l.Marks, want.Marks) {
+	if !sameSet(l.Key, d.Key) || !sameSet(l.KeyOnly, want.KeyOnly) || !sameSet(l.Has, want.Has) || !maps.Equal(l.Marks, want.Marks) || !g.followsTenant(l) {
 		return false
 	}
 	path := &l.Copies[0].Paths[0]
@@ -138,7 +137,7 @@ func (g *grid) placeEntities(arriving []*decl.Entity) (outgrown string) {
 // Stores would have to write three layouts at once.
 func (g *grid) refuseSecondMoves() {
 	for _, d := range g.rows {
-		e, was := g.d.Entity(d.ID), g.run.past.before.Entity(d.ID)
+		e, was := g.entity(d.ID), g.run.past.before.Entity(d.ID)
 		if e != nil && was != nil && e.Layout.Generation != was.Layout.Generation && g.run.past.moving(d.ID) {
 			g.fault(&d.Site, "contract-first", "needs new keys, and is still also written under those from before its last move",
 				"undo the change, run `new --contract`, and make it again; or replace that move with `new --supersedes`")
@@ -191,19 +190,6 @@ func (g *grid) stringKeys(d *decl.Entity) bool {
 	})
 }
 
-// tag names the entity in its derived keys. If the table may hold items from an earlier layout of
-// the entity, the tag gets a generation, as in "order@2", to keep the two apart.
-func (g *grid) tag(id string) string {
-	generation := g.run.past.generations[id] + 1
-	if e := g.d.Entity(id); e != nil {
-		generation = e.Layout.Generation
-	}
-	if slices.ContainsFunc(g.earlier[id], func(l *design.Layout) bool { return l.Generation != generation }) {
-		return fmt.Sprintf("%s@%d", id, generation)
-	}
-	return id
-}
-
 // placeDerived gives an entity a derived primary key. It prefers keys that no item has, that lie
 // outside the range of every served pattern, and that are beside the entities it is read with.
 // Failing that, it takes any unused keys, and a pattern whose range they spoil gets another path.
@@ -247,8 +233,8 @@ func (g *grid) joiningPaths(d *decl.Entity) []design.Path {
 
 // united reports whether the table serves each family of d whose entities are all placed.
 func (g *grid) united(d *decl.Entity) bool {
-	absent := func(m design.Member) bool { return g.d.Entity(m.Entity) == nil }
-	return !slices.ContainsFunc(g.families(d), func(n *need) bool { return !slices.ContainsFunc(n.Members, absent) && !g.met(n) })
+	absent := func(m design.Member) bool { return g.entity(m.Entity) == nil }
+	return !slices.ContainsFunc(g.families[d.ID], func(n *need) bool { return !slices.ContainsFunc(n.Members, absent) && !g.met(n) })
 }
 
 // tablePaths returns the derived primary keys that an entity could have, best first: in the
@@ -257,17 +243,17 @@ func (g *grid) united(d *decl.Entity) bool {
 func (g *grid) tablePaths(d *decl.Entity) []design.Path {
 	own := key{}.tag(g.tag(d.ID))
 	if g.table.Sort == nil {
-		return []design.Path{{Partition: own.fields(d.Key...).shards(d.Shards).in(g.table.Partition)}}
+		return []design.Path{{Partition: g.partitionKey(own, d.Key, d.Shards).in(g.table.Partition)}}
 	}
 	fields := d.Key[:d.Partition]
 	partitions := g.kinPartitions(d)
-	if label := strings.Join(fields, "+"); fields != nil && label != "" && !strings.EqualFold(label, "id") && !strings.ContainsAny(label, "#/") {
-		partitions = append(partitions, key{}.tag(label).fields(fields...).shards(d.Shards))
+	if label, ok := g.label(fields); ok {
+		partitions = append(partitions, g.partitionKey(label, fields, d.Shards))
 	}
-	partitions = append(partitions, own.fields(fields...).shards(d.Shards), key{}.tag(g.tag(d.ID)+"@own").fields(fields...).shards(d.Shards))
-	paths := make([]design.Path, len(partitions))
+	partitions = append(partitions, g.partitionKey(own, fields, d.Shards), g.partitionKey(key{}.tag(g.tag(d.ID)+"@own"), fields, d.Shards))
+	paths, sortKey := make([]design.Path, len(partitions)), g.sortKey(d)
 	for i, partition := range partitions {
-		paths[i] = design.Path{Partition: partition.in(g.table.Partition), Sort: g.sortKey(d).in(*g.table.Sort)}
+		paths[i] = design.Path{Partition: partition.in(g.table.Partition), Sort: sortKey.in(*g.table.Sort)}
 	}
 	return paths
 }

@@ -48,12 +48,12 @@ func Check(m *decl.Model, h design.History, stages ...design.Stage) design.Findi
 		}
 		return slices.Concat(found, faults, stale(m, h, added), m.CapacityFindings(next, stages...))
 	}
-	target, faults := derive.Contract(m, h)
-	if target != nil {
-		faults = append(faults, m.Warning("contract-pending", "still pays for what it no longer needs. A contract step would do this: "+summary(Contract(m, h, target)),
+	removing, faults := Contract(m, h)
+	if removing != nil {
+		faults = append(faults, m.Warning("contract-pending", "still pays for what it no longer needs. A contract step would do this: "+summary(removing),
 			"once every stage has applied the last step, and no older release runs, run `new NAME --contract`"))
 	}
-	return slices.Concat(found, faults, m.CapacityFindings(h, stages...))
+	return slices.Concat(found, faults, repackPays(m, h), m.CapacityFindings(h, stages...))
 }
 
 // stale reports that the history lacks some steps, and names each pattern that is not served
@@ -96,11 +96,43 @@ func Next(m *decl.Model, h design.History, name string, contract bool, supersede
 	if contract && added != nil {
 		found = stale(m, h, added)
 	} else if contract {
-		var target *design.Design
-		if target, found = derive.Contract(m, h); target != nil {
-			added = Contract(m, h, target)
-		}
+		added, found = Contract(m, h)
 	}
+	return freeze(h, name, added, found)
+}
+
+// Repack returns the history with the steps that add a smaller set of GSIs, if there is one. The
+// error is [design.Findings].
+func Repack(m *decl.Model, h design.History, name string) (design.History, error) {
+	r := Derive(m, h, 0)
+	if err := r.Findings.Err(); err != nil {
+		return nil, err
+	}
+	if added, _ := Add(m, h, r, 0); added != nil {
+		return nil, stale(m, h, added)
+	}
+	if r, _ = derive.Repack(m, h); r.Findings.Err() != nil {
+		return nil, r.Findings
+	}
+	added, found := Add(m, h, r, 0)
+	return freeze(h, name, added, found)
+}
+
+// repackPays reports the tables that a repack would leave with fewer GSIs.
+func repackPays(m *decl.Model, h design.History) (found design.Findings) {
+	if len(h) < 2 {
+		return nil // It was derived at once.
+	}
+	_, savings := derive.Repack(m, h)
+	for _, s := range savings {
+		found = append(found, s.Table.Warning("repack-pays", fmt.Sprintf("has grown to %d GSIs, and %d would serve its patterns", s.Before, s.After),
+			"run `new NAME --repack`, which builds the new GSIs and rewrites the records in them; once that is applied, `new NAME --contract` removes the old ones"))
+	}
+	return found
+}
+
+// freeze appends steps to a history under one name, unless a finding refuses them.
+func freeze(h design.History, name string, added []design.Step, found design.Findings) (design.History, error) {
 	if err := found.Err(); err != nil {
 		return nil, err
 	}

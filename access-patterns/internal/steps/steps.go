@@ -67,17 +67,16 @@ func Add(m *decl.Model, h design.History, r derive.Result, supersedes int) ([]de
 	return append(all, newDataSteps(m, h, r.Design)...), found
 }
 
-// Contract returns the steps, not yet named, that lead from the head to a design with less in it.
-// DynamoDB deletes one GSI of a table at a time, so the first step removes everything else and the
-// rest remove one GSI each.
-func Contract(m *decl.Model, h design.History, target *design.Design) []design.Step {
-	var all []design.Step
-	for last := Head(h); len(all) == 0 || last.Checksum() != target.Checksum(); last = &all[len(all)-1].Design {
+// stepsDownTo returns the steps from one design to another with less in it. DynamoDB deletes one
+// GSI of a table at a time, so the first step removes everything else and the rest remove one GSI
+// each.
+func stepsDownTo(last, target *design.Design) (all []design.Step) {
+	for ; len(all) == 0 || last.Checksum() != target.Checksum(); last = &all[len(all)-1].Design {
 		d := target.Clone()
 		for i := range d.Tables {
 			t, was := &d.Tables[i], last.Table(d.Tables[i].Name)
-			if gone := slices.IndexFunc(was.Indexes, func(x design.Index) bool { return t.Index(x.Name) == nil }); gone >= 0 {
-				t.Indexes = slices.Delete(slices.Clone(was.Indexes), gone, gone+1)
+			if gone := slices.DeleteFunc(slices.Clone(was.Indexes), func(x design.Index) bool { return t.Index(x.Name) != nil }); len(gone) > 1 {
+				t.Indexes = append(t.Indexes, gone[1:]...)
 			}
 			if changesExpiry(was, t) {
 				t.Expiry = ""
@@ -85,8 +84,24 @@ func Contract(m *decl.Model, h design.History, target *design.Design) []design.S
 		}
 		all = append(all, design.Step{Contract: true, Design: *d})
 	}
-	describe(m, h, all)
 	return all
+}
+
+// Contract returns the contract steps, not yet named, that remove what the model no longer needs.
+// If patterns must first leave an index for another, a later one of them removes that index.
+func Contract(m *decl.Model, h design.History) ([]design.Step, design.Findings) {
+	var all []design.Step
+	for after := slices.Clone(h); ; {
+		target, found := derive.Contract(m, after)
+		if target == nil {
+			describe(m, h, all)
+			return all, found
+		}
+		for _, s := range stepsDownTo(Head(after), target) {
+			s.Number = len(after) + 1
+			all, after = append(all, s), append(after, &s)
+		}
+	}
 }
 
 // changesExpiry reports whether the time to live moves to another attribute. DynamoDB needs it
