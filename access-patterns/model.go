@@ -3,7 +3,8 @@
 //
 // Declare a [Model], its tables, an [Entity] for each kind of record, and a [Query], [Lookup],
 // [Collection] or [Feed] for each way that the application reads them. Options name fields as they
-// are stored: by their dynamodbav tags. A name with a dot in it is one attribute, not a path.
+// are stored: by their dynamodbav tags. In a pattern or a [UniqueBy], a name such as "address.city"
+// reaches inside a struct or a map, unless a field has that very name.
 //
 // Only stored names and the IDs of the model, its tables and its entities are frozen. Renaming a
 // Go field, or editing a rate or a size, needs no step.

@@ -25,7 +25,7 @@ func Match(name, field string) PatternOption { return AnyOf(name, field) }
 // Where limits the pattern to the records whose field has this value. It is served by a key that
 // holds the field, or else by a sparse index, so nothing is filtered.
 func Where[V Scalar](field string, value V) PatternOption {
-	return func(p *patternSpec) { p.where = append(p.where, where{field, reflect.ValueOf(value)}) }
+	return func(p *patternSpec) { p.where = append(p.where, where{field: field, value: reflect.ValueOf(value)}) }
 }
 
 // Present limits the pattern to records that have this optional field.
@@ -33,7 +33,7 @@ func Present(field string) PatternOption {
 	return func(p *patternSpec) { p.where = append(p.where, where{field: field}) }
 }
 
-// For gives [Match], [AnyOf], [Where] and [Present] options to just one entity of
+// For gives [Match], [AnyOf], [Where], [Present] and [Absent] options to just one entity of
 // a collection or a union.
 func For(entity string, options ...PatternOption) PatternOption {
 	return func(p *patternSpec) { put(&p.own, entity, append(p.own[entity], options...)) }

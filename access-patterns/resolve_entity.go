@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
@@ -25,6 +26,7 @@ type entitySpec struct {
 	partitionBy []string
 	renames     [][2]string
 	transforms  []design.Transform
+	uniques     []unique
 }
 
 // resolve reads the declaration. frozen is the entity in the design that stores its records, or
@@ -79,8 +81,8 @@ func (e *entitySpec) earlierNames(name string) []string {
 }
 
 // sensitiveNames returns every attribute that may hold a sensitive value: the marked fields, their
-// earlier names, the Go names that records from before their json tags use, and the old fields that
-// they are converted from.
+// earlier names, the Go names that records from before their json tags use, the old fields that they
+// are converted from, and what keys derive from them.
 func (e *entitySpec) sensitiveNames() (names []string) {
 	for _, name := range e.Sensitive {
 		f := e.GoField(name)
@@ -92,6 +94,11 @@ func (e *entitySpec) sensitiveNames() (names []string) {
 			if fill.Kind == design.Converted && slices.Contains(fill.Outputs, name) {
 				names = append(names, fill.Inputs...)
 			}
+		}
+	}
+	for _, fill := range e.Fills {
+		if codec.IsDerived(fill) && slices.Contains(names, fill.Inputs[0]) {
+			names = append(names, fill.Name)
 		}
 	}
 	return names

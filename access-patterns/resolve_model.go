@@ -60,7 +60,9 @@ func (m *Model) resolve(frozen *design.Design) *resolution {
 	entities := byID(m.entities)
 	for _, note := range entities {
 		e := note.resolve(frozen.Entity(note.id))
+		e.Tenant = r.Table(note.table.id).Tenant
 		e.checkPinnedNames(r.Table(note.table.id))
+		e.resolveUniques()
 		r.entityOf[note], r.Entities = e, append(r.Entities, &e.Entity)
 		r.Transforms = append(r.Transforms, e.transforms...)
 	}

@@ -30,6 +30,10 @@ type patternSpec struct {
 	members []*entitySpec
 	// where holds conditions until each member's field says how to store their values.
 	where []where
+	// These hold the options of keys.go.
+	folded, descending, filtered []string
+	bucketed                     string
+	period                       Period
 }
 
 func (n *patternNote) resolve(r *resolution, entities []*entityNote) *patternSpec {
@@ -61,6 +65,8 @@ func (n *patternNote) resolve(r *resolution, entities []*entityNote) *patternSpe
 			p.checkEncoding(p.Query.Members[i], f)
 		}
 	}
+	p.takeFilters()
+	p.deriveKeys()
 	return p
 }
 
@@ -71,7 +77,7 @@ func (p *patternSpec) addMember(e *entitySpec) {
 	apply(&own, p.own[e.ID])
 	if !reflect.DeepEqual(own, patternSpec{Pattern: decl.Pattern{Site: own.Site}, member: own.member, where: own.where}) {
 		own.Fault("declaration-invalid", fmt.Sprintf("gives For(%q) an option that can only be the whole pattern's", e.ID),
-			"give For only Match, AnyOf, Where and Present; to order one entity, put the field in its key or declare a query")
+			"give For only Match, AnyOf, Where, Present and Absent; to order one entity, put the field in its key or declare a query")
 	}
 	own.member.When = append(own.member.When, e.conditions(&own.Site, slices.Concat(p.where, own.where))...)
 	p.Site, p.members, p.Query.Members = own.Site, append(p.members, e), append(p.Query.Members, own.member)
@@ -164,7 +170,7 @@ func (p *patternSpec) single(bounds reflect.Type) design.StructField {
 	encoding := values.Loose(bounds)
 	if len(p.Query.Order) > 0 && len(p.members) > 0 {
 		for _, name := range decl.FieldsOf(p.Query.Members[0], p.Query.Order[0]) {
-			if f := p.members[0].GoField(name); f != nil {
+			if f := p.members[0].find(name); f != nil {
 				encoding = f.Encoding.Holding(bounds)
 			}
 		}
@@ -174,19 +180,22 @@ func (p *patternSpec) single(bounds reflect.Type) design.StructField {
 	return f
 }
 
-// where is a condition made by [Where] or, with no value, by [Present].
+// where is a condition made by [Where] or, with no value, by [Present] or [Absent].
 type where struct {
-	field string
-	value reflect.Value
+	field  string
+	value  reflect.Value
+	absent bool
 }
 
 // conditions encodes the value of each condition as the entity stores its field.
 func (e *entitySpec) conditions(s *decl.Site, all []where) (when []design.Condition) {
 	for _, w := range all {
 		c := design.Condition{Field: w.field}
-		if w.value.IsValid() {
+		if w.absent {
+			c = e.absence(s, w.field)
+		} else if w.value.IsValid() {
 			encoding := values.Loose(w.value.Type())
-			if f := e.GoField(w.field); f != nil {
+			if f := e.find(w.field); f != nil {
 				encoding = f.Encoding.Holding(w.value.Type())
 			}
 			c.Equals = valueOf(s, w.field, encoding, w.value)

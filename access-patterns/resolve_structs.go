@@ -100,7 +100,7 @@ func alwaysStored(f design.StructField) bool {
 // sameEncoding records a fault at s unless the entity stores its field in the same way as given,
 // which is a field of a key, parameter or other struct.
 func (e *entitySpec) sameEncoding(s *decl.Site, field string, given design.StructField) {
-	own := e.GoField(field)
+	own := e.find(field)
 	switch {
 	case own == nil:
 	case own.Type.Stored() != given.Type.Stored():

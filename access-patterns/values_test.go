@@ -93,7 +93,7 @@ func TestDeclarationsThatWouldLoseValuesAreRefused(t *testing.T) {
 		"a path, dropped":          {nil, ticketsOf[ticket[place], ticketID](ap.Dropped("v.City")).Model(), "field-unknown", "v.City"},
 		"a path, renamed":          {nil, ticketsOf[withCopy, ticketID](ap.Renamed("v.City", "Copy")).Model(), "field-unknown", "v.City"},
 		"a path as an index key":   {nil, pinnedTo[ticket[place], ticketID](ap.S("v.City"), ap.Template("PK", "{id}")), "field-unknown", "v.City"},
-		"a path as a parameter":    {nil, ap.NewLookup[city](ticketsOf[ticket[place], ticketID](), "by_city").Model(), "field-unknown", "v.City"},
+		"a path to nothing":        {nil, ap.NewQuery[ap.All, string](ticketsOf[ticket[place], ticketID](), "by_town", ap.OrderBy("v.Town")).Model(), "field-unknown", "v.Town"},
 		"only a folded key":        {nil, pinnedTo[ticketID, ticketID](ap.S("G"), ap.Template("PK", "{id:lower}"), ap.KeyOnly("id")), "design-invalid", "no key stores it whole"},
 		"an open question":         {nil, ticketsOf[ticketID, ticketID](ap.Undecided("how?")).Model(), "import-undecided", "how?"},
 	} {

@@ -10,6 +10,7 @@ import (
 	cdk "github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/infra"
 )
 
@@ -32,7 +33,7 @@ func (d *Deployment) Grant(grantee awsiam.IGrantable, access ...Access) error {
 // step until it has finished the last.
 func (d *Deployment) needs(finished, last int, access []Access) ([]awsiam.PolicyStatement, error) {
 	p := newPermissions(d.Stage)
-	p.dataSteps = d.hasDataSteps()
+	p.dataSteps, p.model = d.hasDataSteps(), decl.Of(d.model, nil)
 	for _, a := range access {
 		if a.check != nil {
 			if err := a.check(d.model); err != nil {
@@ -46,6 +47,9 @@ func (d *Deployment) needs(finished, last int, access []Access) ([]awsiam.Policy
 		for _, routed := range designs {
 			a.need(p, routed)
 		}
+	}
+	if p.refusal != nil {
+		return nil, fmt.Errorf("grant access: %w", p.refusal)
 	}
 	return d.statements(p), nil
 }

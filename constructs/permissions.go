@@ -12,6 +12,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
 // anyStream ends the ARN of any stream of a table. A stream's own ARN ends in the time at which it
@@ -28,10 +29,16 @@ type permissions struct {
 	planner, runner bool
 	// dataSteps says that the history has a rewrite, a purge or a seed.
 	dataSteps bool
+
+	// tenants holds the actions that are limited to some partition keys, by the pattern of those keys.
+	tenants map[string]*permissions
+	model   *decl.Model
+	// refusal says why some access cannot be granted.
+	refusal error
 }
 
 func newPermissions(stage design.Stage) *permissions {
-	return &permissions{stage: stage, actions: map[string][]string{}}
+	return &permissions{stage: stage, actions: map[string][]string{}, tenants: map[string]*permissions{}}
 }
 
 // allow adds actions on a table or, given the rest of its ARN, on a part of one.
@@ -90,8 +97,8 @@ func (p *permissions) allowPlan(plan *design.Plan, action string) {
 	}
 }
 
-// statements returns a statement for each set of actions, in a stable order.
-func (d *Deployment) statements(p *permissions) []awsiam.PolicyStatement {
+// itemStatements returns a statement for each set of actions, in a stable order.
+func (d *Deployment) itemStatements(p *permissions) []awsiam.PolicyStatement {
 	resources := map[string][]string{}
 	for _, resource := range slices.Sorted(maps.Keys(p.actions)) {
 		actions := strings.Join(p.actions[resource], " ")
@@ -101,6 +108,24 @@ func (d *Deployment) statements(p *permissions) []awsiam.PolicyStatement {
 	for _, actions := range slices.Sorted(maps.Keys(resources)) {
 		all = append(all, d.tableStatement(strings.Fields(actions), resources[actions]...))
 	}
+	for _, pattern := range slices.Sorted(maps.Keys(p.tenants)) {
+		for _, s := range d.itemStatements(p.tenants[pattern]) {
+			s.AddCondition(new("ForAllValues:StringLike"), map[string][]string{"dynamodb:LeadingKeys": {pattern}})
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
+// writes reports whether any of the actions writes an item.
+func (p *permissions) writes() bool {
+	return slices.Contains(slices.Concat(slices.Collect(maps.Values(p.actions))...), "PutItem") ||
+		slices.ContainsFunc(slices.Collect(maps.Values(p.tenants)), (*permissions).writes)
+}
+
+// statements adds to [Deployment.itemStatements] what the principal needs of the ledger, the stack and the key.
+func (d *Deployment) statements(p *permissions) []awsiam.PolicyStatement {
+	all := d.itemStatements(p)
 	switch {
 	case p.runner:
 		all = append(all, d.ledgerStatement(), statement([]string{"cloudformation:DescribeStacks"}, d.arn("cloudformation", "stack/"+d.stackName()+"/*")))
@@ -132,7 +157,7 @@ func (d *Deployment) routeStatement() awsiam.PolicyStatement {
 // makes the call.
 func keyStatement(arn string, p *permissions) awsiam.PolicyStatement {
 	actions := []string{"kms:Decrypt", "kms:DescribeKey"}
-	if slices.Contains(slices.Concat(slices.Collect(maps.Values(p.actions))...), "PutItem") {
+	if p.writes() {
 		actions = append(actions, "kms:Encrypt", "kms:GenerateDataKey", "kms:GenerateDataKeyWithoutPlaintext", "kms:ReEncryptFrom", "kms:ReEncryptTo")
 	}
 	s := statement(actions, arn)

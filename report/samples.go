@@ -22,7 +22,9 @@ import (
 func samples(model *decl.Model, compiled *codec.Codec) map[string][]design.Item {
 	all := map[string][]design.Item{}
 	for _, e := range model.Entities {
-		all[e.ID] = e.Samples
+		for _, record := range e.Samples {
+			all[e.ID] = append(all[e.ID], withDerived(e.Named(), record))
+		}
 	}
 	for _, e := range compiled.Design.Entities {
 		if all[e.ID] == nil {
@@ -30,6 +32,16 @@ func samples(model *decl.Model, compiled *codec.Codec) map[string][]design.Item 
 		}
 	}
 	return all
+}
+
+// withDerived returns a record with the fields that only its keys need. If one cannot be computed,
+// it returns the record as it is.
+func withDerived(e *design.Entity, record design.Item) design.Item {
+	fills := slices.DeleteFunc(slices.Clone(e.Fills), func(f design.Fill) bool { return !codec.IsDerived(f) })
+	if filled, _, err := design.Transforms(nil).Fill(&design.Entity{Fields: e.Fields, Fills: fills}, record); err == nil {
+		return filled
+	}
+	return record
 }
 
 // generator makes up an entity's records. A value depends only on a field's name
@@ -50,7 +62,7 @@ func (g generator) records() []design.Item {
 	for i, partition := range partitions {
 		// Plausible text may contain a pinned template's separator. Digits never do.
 		for _, value := range []style{plausible, digits} {
-			record := g.record(value, i, partition, i == len(partitions)-1)
+			record := withDerived(g.entity.Entity, g.record(value, i, partition, i == len(partitions)-1))
 			if _, err := g.entity.Encode(record); err == nil {
 				records = append(records, record)
 				break

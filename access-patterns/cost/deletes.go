@@ -63,7 +63,7 @@ func deletedValues(was, e *design.Entity, every string) (lines []string) {
 // it is an earlier name of one, or a key made from them.
 func remade(e *design.Entity, attribute string) bool {
 	if f := e.Field(attribute); f != nil {
-		return f.Alias == attribute
+		return f.Alias == attribute || slices.ContainsFunc(e.Fills, func(f design.Fill) bool { return f.Name == attribute && codec.IsDerived(f) })
 	}
 	return slices.ContainsFunc(e.Layout.Copies, func(c design.Copy) bool {
 		return slices.ContainsFunc(c.Paths, func(p design.Path) bool {

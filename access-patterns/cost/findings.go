@@ -50,10 +50,10 @@ func (w Workload) Findings(h design.History, stages ...design.Stage) design.Find
 		designs = phases(h, len(h))
 	} else {
 		designs = []*design.Design{codec.Applied(h, len(h))}
-		w.Reads = slices.DeleteFunc(slices.Clone(w.Reads), func(r Read) bool { return r.peak() == 0 })
+		w.Reads = slices.DeleteFunc(slices.Clone(w.Reads), func(r Read) bool { return r.peak() == 0 && r.Filters == nil })
 	}
 	loads := w.layAll(designs)
-	var all design.Findings
+	all := loads[0].largeFilters()
 	for _, stage := range stages {
 		for _, f := range stageFindings(h, loads, stage) {
 			if stage.Name != "" && !stage.Local() {

@@ -79,7 +79,7 @@ func (l *load) read(r Read, plan *design.Plan) []charge {
 			total += weight(s.Entity)
 		}
 	}
-	perWeight := cmp.Or(r.Returns, returns(plan)) / total
+	perWeight := l.scanned(r, plan) / total
 	var charges []charge
 	for _, leg := range plan.Legs {
 		bytes := 0.0

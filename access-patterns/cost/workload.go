@@ -70,8 +70,15 @@ type Traffic struct {
 type Read struct {
 	Traffic
 	Query design.Query
-	// Returns is the number of records that one call reads.
+	// Returns is the number of records that one call returns.
 	Returns float64
+	Filters []Filter
+}
+
+// Filter is a field that a read tests after it has paid for the record: against a parameter, or else a condition.
+type Filter struct {
+	Field     string
+	Parameter bool
 }
 
 // Write is one kind of write of an entity.

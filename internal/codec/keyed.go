@@ -1,7 +1,9 @@
 package codec
 
 import (
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
 )
@@ -41,4 +43,26 @@ func KeyedFields(e *design.Entity) []string {
 // item, and has nothing to discard.
 func ByKey(s *design.Source) bool {
 	return !slices.ContainsFunc(s.Entity.Layout.Key, func(name string) bool { return !slices.Contains(s.Equal, s.Entity.Field(name)) })
+}
+
+// IsDerived reports whether a fill makes a [design.Derived] field, which only keys need.
+func IsDerived(f design.Fill) bool {
+	return f.Kind == design.Computed && f.Common.Function != "" && len(f.Inputs) == 1 &&
+		slices.Equal(f.Outputs, []string{f.Name}) && strings.HasPrefix(f.Name, f.Inputs[0]+":")
+}
+
+// BeginsWith reports whether every partition key of a layout begins with a field, as a table's tenant must.
+func BeginsWith(l *design.Layout, field string) bool {
+	strays := func(p design.Path) bool {
+		return p.Partition[0].Parts[0] != design.Part{Field: field, Encoding: design.Ordered}
+	}
+	return !slices.ContainsFunc(l.Copies, func(c design.Copy) bool { return slices.ContainsFunc(c.Paths, strays) })
+}
+
+// TenantPrefix returns the text that begins the partition keys of a tenant's items, and of no others.
+func TenantPrefix(tenant string) (string, error) {
+	if tenant == "" {
+		return "", errors.New("the tenant is empty")
+	}
+	return string(appendEscaped(nil, tenant)) + "#", nil
 }

@@ -160,9 +160,28 @@ type Pattern struct {
 	// Order. A range type that is not a struct is one field with no Index.
 	Params, Bounds []design.StructField
 
+	// Through holds, by a name in the query's Equal or Order, the computed fields that lead to the one
+	// in the key. A parameter or a bound goes through each of them in turn.
+	Through map[string][]design.Derived
+	// Backward says that the pattern's order is the reverse of the key's.
+	Backward bool
+	// Bucket, if set, is the period of the first order field. It is the last name in the query's
+	// Equal, and has no entry in Params.
+	Bucket *design.Derived
+	// Filters are the parameters and conditions that the query leaves to a filter.
+	Filters []Filter
+
 	// PerSecond is the mean rate of calls, Peak the busiest rate as a multiple of that, and
 	// Returns the number of records that a call reads. A zero was not given.
 	PerSecond, Peak, Returns float64
+}
+
+// Filter tests that a field equals a parameter, or else the value Equals. With neither, it tests that
+// the field is present.
+type Filter struct {
+	Field  string
+	Param  *design.StructField
+	Equals design.Value
 }
 
 // Slot is a field in the result of a collection or a union. Its type is the entity's struct, a

@@ -30,6 +30,7 @@ func (m *Model) Validate() {
 	m.validateChanges()
 	for _, t := range m.Tables {
 		t.validate(m)
+		t.validateTenant(m)
 	}
 	for _, e := range m.Entities {
 		e.validate(m)
@@ -144,6 +145,11 @@ func (e *Entity) validate(m *Model) {
 		}
 	}
 	e.known(&e.Site, slices.Concat(e.KeyOnly, e.Has, e.Sensitive)...)
+	for _, f := range e.known(&e.Site, slices.Concat(e.Uniques...)...) {
+		if f.Type == design.Document {
+			e.Fault("field-type", fmt.Sprintf("is unique by %q, which is a list, map or set", f.Name), "name strings, numbers, times, booleans or bytes")
+		}
+	}
 	validShards(&e.Site, e.Shards)
 	e.validateJobs(m)
 	e.validateChanges()

@@ -39,6 +39,9 @@ func (m *Model) Workload() cost.Workload {
 			continue
 		}
 		r := cost.Read{Traffic: p.traffic(p.ID, p.PerSecond, p.Peak), Query: p.Query, Returns: p.Returns}
+		for _, f := range p.Filters {
+			r.Filters = append(r.Filters, cost.Filter{Field: f.Field, Parameter: f.Param != nil})
+		}
 		if p.Kind == Lookup {
 			r.Returns = 1
 		}

@@ -45,6 +45,7 @@ func (g *grid) contract() {
 	occupied := map[string]bool{}
 	for _, d := range g.rows {
 		e := g.entity(d.ID)
+		derived := derivedFields(e)
 		replaced := g.endFills(d, e)
 		for i := range e.Fields {
 			if f := &e.Fields[i]; f.Alias != "" {
@@ -55,7 +56,7 @@ func (g *grid) contract() {
 		for _, name := range replaced {
 			e.Replaced = sorted(slices.Concat(e.Replaced, e.Field(name).Was, []string{name}))
 		}
-		g.drop(d, e, slices.Concat(d.Dropped, replaced))
+		g.drop(d, e, slices.Concat(d.Dropped, replaced, endDerived(d, e, derived)))
 		*g.run.out.Entity(e.ID) = *e
 		for _, c := range e.Layout.Copies {
 			for _, p := range c.Paths {

@@ -38,7 +38,7 @@ func (r *run) mergeEntity(d *decl.Entity) {
 func (r *run) adviseRename(d *decl.Entity, e *design.Entity) {
 	for _, old := range e.Fields {
 		kept := func(f design.Field) bool { return f.Name == old.Name || slices.Contains(f.Was, old.Name) }
-		if slices.Contains(d.Dropped, old.Name) || slices.ContainsFunc(d.Fields, kept) {
+		if slices.Contains(d.Dropped, old.Name) || slices.Contains(derivedFields(e), old.Name) || slices.ContainsFunc(d.Fields, kept) {
 			continue
 		}
 		gained := slices.DeleteFunc(slices.Clone(d.Fields), func(f design.Field) bool {
@@ -139,7 +139,7 @@ func (r *run) rename(d *decl.Entity, e *design.Entity, f *design.Field, to strin
 func (r *run) undeclared(d *decl.Entity, e *design.Entity) {
 	for i := range e.Fields {
 		f := &e.Fields[i]
-		if d.Field(f.Name) != nil {
+		if d.Field(f.Name) != nil || slices.Contains(derivedFields(e), f.Name) {
 			continue
 		}
 		if f.Optional = true; r.keysOldItems(e, f) {

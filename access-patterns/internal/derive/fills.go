@@ -183,10 +183,32 @@ func (g *grid) endFills(d *decl.Entity, e *design.Entity) (replaced []string) {
 				replaced = append(replaced, e.Current(name))
 			}
 		}
-		return f.Kind == design.Converted || !slices.ContainsFunc(declared, f.Is)
+		return f.Kind == design.Converted || !slices.ContainsFunc(declared, f.Is) && !codec.IsDerived(f)
 	})
 	e.Fills = slices.DeleteFunc(e.Fills, func(f design.Fill) bool {
 		return e.Overlap(slices.Concat(f.Inputs, f.Outputs), slices.Concat(d.Dropped, replaced))
 	})
 	return replaced
+}
+
+// derivedFields returns the fields that the entity computes only for its keys.
+func derivedFields(e *design.Entity) (names []string) {
+	for _, f := range e.Fills {
+		if codec.IsDerived(f) {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+// endDerived stops computing those of the derived fields that nothing needs any more, and returns
+// them. One that is no longer declared may still be in a key that another pattern reads.
+func endDerived(d *decl.Entity, e *design.Entity, derived []string) (ended []string) {
+	for _, name := range slices.Backward(derived) {
+		reads := func(f design.Fill) bool { return slices.Contains(f.Inputs, name) }
+		if d.Field(name) == nil && !slices.Contains(codec.KeyedFields(e), name) && !slices.ContainsFunc(e.Fills, reads) {
+			e.Fills, ended = slices.DeleteFunc(e.Fills, func(f design.Fill) bool { return f.Name == name }), append(ended, name)
+		}
+	}
+	return ended
 }

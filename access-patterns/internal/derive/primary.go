@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
@@ -61,7 +62,7 @@ func (g *grid) arrivals() []*decl.Entity {
 // keeps reports whether an entity's frozen layout still has the key that is declared.
 func (g *grid) keeps(d *decl.Entity, e *design.Entity) bool {
 	l, want := &e.Layout, g.blankLayout(d, e)
-	if !sameSet(l.Key, d.Key) || !sameSet(l.KeyOnly, want.KeyOnly) || !sameSet(l.Has, want.Has) || !maps.Equal(l.Marks, want.Marks) || !g.followsTenant(l) {
+	if !sameSet(l.Key, d.Key) || !sameSet(l.KeyOnly, want.KeyOnly) || !sameSet(l.Has, want.Has) || !maps.Equal(l.Marks, want.Marks) || d.Tenant != "" && !codec.BeginsWith(l, d.Tenant) {
 		return false
 	}
 	path := &l.Copies[0].Paths[0]

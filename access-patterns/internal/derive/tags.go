@@ -64,14 +64,6 @@ func (g *grid) partitionKey(name key, fields []string, shards int) key {
 	return name.fields(fields...).shards(shards)
 }
 
-// followsTenant reports whether every partition key of a layout begins with the table's tenant, if it has one.
-func (g *grid) followsTenant(l *design.Layout) bool {
-	strays := func(p design.Path) bool {
-		return p.Partition[0].Parts[0] != design.Part{Field: g.declared.Tenant, Encoding: design.Ordered}
-	}
-	return g.declared.Tenant == "" || !slices.ContainsFunc(l.Copies, func(c design.Copy) bool { return slices.ContainsFunc(c.Paths, strays) })
-}
-
 // abbreviations gives each entity, label and group of a table a short name of its own.
 type abbreviations struct {
 	names map[[2]string]string

@@ -46,14 +46,14 @@ func Check(m *decl.Model, h design.History, stages ...design.Stage) design.Findi
 			s.Number, s.Name = len(next)+1, "next"
 			next = append(next, &s)
 		}
-		return slices.Concat(found, faults, stale(m, h, added), m.CapacityFindings(next, stages...))
+		return slices.Concat(found, faults, stale(m, h, added), cheaperChoices(m, r.Design, stages), m.CapacityFindings(next, stages...))
 	}
 	removing, faults := Contract(m, h)
 	if removing != nil {
 		faults = append(faults, m.Warning("contract-pending", "still pays for what it no longer needs. A contract step would do this: "+summary(removing),
 			"once every stage has applied the last step, and no older release runs, run `new NAME --contract`"))
 	}
-	return slices.Concat(found, faults, repackPays(m, h), m.CapacityFindings(h, stages...))
+	return slices.Concat(found, faults, repackPays(m, h), cheaperChoices(m, r.Design, stages), m.CapacityFindings(h, stages...))
 }
 
 // stale reports that the history lacks some steps, and names each pattern that is not served
