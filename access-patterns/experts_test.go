@@ -299,6 +299,7 @@ func TestPublishedDesigns(t *testing.T) {
 		"complaints":                 {complaints(), 3},
 		"recurring payments":         {recurringPayments(), 2},
 		"order entry":                {orderEntry(), 4},
+		"order entry, older guide":   {olderOrderEntry(), 2},
 		"e-commerce":                 {eCommerce(), 1},
 		"deals":                      {deals(), 3},
 		"tickets":                    {tickets(), 1},

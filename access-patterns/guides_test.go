@@ -121,6 +121,38 @@ func orderEntry() *ap.Model {
 	return m
 }
 
+// olderOrderEntry is the guide's earlier design, in one table with two GSIs. Where that adds an edge
+// item to an employee, this has a copy.
+func olderOrderEntry() *ap.Model {
+	type (
+		Employee struct{ Employee, Name, Warehouse, Title, Hired string }
+		Job      struct{ Employee, From string }
+		Quota    struct{ Employee, Period, Total string }
+		Customer struct{ Customer, Rep string }
+		Order    struct{ Order, Customer, Date, Status, Rep string }
+		Line     struct{ Order, Product string }
+		Stock    struct{ Product, Warehouse string }
+		employee struct{ Employee string }
+	)
+	m := ap.NewModel("entry")
+	table := m.Table("entry", ap.ShortKeys())
+	staff := ap.NewEntity[Employee, employee](table, "employee")
+	ap.NewQuery[struct{ Name string }, none](staff, "named")
+	ap.NewQuery[ap.All, string](staff, "hired", ap.OrderBy("Hired"))
+	ap.NewQuery[struct{ Warehouse string }, none](staff, "in_warehouse", ap.ByCopy())
+	ap.NewQuery[struct{ Title string }, none](staff, "with_title", ap.ByCopy())
+	ap.NewQuery[employee, string](ap.NewEntity[Job, Job](table, "job"), "jobs", ap.OrderBy("From"))
+	ap.NewQuery[struct{ Period string }, string](ap.NewEntity[Quota, struct{ Employee, Period string }](table, "quota"), "ranking", ap.OrderBy("Total"))
+	ap.NewQuery[struct{ Rep string }, none](ap.NewEntity[Customer, struct{ Customer string }](table, "customer"), "rep_customers")
+	orders := ap.NewEntity[Order, struct{ Customer, Date, Order string }](table, "order")
+	ap.NewQuery[struct{ Customer string }, string](orders, "customer_orders", ap.OrderBy("Date"))
+	ap.NewQuery[ap.All, string](orders, "open_orders", ap.OrderBy("Date"), ap.Where("Status", "OPEN"), ap.Shards(15))
+	ap.NewQuery[struct{ Rep string }, string](orders, "rep_orders", ap.OrderBy("Date"))
+	ap.NewQuery[struct{ Product string }, none](ap.NewEntity[Line, Line](table, "line"), "on_order")
+	ap.NewQuery[struct{ Product string }, none](ap.NewEntity[Stock, Stock](table, "stock"), "stock")
+	return m
+}
+
 func eCommerce() *ap.Model {
 	type (
 		Customer struct{ Customer string }

@@ -76,3 +76,7 @@ func ByCopy() PatternOption { return func(p *patternSpec) { p.ByCopy = true } }
 // RequestPerEntity lets a collection or a union send a request for each of its entities, in
 // parallel. It can then use the keys that they have, and needs no index that lists them together.
 func RequestPerEntity() PatternOption { return func(p *patternSpec) { p.RequestPerEntity = true } }
+
+// ParentLast sorts a collection's single records above its lists, so that store.Latest reads a parent
+// and its newest children in one request. It shapes only keys that are not frozen yet.
+func ParentLast() PatternOption { return func(p *patternSpec) { p.ParentLast = true } }

@@ -86,3 +86,12 @@ func structOf(e *decl.Entity, names []string) reflect.Type {
 func tag(key, value string) reflect.StructTag {
 	return reflect.StructTag(fmt.Sprintf("%s:%q", key, value))
 }
+
+// CollectionOf declares a collection of entities that share a struct, for a test that makes many.
+func CollectionOf(table *Table, id string, params, record reflect.Type, entities ...string) {
+	var slots []reflect.StructField
+	for i, entity := range entities {
+		slots = append(slots, reflect.StructField{Name: fmt.Sprint("F", i), Type: reflect.SliceOf(record), Tag: tag("keyshift", entity)})
+	}
+	table.declare(&patternNote{origin: origin{id: id}, kind: decl.Collection, params: params, result: reflect.StructOf(slots)})
+}

@@ -54,6 +54,7 @@ func leading(pattern string, invalid error, access []Access) Access {
 				p.tenants[pattern] = newPermissions(p.stage)
 			}
 			own := newPermissions(p.stage)
+			own.model = p.model
 			for _, a := range access {
 				a.need(own, d)
 			}

@@ -149,7 +149,7 @@ type Pattern struct {
 	// Query is what [design.Design.Serve] takes. A feed's has one member, and needs no plan.
 	Query design.Query
 
-	OneRequest, Unique, ByCopy, RequestPerEntity bool
+	OneRequest, Unique, ByCopy, RequestPerEntity, ParentLast bool
 	// IndexNames and CopyMark name what derivation adds for the pattern.
 	IndexNames []string
 	CopyMark   string

@@ -94,6 +94,9 @@ func (g *grid) sortKey(d *decl.Entity) key {
 		depth := max(used, n.depth)
 		k, used, around = k.fields(d.Key[used:depth]...), depth, len(n.Members)
 	}
+	if slices.ContainsFunc(g.families[d.ID], func(n *need) bool { return n.last(d.ID) }) {
+		k = k.group(ends()[1])
+	}
 	return k.tag(g.tag(d.ID)).fields(d.Key[used:]...)
 }
 

@@ -256,6 +256,9 @@ func (p *placement) paths(x *design.Index, end string) []design.Path {
 		if end != "" && !start.raw() {
 			start = start.group(end)
 		}
+		if host < 0 && p.need.last(c.entity.ID) {
+			start = start.group(ends()[1])
+		}
 		if x.Local {
 			partition = c.entity.Layout.Copies[0].Paths[0].Partition[0].Parts
 		}

@@ -2,6 +2,7 @@ package derive
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -106,6 +107,11 @@ func (n *need) member(entity string) (design.Member, bool) {
 
 func (n *need) has(entity string) bool {
 	return slices.ContainsFunc(n.Members, func(m design.Member) bool { return m.Entity == entity })
+}
+
+// last reports whether the pattern wants the entity sorted above its lists.
+func (n *need) last(entity string) bool {
+	return n.pattern.ParentLast && slices.ContainsFunc(n.pattern.Slots, func(s decl.Slot) bool { return s.Entity == entity && s.Field.Type.Kind() != reflect.Slice })
 }
 
 func (n *need) entities() (ids []string) {

@@ -20,6 +20,11 @@ var refusals = []string{
 // returns the history with the steps for that. If the change is rightly refused,
 // it undoes it and returns h. Any other finding is an error.
 func (g *Generator) Evolve(h design.History) (design.History, error) {
+	if g.Lean && len(h) > 1 && g.chance(30) {
+		if next, err := steps.Repack(g.Model(), h, "repack"); err != nil || len(next) > len(h) {
+			return next, err
+		}
+	}
 	before, contract, supersedes := clone(g.model), len(h) > 0 && g.chance(25), 0
 	if len(h) > 0 && !contract {
 		for range 1 + g.IntN(3) {

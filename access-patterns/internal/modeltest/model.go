@@ -20,8 +20,10 @@ type Generator struct {
 	Plain bool
 	// Derived adds computed and converted fields, whose records must fit their functions.
 	Derived bool
-	model   *decl.Model
-	serial  int
+	// Lean adds the options that save indexes and shorten keys, and repacks.
+	Lean   bool
+	model  *decl.Model
+	serial int
 }
 
 // New returns a generator with an empty model.
@@ -95,6 +97,7 @@ func (g *Generator) Populate(entities, patterns int) {
 }
 
 func (g *Generator) addTable(t decl.Table) *decl.Table {
+	t.ShortKeys = g.Lean && g.chance(50)
 	t.Site = decl.Site{Noun: "table", ID: fmt.Sprint("table", len(g.model.Tables)+1)}
 	g.model.Tables = append(g.model.Tables, &t)
 	return &t
@@ -188,6 +191,10 @@ func (g *Generator) pattern() *decl.Pattern {
 			{Field: "label"}, {Field: "open", Equals: design.Value{Type: design.Bool, Text: "true"}},
 			{Field: "State#Now", Equals: design.Value{Type: design.String, Text: "New"}},
 		})}
+	}
+	if g.Lean && !p.OneRequest && !q.Consistent && g.chance(25) {
+		p.RequestPerEntity = len(q.Members) > 1 && g.chance(50)
+		p.ByCopy = !p.RequestPerEntity && !t.NoSortKey
 	}
 	return p
 }

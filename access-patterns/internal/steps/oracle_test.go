@@ -98,6 +98,7 @@ func TestQueriesEqualAnOracle(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			g := modeltest.New(seed)
+			g.Lean = seed%4 > 1
 			g.Populate(3, 10)
 			var h design.History
 			for range 1 + seed%2*5 {

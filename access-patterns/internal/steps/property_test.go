@@ -47,12 +47,15 @@ func story(h design.History) string {
 func TestRandomChangesCanBeDeployed(t *testing.T) {
 	total := 0
 	eachSeed(t, func(t *testing.T, g *modeltest.Generator) {
-		g.Derived = true
+		g.Derived, g.Lean = true, g.IntN(2) == 0
 		g.Populate(2+g.IntN(3), g.IntN(7))
 		var h design.History
 		for range 10 {
 			next, err := g.Evolve(h)
 			if err != nil {
+				for _, p := range g.Model().Patterns {
+					t.Logf("%+v, by copy %t, a request for each %t", p.Query, p.ByCopy, p.RequestPerEntity)
+				}
 				t.Fatalf("%v%s", err, story(h))
 			}
 			if len(next) > len(h) {
