@@ -184,6 +184,10 @@ func (sc scenario) resume(t *testing.T, st *stage, runner *migrations.Runner) {
 	was := fromJSON[migrations.Status](t, st.entries["status"])
 	status, err := runner.Status(t.Context())
 	must(t, err)
+	if m := status.Migration; m != nil && m.Phase == migrations.PhaseSettle && was.Runner != nil && was.Runner.Progress.Step != m.Step {
+		// Until a runner reported on the step, the first release named the phase after the wait.
+		was.Migration.Phase = m.Phase
+	}
 	same(t, summary(&was), summary(status))
 	st.work(t, runner)
 	st.deleteBadOrder(t)
