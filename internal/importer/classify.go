@@ -23,7 +23,9 @@ var (
 
 // kind is a group of samples that will become one entity.
 type kind struct {
-	name    string
+	// name is what a facet or a mark calls the items, and mark is the one that the first of them has.
+	name string
+	mark mark
 	samples []sample
 	tags    tags
 	todo    []string
@@ -46,8 +48,8 @@ func (t tags) shared(u tags) tags {
 // classifier sorts the samples of a table into kinds.
 type classifier struct {
 	*Table
-	// mark is the attribute that names each item's kind, if there is one.
-	mark string
+	// marks lists the attributes that may name an item's entity.
+	marks []mark
 	// words holds the sort keys that are constants, such as "PROFILE".
 	words map[string]bool
 	// attributes names every attribute of any sample.
@@ -62,19 +64,16 @@ func newClassifier(t *Table) *classifier {
 			s.words[text] = word.MatchString(text) && (len(same[text]) > 1 || usualWord.MatchString(text))
 		}
 	}
-	for _, name := range s.attributes {
-		if s.mark == "" && s.namesKinds(name) {
-			s.mark = name
-		}
-	}
+	s.marks = s.findMarks()
 	return s
 }
 
 // namesKinds reports whether an attribute says which entity an item is. It must have a name such as
-// "type", be on most items, and divide them into groups that also differ in keys or attributes.
+// "type", be on most items, and divide them into groups that also differ in keys or attributes. If all
+// have one value, their keys must repeat it.
 func (s *classifier) namesKinds(attribute string) bool {
 	typed := where(s.samples, func(x sample) bool { return x.value(attribute).Type == design.String })
-	if s.isPrimary(attribute) || !typeName.MatchString(attribute) || 4*len(typed) < 3*len(s.samples) {
+	if !typeName.MatchString(attribute) || 4*len(typed) < 3*len(s.samples) {
 		return false
 	}
 	labels, groups := groupBy(typed, func(x sample) string { return x.value(attribute).Text })
@@ -82,6 +81,9 @@ func (s *classifier) namesKinds(attribute string) bool {
 		return false
 	}
 	first := groups[labels[0]]
+	if len(labels) == 1 { // "book" may be the only type of product so far, but a key does not repeat it.
+		return strings.HasPrefix(attribute, "_") || s.overloadedKey() && strings.Contains(slug(s.keyOf(first[0].item), "", ""), slug(labels[0], "", "?"))
+	}
 	return slices.ContainsFunc(labels[1:], func(l string) bool {
 		return s.overloadedKey() && s.tagsOf(first[0]) != s.tagsOf(groups[l][0]) || s.differ(first, groups[l])
 	})
@@ -135,14 +137,22 @@ func (s *classifier) isData(attribute string) bool {
 
 // kinds sorts the samples by facet, by mark, or else by the tags in their keys.
 func (s *classifier) kinds() []*kind {
-	labels, groups := groupBy(s.samples, func(x sample) string { return cmp.Or(x.facet, x.value(s.mark).Text) })
+	type label struct{ name, version string }
+	labels, groups := groupBy(s.samples, func(x sample) label {
+		m := s.markOf(x)
+		return label{cmp.Or(x.facet, x.value(m.name).Text), x.value(m.version).Text}
+	})
 	var all []*kind
-	for _, label := range where(labels, func(l string) bool { return l != "" }) {
-		all = append(all, s.newKind(label, groups[label]))
+	for _, l := range where(labels, func(l label) bool { return l.name != "" }) {
+		k := s.newKind(l.name, groups[l])
+		if slices.ContainsFunc(labels, func(o label) bool { return o.name == l.name && o != l }) {
+			k.name += "_v" + l.version
+		}
+		all = append(all, k)
 	}
 	named := len(all)
-	for _, k := range s.byTags(groups[""]) {
-		if i := slices.IndexFunc(all[:named], func(o *kind) bool { return o.tags == k.tags && k.tags != tags{} }); i >= 0 && s.mark == "" {
+	for _, k := range s.byTags(groups[label{}]) {
+		if i := slices.IndexFunc(all[:named], func(o *kind) bool { return o.tags == k.tags && k.tags != tags{} && o.mark.name == "" }); i >= 0 {
 			all[i] = join(all[i], k)
 		} else {
 			all = append(all, k)
@@ -190,7 +200,7 @@ func (s *classifier) newKind(name string, samples []sample) *kind {
 	k := &kind{name: name, samples: samples}
 	for i, x := range samples {
 		if i == 0 {
-			k.tags = s.tagsOf(x)
+			k.tags, k.mark = s.tagsOf(x), s.markOf(x)
 		}
 		k.tags = k.tags.shared(s.tagsOf(x))
 	}
@@ -199,7 +209,7 @@ func (s *classifier) newKind(name string, samples []sample) *kind {
 
 // join returns one kind with the samples of both. It may overwrite a's samples, so do not use a again.
 func join(a, b *kind) *kind {
-	return &kind{cmp.Or(a.name, b.name), append(a.samples, b.samples...), a.tags.shared(b.tags), slices.Concat(a.todo, b.todo)}
+	return &kind{cmp.Or(a.name, b.name), a.mark, append(a.samples, b.samples...), a.tags.shared(b.tags), slices.Concat(a.todo, b.todo)}
 }
 
 // alike reports whether two kinds are probably one entity: they have the same attributes, and their tags

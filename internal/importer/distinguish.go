@@ -22,6 +22,8 @@ func (t *Table) entities() []*entity {
 		a, b := tellApart(all)
 		if a < 0 {
 			t.noteFacets(all)
+			t.noteEmptyIndexes()
+			t.findSentinels(all)
 			return all
 		}
 		kinds[a] = join(kinds[a], kinds[b])
@@ -36,6 +38,15 @@ func (t *Table) noteFacets(all []*entity) {
 		sampled := slices.ContainsFunc(t.samples, func(s sample) bool { return s.facet == f.Name })
 		if !sampled && !slices.ContainsFunc(all, func(e *entity) bool { return e.label == f.Name }) {
 			t.todo = append(t.todo, fmt.Sprintf("the facet %q has no sample items of its own to show its keys, so it has no entity.", f.Name))
+		}
+	}
+}
+
+// noteEmptyIndexes adds a TODO for each index that lists no sample, since no entity will write its keys.
+func (t *Table) noteEmptyIndexes() {
+	for _, x := range t.Indexes {
+		if len(t.samples) > 0 && !slices.ContainsFunc(t.samples, func(s sample) bool { return x.Holds(s.item) }) {
+			t.todo = append(t.todo, fmt.Sprintf("the index %s lists no sample. If an entity belongs in it, give that its keys, as fields or by ap.Template.", x.Name))
 		}
 	}
 }
@@ -56,8 +67,8 @@ func tellApart(all []*entity) (int, int) {
 }
 
 func (e *entity) marksDiffer(o *entity) bool {
-	for name, v := range e.marks {
-		if w, ok := o.marks[name]; ok && v != w {
+	for name, v := range e.constants {
+		if w, ok := o.constants[name]; ok && v != w {
 			return true
 		}
 	}
@@ -88,11 +99,11 @@ func (e *entity) markable(name string) bool {
 	for _, p := range e.paths() {
 		used = used || slices.Contains(p.Fields(), name) || slices.ContainsFunc(p.When, func(c design.Condition) bool { return c.Field == name })
 	}
-	return !e.isKey(name) && !used
+	return !e.isKey(name) && !used && name != e.created && name != e.updated
 }
 
 func (e *entity) setMark(name string, v design.Value) {
-	e.marks[name] = v
+	e.constants[name] = v
 	e.fields = slices.DeleteFunc(e.fields, func(f *field) bool { return f.Name == name })
 }
 

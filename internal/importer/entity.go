@@ -1,8 +1,10 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
@@ -16,30 +18,27 @@ import (
 type entity struct {
 	*classifier
 	*kind
-	// label is the name that its ID and Go type are made from. peers are all entities of its table.
+	// label is the name that its ID and Go type are made from. The writer sets id. peers are all entities
+	// of its table.
 	label string
+	id string
 	peers []*entity
 
 	// samples are copies of the kind's, to which inference adds the fields that exist only inside keys.
 	samples   []sample
 	fields    []*field
 	templates map[string][]design.Part
-	marks     map[string]design.Value
+	// constants holds the values of its marks.
+	constants map[string]design.Value
 	has       []string
 	sparse    map[string][]design.Condition
 	// strays holds the keys of the few samples that are missing from an index, probably by mistake.
 	strays map[string]bool
-	todo   []string
-}
-
-// electroMarks are the attributes by which ElectroDB knows an entity and its version.
-// It ignores an item that lacks either.
-var electroMarks = []string{"__edb_e__", "__edb_v__"}
-
-// electro reports whether ElectroDB wrote the samples. Its keys are in lower case
-// by default, and hold only constants and attributes.
-func (e *entity) electro() bool {
-	return len(e.kind.samples) > 0 && allHave(e.kind.samples, electroMarks[0])
+	// created and updated name its timestamps, if it has any.
+	created, updated string
+	sentinels []sentinel
+	// todo lists what a person should see to, and asked what a person must decide.
+	todo, asked []string
 }
 
 // infer finds a template for as many key attributes as it can. While the result would change a sample, it
@@ -68,14 +67,12 @@ func (e *entity) infer(peers []*entity) {
 // why some samples are missing from an index, it returns that index's key attributes.
 func (e *entity) attempt(plain []design.Attribute) (doubted []design.Attribute) {
 	e.samples, e.fields, e.todo = nil, nil, slices.Clone(e.kind.todo)
-	e.templates, e.marks, e.sparse, e.strays = map[string][]design.Part{}, map[string]design.Value{}, map[string][]design.Condition{}, map[string]bool{}
+	e.templates, e.constants, e.sparse, e.strays = map[string][]design.Part{}, map[string]design.Value{}, map[string][]design.Condition{}, map[string]bool{}
 	for _, s := range e.kind.samples {
 		e.samples = append(e.samples, sample{item: maps.Clone(s.item)})
 	}
 	e.addAttributes()
-	// Attributes that are named for their values come first, since the others may be made of them.
-	keys := where(e.KeyAttributes(), func(a design.Attribute) bool { return !overloaded.MatchString(a.Name) })
-	for _, a := range append(keys, where(e.KeyAttributes(), func(a design.Attribute) bool { return overloaded.MatchString(a.Name) })...) {
+	for _, a := range e.keysInOrder() {
 		e.addKey(a, slices.Contains(plain, a))
 	}
 	for i := range e.Indexes {
@@ -83,6 +80,7 @@ func (e *entity) attempt(plain []design.Attribute) (doubted []design.Attribute) 
 			return where(x.Keys(), func(a design.Attribute) bool { return !e.isPrimary(a.Name) })
 		}
 	}
+	e.addTimes()
 	var opaque []string
 	for _, f := range where(e.fields, func(f *field) bool { return f.opaque }) {
 		opaque = append(opaque, f.Name)
@@ -91,6 +89,27 @@ func (e *entity) attempt(plain []design.Attribute) (doubted []design.Attribute) 
 		e.todo = append(e.todo, fmt.Sprintf("nothing shows what is in %s. Give each a Go name that says so, or an ap.Template.", quoted(opaque)))
 	}
 	return nil
+}
+
+// keysInOrder returns the key attributes, with those that another may be made of first: the ones that
+// are named for their values, and among those the shorter.
+func (e *entity) keysInOrder() []design.Attribute {
+	length := func(a design.Attribute) int {
+		having := e.having(a.Name)
+		if len(having) == 0 || overloaded.MatchString(a.Name) {
+			return math.MaxInt
+		}
+		return len(having[0].value(a.Name).Text)
+	}
+	return slices.SortedStableFunc(slices.Values(e.KeyAttributes()), func(a, b design.Attribute) int { return cmp.Compare(length(a), length(b)) })
+}
+
+// markValue returns the value of an attribute that is one of the entity's marks.
+func (e *entity) markValue(name string) (design.Value, bool) {
+	if name == "" || name != e.mark.name && name != e.mark.version {
+		return design.Value{}, false
+	}
+	return constant(e.samples, name)
 }
 
 // addAttributes declares the attributes that are in no key.
@@ -111,24 +130,27 @@ func (e *entity) addAttributes() {
 		if e.isKey(name) {
 			continue
 		}
-		if name == e.mark || len(e.samples) > 0 && slices.Contains(electroMarks, name) {
-			if v, ok := constant(e.samples, name); ok {
-				e.marks[name] = v
-				continue
-			}
-		}
-		if taggable(name) {
+		if v, ok := e.markValue(name); ok {
+			e.constants[name] = v
+		} else if taggable(name) {
 			e.fields = append(e.fields, newField(name, e.Types[name], e.samples))
 		} else {
 			e.todo = append(e.todo, fmt.Sprintf("no struct tag can name the attribute %q. It is kept, but has no field.", name))
 		}
+	}
+	if f := e.field(e.Expiry); f != nil && f.goType == exactNumber && len(e.having(f.Name)) == 0 {
+		f.goType = "int64"
 	}
 }
 
 // addKey declares a key attribute that the entity has: by a template if one fits, and otherwise as a
 // field.
 func (e *entity) addKey(a design.Attribute, plain bool) {
-	having := where(e.samples, func(s sample) bool { return s.has(a.Name) })
+	if v, ok := e.markValue(a.Name); ok && !plain {
+		e.templates[a.Name] = []design.Part{{Literal: v.Text}}
+		return
+	}
+	having := e.having(a.Name)
 	if len(having) == 0 && len(e.samples) > 0 || !plain && len(having) > 0 && e.addTemplate(a, having) {
 		return
 	}
@@ -148,6 +170,19 @@ func (e *entity) addKey(a design.Attribute, plain bool) {
 func (e *entity) field(name string) *field {
 	return first(e.fields, func(f *field) bool { return f.Name == name })
 }
+
+// having returns the samples that have a value for an attribute or a field.
+func (e *entity) having(name string) []sample {
+	return where(e.samples, func(s sample) bool { return s.has(name) })
+}
+
+// inKey reports whether a field is part of the entity's primary key.
+func (e *entity) inKey(f *field) bool {
+	key, _ := e.path(e.Primary())
+	return slices.Contains(key.Fields(), f.Name)
+}
+
+func (e *entity) isStamp(f *field) bool { return f.Name == e.created || f.Name == e.updated }
 
 // path returns how the entity is keyed in an index, and whether it has every key attribute of it.
 func (e *entity) path(x *design.Index) (design.Path, bool) {
@@ -180,7 +215,7 @@ func (e *entity) paths() []design.Path {
 func (e *entity) frozen(id string) design.Entity {
 	paths := e.paths()
 	out := design.Entity{ID: id, Layout: design.Layout{
-		Generation: 1, Table: e.Name, Key: paths[0].Fields(), Marks: e.marks, Has: e.has, Copies: []design.Copy{{Paths: paths}},
+		Generation: 1, Table: e.Name, Key: paths[0].Fields(), Marks: e.constants, Has: e.has, Copies: []design.Copy{{Paths: paths}},
 	}}
 	for _, f := range e.fields {
 		if out.Fields = append(out.Fields, f.Field); f.keyOnly {

@@ -29,10 +29,15 @@ type field struct {
 	empty bool
 	// null says that samples with no value hold NULL, and never lack the attribute.
 	null bool
+	// computed is the Go expression of the function that makes the field from another, if one does.
+	computed string
 	todo string
 }
 
-const exactNumber = "attributevalue.Number"
+const (
+	exactNumber = "attributevalue.Number"
+	timeType = "time.Time"
+)
 
 // taggable reports whether a dynamodbav tag can name an attribute.
 func taggable(name string) bool { return name != "" && name != "-" && !strings.Contains(name, ",") }
@@ -124,7 +129,7 @@ func (f *field) declaration(record bool) string {
 			option = ",nullempty"
 		}
 		// Only a pointer or omitempty makes a field optional.
-		if tag += option; f.null && f.Type != design.Document || f.empty || slices.Contains([]string{"int64", "float64", "bool", "time.Time"}, goType) {
+		if tag += option; f.null && f.Type != design.Document || f.empty || slices.Contains([]string{"int64", "float64", "bool", timeType}, goType) {
 			goType = "*" + goType
 		}
 	}

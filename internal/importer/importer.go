@@ -5,12 +5,16 @@
 // subpackage for a file. [Source.Declarations] then works in four stages:
 //
 //  1. classify.go sorts a table's sample items into kinds, one for each entity.
-//  2. entity.go infers each entity's fields, and template.go how its keys are made. Read entity.go first.
-//  3. distinguish.go makes sure that no item can belong to two entities.
+//  2. entity.go infers each entity's fields, template.go how its keys are made, times.go its dates
+//     and timestamps, and sparse.go why an index lacks some of its items. Read entity.go first.
+//  3. distinguish.go makes sure that no item can belong to two entities, and sentinel.go finds the
+//     items that keep another entity's values unique.
 //  4. write.go prints the Go file.
 //
 // Every guess is tried on the samples with the real codec. If it would change an item, the key
-// becomes a plain field instead, which is always safe.
+// becomes a plain field instead, which is always safe. library.go has what is known of the Node
+// libraries that write tables. What cannot be told becomes an ap.TODO, or an ap.Undecided (questions.go)
+// where a wrong guess would harm data.
 package importer
 
 import (

@@ -8,12 +8,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 )
 
 var (
 	separators  = regexp.MustCompile(`^[^\pL\pN]`)
-	punctuation = regexp.MustCompile(`[^\pL\pN]`)
 	numeral     = regexp.MustCompile(`(^|[^\pL\pN])\pN`)
 	// A tag with what follows it, or just separators.
 	literal = regexp.MustCompile(`^[#$]?\pL[\pL_+@-]*[#|:/]+|^\pL+[_-]|^[#|]+`)
@@ -35,6 +33,10 @@ type keyParser struct {
 	// fresh holds the fields that exist only inside this key, and values their text in each sample.
 	fresh  []*field
 	values [][]string
+	// casing is the letter case that a library gives the whole key, or Text.
+	casing design.Encoding
+	// doubts holds a TODO for each part that more than one field could be.
+	doubts []string
 }
 
 // parse takes parts until a key ends, and reports whether all keys ended together.
@@ -58,7 +60,7 @@ func (c *keyParser) keep() {
 	if p := &c.parts[0]; len(c.parts) == 1 && p.Encoding == design.Text && c.field(p.Field).Type == design.String {
 		p.Encoding = design.Raw
 	}
-	c.templates[c.attribute] = c.parts
+	c.templates[c.attribute], c.todo = c.parts, append(c.todo, c.doubts...)
 }
 
 // take adds a part to the template, and cuts its text in each sample off the key.
@@ -98,59 +100,27 @@ func (c *keyParser) tag() string {
 	return slug(all[len(all)-1], "_", "")
 }
 
-// known takes a field of the entity, if one comes next in every key.
-func (c *keyParser) known() bool {
-	best, texts := c.next()
-	if texts == nil {
-		return false
-	}
-	if f := c.field(best.Field); best.Type == design.Time {
-		f.Type, f.goType = design.Time, "time.Time"
-	}
-	c.take(best.Part, texts)
-	return true
-}
-
-// next returns the field that explains the most of what comes next, and its text in each key.
-func (c *keyParser) next() (best encoded, longest []string) {
-	for _, f := range c.fields {
-		for _, e := range c.encodings(f) {
-			texts := c.match(e.Part, e.Type)
-			if texts != nil && c.labelled(f) {
-				return e, texts
-			}
-			if texts != nil && c.credible(f, texts[0]) && (longest == nil || len(texts[0]) > len(longest[0])) {
-				best, longest = e, texts
-			}
-		}
-	}
-	return best, longest
-}
-
-// labelled reports whether ElectroDB has written the field's name before the next value.
-func (c *keyParser) labelled(f *field) bool {
-	return strings.HasSuffix(strings.ToLower(c.lastLiteral()), "#"+strings.ToLower(f.Name)+"_") && c.electro()
-}
-
-// knownAfterLiteral takes any text that all keys have next as a constant, if a field follows it. Otherwise
-// the two would become one unknown value, which would not change when the field does.
+// knownAfterLiteral takes any text that all keys have next as a constant, if a field follows it.
+// Otherwise the two would become one unknown value, which would not change when the field does.
 func (c *keyParser) knownAfterLiteral() bool {
-	first := c.rests[0]
-	for _, at := range punctuation.FindAllStringIndex(first, mostParts) {
-		text, ahead := first[:at[1]], *c
-		if numeral.MatchString(text) && !c.electro() {
-			return false // Such as the year of a date, which later items will not share.
+	const longest = 200
+	sure := c.mark.library.storesKeyFields()
+	for i, r := range c.rests[0] {
+		text, ahead := c.rests[0][:i]+string(r), *c
+		// Later items will not share a number such as the year of a date.
+		if i > longest || !sure && numeral.MatchString(text) || !every(c.rests, func(rest string) bool { return strings.HasPrefix(rest, text) }) {
+			return false
+		}
+		inWord := !separators.MatchString(string(r))
+		if inWord && !sure {
+			continue
 		}
 		ahead.rests, ahead.parts = nil, []design.Part{{Literal: c.lastLiteral() + text}}
 		for _, rest := range c.rests {
-			after, common := strings.CutPrefix(rest, text)
-			if !common {
-				return false
-			}
-			ahead.rests = append(ahead.rests, after)
+			ahead.rests = append(ahead.rests, rest[len(text):])
 		}
-		// Samples that are all alike may share more than a literal.
-		if best, texts := ahead.next(); texts != nil && !c.field(best.Field).keyOnly && (c.electro() || distinct(c.having, best.Field) > 1) {
+		// Samples that are all alike may share more than a constant.
+		if m := ahead.next(); m != nil && !c.field(m[0].Field).keyOnly && (sure && !inWord || distinct(c.having, m[0].Field) > 1) {
 			c.takeLiteral(text)
 			return true
 		}
@@ -158,90 +128,15 @@ func (c *keyParser) knownAfterLiteral() bool {
 	return false
 }
 
-// constantRest takes the end of ElectroDB's keys, if it is the same in all.
+// constantRest takes the end of a library's keys as a constant, if it is the same in all. Where a value
+// may exist only inside keys, that takes several samples, and a partition key may still be one tenant's.
 func (c *keyParser) constantRest() bool {
-	same := c.electro() && every(c.rests, func(rest string) bool { return rest == c.rests[0] })
+	likely := c.mark.library.storesKeyFields() || c.mark.library == toolbox && len(c.having) > 1 && c.attribute != c.Partition.Name
+	same := likely && every(c.rests, func(rest string) bool { return rest == c.rests[0] })
 	if same {
 		c.takeLiteral(c.rests[0])
 	}
 	return same
-}
-
-type encoded struct {
-	design.Part
-	design.Type
-}
-
-// encodings lists the ways in which a field could be next in the key.
-func (c *keyParser) encodings(f *field) []encoded {
-	if f.opaque && !c.isPrimary(f.Name) || f.Type == design.Document {
-		return nil
-	}
-	var all []encoded
-	add := func(t design.Type, e design.Encoding, width int) {
-		all = append(all, encoded{design.Part{Field: f.Name, Encoding: e, Width: width}, t})
-	}
-	// Keys that Keyshift derived end in the separator.
-	if every(c.rests, func(rest string) bool { return strings.HasSuffix(rest, "#") }) {
-		if add(f.Type, design.Ordered, 0); f.Type == design.String && !f.keyOnly {
-			add(design.Time, design.Ordered, 0)
-		}
-	}
-	// Of those that fit equally, the first is taken.
-	cased := f.Type == design.String && !f.keyOnly
-	if cased && c.electro() {
-		add(f.Type, design.LowerCase, 0)
-	}
-	if f.Type != design.Binary {
-		add(f.Type, design.Text, 0)
-	}
-	if cased && distinct(c.having, f.Name) > 1 {
-		add(f.Type, design.LowerCase, 0)
-		add(f.Type, design.UpperCase, 0)
-	}
-	if width := len(digits.FindString(c.rests[0])); f.Type == design.Number && width > 0 {
-		add(f.Type, design.Padded, width)
-		add(f.Type, design.Hex, width)
-	}
-	return all
-}
-
-// match returns the part's text in each key, if it comes next in all of them and the same separator
-// follows it.
-func (c *keyParser) match(p design.Part, t design.Type) []string {
-	var texts []string
-	var end string
-	for i, s := range c.having {
-		text, ok := codec.PartText(p, t, s.item[p.Field])
-		after, next := strings.CutPrefix(c.rests[i], text)
-		if !ok || !next || text == "" {
-			return nil
-		}
-		if i == 0 {
-			end = separators.FindString(after)
-		}
-		ended := after == "" && end == "" || end != "" && strings.HasPrefix(after, end) && !strings.Contains(text, end)
-		if !ended && p.Encoding != design.Ordered {
-			return nil
-		}
-		texts = append(texts, text)
-	}
-	return texts
-}
-
-// credible reports whether a match is more than chance. Sample data often uses the same short number for
-// an order, a customer and a quantity.
-func (c *keyParser) credible(f *field, text string) bool {
-	const long = 8
-	switch {
-	case distinct(c.having, f.Name) > 1 || len(text) >= long:
-		return true
-	case f.keyOnly:
-		return f.tag == c.tag() || headTag.MatchString(c.tag())
-	case typeName.MatchString(f.Name):
-		return false
-	}
-	return len(text) > 2 || idName.MatchString(f.Name) || f.opaque
 }
 
 // literal takes a tag or a closing word that every key has next.
@@ -272,7 +167,7 @@ func (c *keyParser) constantWord(text string) bool {
 	if !word.MatchString(text) || c.tag() != "" && !usualWord.MatchString(text) {
 		return false
 	}
-	return c.words[text] && len(c.parts) == 0 || usualWord.MatchString(text) || c.attribute == c.mark || len(c.having) >= many && c.attribute != c.Partition.Name
+	return c.words[text] && len(c.parts) == 0 || usualWord.MatchString(text) || len(c.having) >= many && c.attribute != c.Partition.Name
 }
 
 // partNames returns the names in an attribute's own, such as "State#Date".
@@ -296,11 +191,17 @@ func (c *keyParser) unknown() {
 			}
 		}
 	}
-	f := &field{Field: design.Field{Type: design.String, Optional: len(c.having) < len(c.samples)}, goType: "string", keyOnly: true, tag: c.tag()}
 	name, guessed := c.nameFor(texts)
-	if f.Name = c.unusedName(name, c.fresh); guessed {
+	if f := c.takeFresh(name, texts); guessed {
 		f.todo = "nothing says what this part of a key is called."
 	}
+}
+
+// takeFresh takes a value that is in no attribute as a new field.
+func (c *keyParser) takeFresh(name string, texts []string) *field {
+	f := &field{goType: "string", keyOnly: true, tag: c.tag()}
+	f.Name, f.Type, f.Optional = c.unusedName(name, c.fresh), design.String, len(c.having) < len(c.samples)
 	c.fresh, c.values = append(c.fresh, f), append(c.values, texts)
 	c.take(design.Part{Field: f.Name, Encoding: design.Text}, texts)
+	return f
 }

@@ -6,7 +6,10 @@ import (
 	"strings"
 )
 
-var date = regexp.MustCompile(`^[0-9]{4}-[0-9]{2}-[0-9]{2}`)
+var (
+	date = regexp.MustCompile(`^[0-9]{4}-[0-9]{2}-[0-9]{2}`)
+	month = regexp.MustCompile(`^[0-9]{4}-(0[1-9]|1[0-2])$`)
+)
 
 // nameFor names a value that exists only inside a key. It tries the attribute's name, as in "State#Date",
 // then "date", then the constant before the value. A short constant such as "c#" takes the name of the
@@ -18,6 +21,8 @@ func (c *keyParser) nameFor(texts []string) (name string, guessed bool) {
 		return names[len(c.parts)/2], false
 	case every(texts, date.MatchString):
 		return "date", false
+	case every(texts, month.MatchString):
+		return "month", false
 	case tag == "":
 		return unexported(c.attribute) + "Part", true
 	}

@@ -3,7 +3,6 @@ package importer
 import (
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
 )
@@ -45,9 +44,8 @@ func (e *entity) explainIndex(x *design.Index) bool {
 // prefers a value, such as a status, to the mere presence of a field.
 func (e *entity) condition(in, out []sample) (design.Condition, bool) {
 	var candidates, present []design.Condition
-	key, _ := e.path(e.Primary())
 	for _, f := range e.fields {
-		if slices.Contains(key.Fields(), f.Name) || !allHave(in, f.Name) {
+		if e.inKey(f) || !allHave(in, f.Name) {
 			continue
 		}
 		v, same := constant(in, f.Name)

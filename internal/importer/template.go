@@ -14,10 +14,10 @@ func (e *entity) addTemplate(a design.Attribute, having []sample) bool {
 		return slices.ContainsFunc(e.Indexes, func(x design.Index) bool { return x.Holds(s.item) && slices.Contains(x.Keys(), a) })
 	}
 	if primary < 0 {
-		// A store writes a templated key only on items that are in its index. ElectroDB, though, leaves
+		// A store writes a templated key only on items that are in its index. A library, though, leaves
 		// one key behind on an item that has left the index.
 		all := len(having)
-		if having = where(having, listed); len(having) == 0 || len(having) < all && !e.electro() {
+		if having = where(having, listed); len(having) == 0 || len(having) < all && e.mark.library == noLibrary {
 			return false
 		}
 	}
@@ -31,6 +31,13 @@ func (e *entity) addTemplate(a design.Attribute, having []sample) bool {
 	for _, s := range having {
 		c.rests = append(c.rests, s.value(a.Name).Text)
 	}
+	c.casing = c.electroCase()
+	if primary == 0 && e.isOneTableSentinel() {
+		c.takeLiteral(claimPrefix)
+		c.takeFresh(claimField, slices.Clone(c.rests))
+		c.keep()
+		return true
+	}
 	if !c.parse() {
 		return false
 	}
@@ -38,7 +45,9 @@ func (e *entity) addTemplate(a design.Attribute, having []sample) bool {
 	whole := len(c.parts) == 1 && c.fresh != nil && !every(c.values[0], date.MatchString)
 	// A key such as "emailLower" follows another attribute, whatever its name is.
 	folded := slices.ContainsFunc(fields, func(p design.Part) bool { return p.Encoding == design.LowerCase || p.Encoding == design.UpperCase })
-	if whole || !made && (len(fields) < 2 && !folded || c.fresh != nil) {
+	// In a library's table, one attribute with a constant is a template too, and no accident.
+	composed := len(fields) > 1 || folded || len(fields) == 1 && len(c.parts) > 1 && e.mark.library != noLibrary
+	if whole || !made && !c.electroFormat() && (!composed || c.fresh != nil) {
 		return false
 	}
 	c.keep()

@@ -13,7 +13,7 @@ import (
 )
 
 // writer builds the Go file. So that no name in the source can become code, such text reaches the file
-// only as a quoted string, or through [exported], [slug] or [writer.todo].
+// only as a quoted string, or through [exported] or [slug].
 type writer struct {
 	body   strings.Builder
 	result Result
@@ -35,24 +35,18 @@ func newWriter() *writer {
 
 func (w *writer) printf(format string, args ...any) { fmt.Fprintf(&w.body, format, args...) }
 
-// todo records what could not be inferred, and returns it as a comment.
+// todo records what could not be inferred, and returns it as a Go string.
 func (w *writer) todo(subject, text string) string {
-	text = strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, text)
 	w.result.Todo = append(w.result.Todo, subject+": "+text)
-	const width = 110
-	lines := []string{"// TODO:"}
-	for word := range strings.FieldsSeq(text) {
-		if len(lines[len(lines)-1])+len(word) > width {
-			lines = append(lines, "//")
-		}
-		lines[len(lines)-1] += " " + word
+	return goString(text)
+}
+
+// goString quotes text, with backquotes if that saves escapes.
+func goString(text string) string {
+	if strings.Contains(text, `"`) && strconv.CanBackquote(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return "`" + text + "`"
 	}
-	return strings.Join(lines, "\n") + "\n"
+	return strconv.Quote(text)
 }
 
 func (w *writer) file(packageName, model string) (*Result, error) {
@@ -83,7 +77,8 @@ var validID = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 func (w *writer) table(t *Table, entities []*entity) error {
 	d := t.designWith()
 	for _, e := range entities {
-		d.Entities = append(d.Entities, e.frozen(w.entities.take(slug(e.label, "_", "item"))))
+		e.id = w.entities.take(slug(e.label, "_", "item"))
+		d.Entities = append(d.Entities, e.frozen(e.id))
 	}
 	if _, err := codec.Compile(d); err != nil {
 		return fmt.Errorf("no declaration fits table %s: import its description alone: %w", t.Name, err)
@@ -106,12 +101,12 @@ func (w *writer) declareTable(t *Table) (variable string) {
 	if len(t.samples) == 0 {
 		t.todo = append(t.todo, "there are no sample items, so the table is taken to hold one entity with plain keys. Import it with --table or --items to infer more.")
 	}
-	for _, text := range t.todo {
-		w.printf("//\n%s", w.todo("table "+id, text))
-	}
 	w.printf("var %s = Model.Table(%q, %s,\nap.Key(%s),\n", variable, w.tables.take(id), options, attributes(t.Primary().Keys()))
 	for _, x := range t.Indexes {
 		w.printf("%s,\n", w.index(x))
+	}
+	for _, text := range t.todo {
+		w.printf("ap.TableTODO(%s),\n", w.todo("table "+id, text))
 	}
 	w.printf(")\n")
 	return variable

@@ -1,9 +1,11 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -17,6 +19,9 @@ type goEntity struct {
 	// members gives the name of each field.
 	members map[string]string
 }
+
+// spelledOut gives Go names to the timestamps of DynamoDB-Toolbox.
+var spelledOut = map[string]string{"_ct": "Created", "_md": "Modified"}
 
 func (w *writer) entity(table string, e *entity, d *design.Design, frozen *design.Entity) {
 	record := exported(e.label)
@@ -36,35 +41,29 @@ func (w *writer) entity(table string, e *entity, d *design.Design, frozen *desig
 	}
 	members := scope{}
 	for _, name := range names {
-		g.members[name] = members.take(exported(name))
+		g.members[name] = members.take(cmp.Or(spelledOut[name], exported(name)))
 	}
 	w.result.Entities = append(w.result.Entities, frozen.ID)
 
 	w.printf("\n// %s is a record of %s.\n", g.record, table)
-	if e.questions() != nil {
-		e.todo = append(e.todo, "`check` refuses this entity until each ap.Undecided below is answered, and deleted.")
-	}
-	for _, text := range e.todo {
-		w.printf("//\n%s", w.todo(frozen.ID, text))
-	}
+	e.todo = append(e.todo, e.combined()...)
 	w.printf("type %s struct {\n", g.record)
 	for _, name := range names {
-		f, comment := e.field(name), "\n"
-		if f.todo != "" {
-			comment = w.todo(fmt.Sprintf("%s, field %q", frozen.ID, name), f.todo)
+		if f := e.field(name); f.todo != "" {
+			e.todo = append(e.todo, fmt.Sprintf("the field %q: %s", name, f.todo))
 		}
-		w.printf("%s %s", w.member(g, name, true), comment)
+		w.printf("%s\n", w.member(g, name, true))
 	}
 	w.printf("}\n\n// %s identifies one %s.\ntype %[1]s %[3]s\n", key, g.record, w.structOf(g, frozen.Layout.Key, false))
 	var patterns strings.Builder
-	served, unserved := queries(d, frozen)
+	served, unserved := e.queries(d)
 	for _, q := range served {
 		patterns.WriteString(w.pattern(g, q))
 	}
 	for _, index := range unserved {
-		patterns.WriteString(w.todo(frozen.ID, index+" has no pattern, since it does not project what tells this entity from others."))
+		e.todo = append(e.todo, index+" has no pattern, since it does not project the attributes that identify this entity's items.")
 	}
-	w.printf("\n// The declarations of %s.\nvar (\n%s = ap.NewEntity[%[1]s, %[3]s](%s, %q%s)\n\n%s)\n", g.record, g.variable, key, table, frozen.ID, e.options(frozen), &patterns)
+	w.printf("\n// The declarations of %s.\nvar (\n%s = ap.NewEntity[%[1]s, %[3]s](%s, %q%s)\n\n%s)\n", g.record, g.variable, key, table, frozen.ID, w.options(e, frozen), &patterns)
 }
 
 func (w *writer) member(g *goEntity, name string, record bool) string {
@@ -84,7 +83,7 @@ func (w *writer) structOf(g *goEntity, names []string, record bool) string {
 }
 
 // options returns the entity's options, each on a line of its own.
-func (e *entity) options(frozen *design.Entity) string {
+func (w *writer) options(e *entity, frozen *design.Entity) string {
 	var all []string
 	add := func(format string, args ...any) { all = append(all, fmt.Sprintf(format, args...)) }
 	for _, a := range e.KeyAttributes() {
@@ -99,8 +98,8 @@ func (e *entity) options(frozen *design.Entity) string {
 	if l.KeyOnly != nil {
 		add("ap.KeyOnly(%s)", quoted(l.KeyOnly))
 	}
-	for _, name := range slices.Sorted(maps.Keys(e.marks)) {
-		add("ap.Mark(%q, %s)", name, e.marks[name])
+	for _, name := range slices.Sorted(maps.Keys(e.constants)) {
+		add("ap.Mark(%q, %s)", name, e.constants[name])
 	}
 	if e.has != nil {
 		add("ap.Has(%s)", quoted(e.has))
@@ -111,8 +110,28 @@ func (e *entity) options(frozen *design.Entity) string {
 	if f := e.field(e.Expiry); f != nil && f.Type == design.Number {
 		add("ap.Expiry(%q)", f.Name)
 	}
+	if e.created != "" {
+		add("ap.Created(%q)", e.created)
+	}
+	if e.updated != "" {
+		add("ap.Updated(%q)", e.updated)
+	}
+	for _, f := range where(e.fields, func(f *field) bool { return f.computed != "" }) {
+		w.imports["design."] = true
+		add("ap.Computed(%s)", f.computed)
+	}
+	for _, s := range e.sentinels {
+		text := strconv.Quote(s.entity.id)
+		for _, t := range s.fields {
+			text += fmt.Sprintf(", ap.Template(%q, %q)", t.Attribute, decl.FormatTemplate(t.Parts))
+		}
+		add("ap.Sentinel(%s)", text)
+	}
+	for _, text := range e.todo {
+		add("ap.TODO(%s)", w.todo(e.id, text))
+	}
 	for _, question := range e.questions() {
-		add("ap.Undecided(%q)", question)
+		add("// TODO: answer this question, and delete it.\nap.Undecided(%s)", w.todo(e.id, question))
 	}
 	if all == nil {
 		return ""

@@ -4,6 +4,8 @@
 package courses
 
 import (
+	"time"
+
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 )
 
@@ -16,21 +18,21 @@ var schoolTable = Model.Table("school", ap.Existing(),
 	ap.GSI("by-tutor", ap.S("gsi1pk"), ap.S("gsi1sk")),
 )
 
-// School is a record of schoolTable.
-type School struct {
+// Seat is a record of schoolTable.
+type Seat struct {
 	CourseID  string         `dynamodbav:"courseId"`
 	StudentID string         `dynamodbav:"studentId"`
 	Tutor     string         `dynamodbav:"tutor,omitempty"`
 	State     string         `dynamodbav:"state"`
-	SeenAt    string         `dynamodbav:"seenAt"`
+	SeenAt    time.Time      `dynamodbav:"seenAt,millis"`
 	JoinedAt  string         `dynamodbav:"joinedAt"`
 	Marks     []any          `dynamodbav:"marks"`
 	Note      *string        `dynamodbav:"note,nullempty"`
 	Profile   map[string]any `dynamodbav:"profile,sets"`
 }
 
-// SchoolKey identifies one School.
-type SchoolKey struct {
+// SeatKey identifies one Seat.
+type SeatKey struct {
 	CourseID  string `dynamodbav:"courseId"`
 	StudentID string `dynamodbav:"studentId"`
 }
@@ -45,9 +47,15 @@ type ByTutor struct {
 	Tutor string `dynamodbav:"tutor"`
 }
 
-// The declarations of School.
+// ByTutorAndState selects records.
+type ByTutorAndState struct {
+	Tutor string `dynamodbav:"tutor"`
+	State string `dynamodbav:"state"`
+}
+
+// The declarations of Seat.
 var (
-	Schools = ap.NewEntity[School, SchoolKey](schoolTable, "school",
+	Seats = ap.NewEntity[Seat, SeatKey](schoolTable, "seat",
 		ap.Template("pk", "$school#courseid_{courseId:lower}"),
 		ap.Template("sk", "$seat_2#studentid_{studentId:lower}"),
 		ap.Template("gsi1pk", "$school#tutor_{tutor:lower}"),
@@ -56,6 +64,7 @@ var (
 		ap.Mark("__edb_v__", "2"),
 	)
 
-	SchoolsByCourseID = ap.NewQuery[ByCourseID, ap.Unordered](Schools, "schools_by_course_id")
-	SchoolsByTutor    = ap.NewQuery[ByTutor, ap.Unordered](Schools, "schools_by_tutor")
+	SeatsByCourseID      = ap.NewQuery[ByCourseID, ap.Unordered](Seats, "seats_by_course_id")
+	SeatsByTutor         = ap.NewQuery[ByTutor, ap.Unordered](Seats, "seats_by_tutor")
+	SeatsByTutorAndState = ap.NewQuery[ByTutorAndState, time.Time](Seats, "seats_by_tutor_and_state", ap.OrderBy("seenAt"))
 )

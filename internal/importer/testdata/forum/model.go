@@ -60,12 +60,11 @@ var (
 		ap.KeyOnly("boardID", "userID"),
 		ap.Has("number"),
 		ap.Sparse("Open", ap.Where("status", "open")),
+		ap.TODO("Open has no pattern, since it does not project the attributes that identify this entity's items."),
 	)
 
 	TopicsByBoardID = ap.NewQuery[ByBoardID, int64](Topics, "topics_by_board_id", ap.OrderBy("number"))
 	TopicsByUserID  = ap.NewQuery[ByUserID, string](Topics, "topics_by_user_id", ap.OrderBy("opened"))
-
-// TODO: Open has no pattern, since it does not project what tells this entity from others.
 )
 
 // UserProfile is a record of forumTable.
@@ -119,14 +118,11 @@ var (
 )
 
 // parcelsTable belongs to another stack. Without Existing, Keyshift's stack would make it.
-//
-// TODO: item 4 of the facet "scan" is left out, since DynamoDB would refuse it: its key "sk" is missing, empty
-// or not of type S.
-//
-// TODO: the facet "refund" has no sample items of its own to show its keys, so it has no entity.
 var parcelsTable = Model.Table("Parcels", ap.Existing(),
 	ap.Key(ap.S("pk"), ap.S("sk")),
 	ap.GSI("ByDepot", ap.S("gsi-pk"), ap.S("gsi-sk")),
+	ap.TableTODO(`item 4 of the facet "scan" is left out, since DynamoDB would refuse it: its key "sk" is missing, empty or not of type S.`),
+	ap.TableTODO(`the facet "refund" has no sample items of its own to show its keys, so it has no entity.`),
 )
 
 // Parcel is a record of parcelsTable.
@@ -151,9 +147,6 @@ var (
 )
 
 // Scan is a record of parcelsTable.
-//
-// TODO: ByDepot lists 2 of the 3 samples, and no field says why it lacks Parcels{pk="p#2" sk="d#7"}.
-// `baseline` reports such items: give them the index's keys, or declare the rule with ap.Sparse.
 type Scan struct {
 	ParcelID string `dynamodbav:"parcelID"`
 	DID      string `dynamodbav:"dID"`
@@ -184,6 +177,7 @@ var (
 		ap.Template("gsi-sk", "p#{parcelID}"),
 		ap.KeyOnly("parcelID", "dID"),
 		ap.Mark("kind", "scan"),
+		ap.TODO("ByDepot lists 2 of the 3 samples, and no field says why it lacks Parcels{pk=\"p#2\" sk=\"d#7\"}. `baseline` reports such items: give them the index's keys, or declare the rule with ap.Sparse."),
 	)
 
 	ScansByParcelID = ap.NewQuery[ByParcelID, string](Scans, "scans_by_parcel_id", ap.OrderBy("dID"))

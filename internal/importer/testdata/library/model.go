@@ -14,9 +14,6 @@ import (
 var Model = ap.NewModel("loans")
 
 // loansTable belongs to another stack. Without Existing, Keyshift's stack would make it.
-//
-// TODO: there are no sample items, so the table is taken to hold one entity with plain keys. Import it with
-// --table or --items to infer more.
 var loansTable = Model.Table("Loans", ap.Existing(),
 	ap.Key(ap.S("reader"), ap.S("isbn")),
 	ap.Index(design.Index{
@@ -25,6 +22,7 @@ var loansTable = Model.Table("Loans", ap.Existing(),
 		Include:   []string{"title"},
 	}),
 	ap.LSI("ByDue", ap.N("due")),
+	ap.TableTODO("there are no sample items, so the table is taken to hold one entity with plain keys. Import it with --table or --items to infer more."),
 )
 
 // Loan is a record of loansTable.
@@ -33,7 +31,7 @@ type Loan struct {
 	ISBN   string                `dynamodbav:"isbn"`
 	Branch string                `dynamodbav:"branch,omitempty"`
 	Due    attributevalue.Number `dynamodbav:"due,omitempty"`
-	Title  any                   `dynamodbav:"title,omitempty"` // TODO: nothing shows its type.
+	Title  any                   `dynamodbav:"title,omitempty"`
 }
 
 // LoanKey identifies one Loan.
@@ -62,7 +60,9 @@ type LoansByBranchView struct {
 
 // The declarations of Loan.
 var (
-	Loans = ap.NewEntity[Loan, LoanKey](loansTable, "loan")
+	Loans = ap.NewEntity[Loan, LoanKey](loansTable, "loan",
+		ap.TODO(`the field "title": nothing shows its type.`),
+	)
 
 	LoansByReader           = ap.NewQuery[ByReader, string](Loans, "loans_by_reader", ap.OrderBy("isbn"))
 	LoansByBranch           = ap.NewView[LoansByBranchView, ByBranch, ap.Unordered](Loans, "loans_by_branch")

@@ -4,6 +4,8 @@
 package lists
 
 import (
+	"time"
+
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 )
 
@@ -47,8 +49,8 @@ var membersTable = Model.Table("Members", ap.Existing(),
 
 // MemberCard is a record of membersTable.
 type MemberCard struct {
-	ID     string `dynamodbav:"id"`
-	Joined string `dynamodbav:"joined"`
+	ID     string    `dynamodbav:"id"`
+	Joined time.Time `dynamodbav:"joined,layout=2006-01-02"`
 }
 
 // MemberCardKey identifies one MemberCard.
@@ -65,7 +67,7 @@ var (
 		ap.Template("GSI1SK", "{joined}#{id}"),
 	)
 
-	AllMemberCards = ap.NewQuery[ap.All, ap.Unordered](MemberCards, "all_member_cards")
+	AllMemberCards = ap.NewQuery[ap.All, time.Time](MemberCards, "all_member_cards", ap.OrderBy("joined"))
 )
 
 // buyersTable belongs to another stack. Without Existing, Keyshift's stack would make it.
@@ -135,12 +137,9 @@ var staffTable = Model.Table("Staff", ap.Existing(),
 )
 
 // Nurse is a record of staffTable.
-//
-// TODO: nothing shows what is in "PK", "SK". Give each a Go name that says so, or an ap.Template.
 type Nurse struct {
 	PK   string `dynamodbav:"PK"`
 	SK   string `dynamodbav:"SK"`
-	Type string `dynamodbav:"type"`
 	Ward string `dynamodbav:"ward"`
 }
 
@@ -155,28 +154,22 @@ type ByPK struct {
 	PK string `dynamodbav:"PK"`
 }
 
-// ByType selects records.
-type ByType struct {
-	Type string `dynamodbav:"type"`
-}
-
 // The declarations of Nurse.
 var (
 	Nurses = ap.NewEntity[Nurse, NurseKey](staffTable, "nurse",
+		ap.Template("type", "nurse"),
 		ap.Has("ward"),
+		ap.TODO(`nothing shows what is in "PK", "SK". Give each a Go name that says so, or an ap.Template.`),
 	)
 
-	NursesByPK   = ap.NewQuery[ByPK, string](Nurses, "nurses_by_pk", ap.OrderBy("SK"))
-	NursesByType = ap.NewQuery[ByType, ap.Unordered](Nurses, "nurses_by_type")
+	NursesByPK = ap.NewQuery[ByPK, string](Nurses, "nurses_by_pk", ap.OrderBy("SK"))
+	AllNurses  = ap.NewQuery[ap.All, ap.Unordered](Nurses, "all_nurses")
 )
 
 // Porter is a record of staffTable.
-//
-// TODO: nothing shows what is in "PK", "SK". Give each a Go name that says so, or an ap.Template.
 type Porter struct {
 	PK    string `dynamodbav:"PK"`
 	SK    string `dynamodbav:"SK"`
-	Type  string `dynamodbav:"type"`
 	Shift string `dynamodbav:"shift"`
 }
 
@@ -189,9 +182,11 @@ type PorterKey struct {
 // The declarations of Porter.
 var (
 	Porters = ap.NewEntity[Porter, PorterKey](staffTable, "porter",
+		ap.Template("type", "porter"),
 		ap.Has("shift"),
+		ap.TODO(`nothing shows what is in "PK", "SK". Give each a Go name that says so, or an ap.Template.`),
 	)
 
-	PortersByPK   = ap.NewQuery[ByPK, string](Porters, "porters_by_pk", ap.OrderBy("SK"))
-	PortersByType = ap.NewQuery[ByType, ap.Unordered](Porters, "porters_by_type")
+	PortersByPK = ap.NewQuery[ByPK, string](Porters, "porters_by_pk", ap.OrderBy("SK"))
+	AllPorters  = ap.NewQuery[ap.All, ap.Unordered](Porters, "all_porters")
 )

@@ -25,10 +25,6 @@ var typeTable = Model.Table("type", ap.Existing(),
 )
 
 // ModelX is a record of typeTable.
-//
-// TODO: no struct tag can name the attribute "-". It is kept, but has no field.
-//
-// TODO: no struct tag can name the attribute "x,y". It is kept, but has no field.
 type ModelX struct {
 	AB        string                  `dynamodbav:"a_b"`
 	State     string                  `dynamodbav:"State"`
@@ -42,8 +38,8 @@ type ModelX struct {
 	Bytes     []byte                  `dynamodbav:"bytes,omitempty"`
 	Func      string                  `dynamodbav:"func"`
 	LineBreak *string                 `dynamodbav:"line\nbreak,omitempty"`
-	Mixed     any                     `dynamodbav:"mixed,omitempty"`   // TODO: the samples have it as N and S.
-	Nothing   any                     `dynamodbav:"nothing,omitempty"` // TODO: nothing shows its type.
+	Mixed     any                     `dynamodbav:"mixed,omitempty"`
+	Nothing   any                     `dynamodbav:"nothing,omitempty"`
 	UserID_2  int64                   `dynamodbav:"user-id"`
 	UserID_3  string                  `dynamodbav:"user_id"`
 }
@@ -53,6 +49,11 @@ type ModelXKey struct {
 	AB    string `dynamodbav:"a_b"`
 	State string `dynamodbav:"State"`
 	When  string `dynamodbav:"When"`
+}
+
+// ByAB selects records.
+type ByAB struct {
+	AB string `dynamodbav:"a_b"`
 }
 
 // ByABAndState selects records.
@@ -70,9 +71,9 @@ type BySayHiX struct {
 type ModelXsBySayHiXView struct {
 	Func      string  `dynamodbav:"func"`
 	LineBreak *string `dynamodbav:"line\nbreak,omitempty"`
-	AB        string  `dynamodbav:"a_b"`
 	SayHiX    string  "dynamodbav:\"say \\\"hi\\\" `x`,omitempty\""
 	X名前       *int64  `dynamodbav:"名前,omitempty"`
+	AB        string  `dynamodbav:"a_b"`
 	State     string  `dynamodbav:"State"`
 	When      string  `dynamodbav:"When"`
 }
@@ -83,18 +84,21 @@ var (
 		ap.Template("a,b", "{a_b}"),
 		ap.Template("State#When", "{State}#{When}"),
 		ap.KeyOnly("a_b", "State", "When"),
+		ap.TODO(`no struct tag can name the attribute "-". It is kept, but has no field.`),
+		ap.TODO(`no struct tag can name the attribute "x,y". It is kept, but has no field.`),
+		ap.TODO(`the field "mixed": the samples have it as N and S.`),
+		ap.TODO(`the field "nothing": nothing shows its type.`),
 	)
 
+	ModelXsByAB         = ap.NewQuery[ByAB, ap.Unordered](ModelXs, "model_xs_by_ab")
 	ModelXsByABAndState = ap.NewQuery[ByABAndState, string](ModelXs, "model_xs_by_ab_and_state", ap.OrderBy("When"))
 	ModelXsBySayHiX     = ap.NewView[ModelXsBySayHiXView, BySayHiX, int64](ModelXs, "model_xs_by_say_hi_x", ap.OrderBy("名前"))
 )
 
 // historyTable belongs to another stack. Without Existing, Keyshift's stack would make it.
-//
-// TODO: there are no sample items, so the table is taken to hold one entity with plain keys. Import it with
-// --table or --items to infer more.
 var historyTable = Model.Table("History", ap.Existing(),
 	ap.Key(ap.B("id")),
+	ap.TableTODO("there are no sample items, so the table is taken to hold one entity with plain keys. Import it with --table or --items to infer more."),
 )
 
 // HistoryRecord is a record of historyTable.
