@@ -86,6 +86,9 @@ func (s *source) declarations(ctx context.Context, c *console.Console, o importe
 	if err != nil {
 		return nil, err
 	}
+	for _, text := range tables.Skipped {
+		c.Note("TODO: %s", text)
+	}
 	for _, name := range s.vars.Unused() {
 		c.Note("--var %s changed nothing: no table depends on that name.", name)
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	separators  = regexp.MustCompile(`^[^\pL\pN]`)
-	numeral     = regexp.MustCompile(`(^|[^\pL\pN])\pN`)
+	separators = regexp.MustCompile(`^[^\pL\pN]`)
+	numeral    = regexp.MustCompile(`(^|[^\pL\pN])\pN`)
 	// A tag with what follows it, or just separators.
 	literal = regexp.MustCompile(`^[#$]?\pL[\pL_+@-]*[#|:/]+|^\pL+[_-]|^[#|]+`)
 	digits  = regexp.MustCompile(`^[0-9a-f]+`)
@@ -42,7 +42,10 @@ type keyParser struct {
 // parse takes parts until a key ends, and reports whether all keys ended together.
 func (c *keyParser) parse() bool {
 	for !slices.Contains(c.rests, "") && len(c.parts) < mostParts {
-		if !c.known() && !c.literal() && !c.knownAfterLiteral() && !c.constantRest() {
+		// Text that looks like a constant may hold a value that all samples share, such as one tenant's ID.
+		// Where every value is an attribute, looking for those comes first.
+		found := c.known() || c.mark.library.storesKeyFields() && c.knownAfterLiteral()
+		if !found && !c.literal() && !c.knownAfterLiteral() && !c.constantRest() {
 			c.unknown()
 		}
 	}

@@ -47,7 +47,7 @@ func (s *classifier) findMarks() []mark {
 	}
 	for _, name := range s.attributes {
 		switch {
-		case s.isPrimary(name):
+		case s.isPrimary(name), overloaded.MatchString(name):
 		case slices.ContainsFunc(s.samples, func(x sample) bool { return x.value(name).Text == oneTableSentinel }):
 			return append(all, mark{name: name, library: oneTable})
 		case s.namesKinds(name):

@@ -79,3 +79,20 @@ func (e *entity) combined() (todo []string) {
 	}
 	return todo
 }
+
+// unvaried returns a TODO for each field in a key that has one value in all of several samples. The key
+// may really hold a constant with the same text. An ID, or a field that the key names, leaves no doubt.
+func (e *entity) unvaried() (todo []string) {
+	for _, a := range e.KeyAttributes() {
+		before := ""
+		for _, p := range e.templates[a.Name] {
+			f := e.field(p.Field)
+			if f != nil && !f.keyOnly && !idName.MatchString(f.Name) && len(e.samples) > 2 && distinct(e.samples, f.Name) == 1 &&
+				!strings.Contains(slug(before, "", ""), slug(f.Name, "", "?")) && !electroLabel.MatchString(before) {
+				todo = append(todo, fmt.Sprintf("%q is %s in every sample, so the key %q may hold that as a constant. Check its template.", f.Name, e.samples[0].value(f.Name), a.Name))
+			}
+			before = p.Literal
+		}
+	}
+	return todo
+}

@@ -3,6 +3,7 @@ package importer_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -15,17 +16,19 @@ import (
 	"github.com/keyshift-dev/keyshift/store/storetest"
 )
 
+var newYear = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
 // school is a stage that holds the samples of an ElectroDB table.
 type school struct {
 	*testing.T
 	stage *storetest.Stage
-	seats store.Records[courses.School, courses.SchoolKey]
+	seats store.Records[courses.Seat, courses.SeatKey]
 }
 
 func newSchool(t *testing.T) school {
 	t.Parallel()
 	s := school{T: t, stage: storetest.Deploy(t, &freeze(t, "courses").Head().Design)}
-	s.seats = store.Of(s.stage.Open(courses.Model), courses.Schools).Consistent()
+	s.seats = store.Of(s.stage.Open(courses.Model), courses.Seats).Consistent()
 	for _, item := range samples(t, "courses")["school"] {
 		_, err := s.stage.Client.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: new(s.stage.Prefix + "school"), Item: item})
 		s.ok(err)
@@ -61,9 +64,9 @@ func (s school) wantItem(item design.Item, want map[string]any) {
 func TestAnImportedUpdateMovesItsIndexKeys(t *testing.T) {
 	s := newSchool(t)
 	// The second has a sort key of the index left over, and no partition key.
-	for _, key := range []courses.SchoolKey{{CourseID: "Art-1B", StudentID: "Ana.R"}, {CourseID: "Law-9A", StudentID: "Ed.Z"}} {
-		_, err := s.seats.Update(t.Context(), key, func(r *courses.School) error {
-			r.Tutor, r.State, r.SeenAt = "Dr-Oak", "Left", "2026-01-01T00:00:00.000Z"
+	for _, key := range []courses.SeatKey{{CourseID: "Art-1B", StudentID: "Ana.R"}, {CourseID: "Law-9A", StudentID: "Ed.Z"}} {
+		_, err := s.seats.Update(t.Context(), key, func(r *courses.Seat) error {
+			r.Tutor, r.State, r.SeenAt = "Dr-Oak", "Left", newYear
 			return nil
 		})
 		s.ok(err)
@@ -76,10 +79,10 @@ func TestAnImportedUpdateMovesItsIndexKeys(t *testing.T) {
 
 func TestAnImportedPutHasBothMarksAndNoNewNulls(t *testing.T) {
 	s := newSchool(t)
-	s.ok(s.seats.Put(t.Context(), courses.School{CourseID: "New-1", StudentID: "Fay", State: "Active", JoinedAt: "a", SeenAt: "b"}))
+	s.ok(s.seats.Put(t.Context(), courses.Seat{CourseID: "New-1", StudentID: "Fay", State: "Active", JoinedAt: "a", SeenAt: newYear}))
 	s.wantItem(s.item("new-1", "fay"), map[string]any{
 		"pk": "$school#courseid_new-1", "sk": "$seat_2#studentid_fay", "__edb_e__": "seat", "__edb_v__": "2",
-		"courseId": "New-1", "studentId": "Fay", "state": "Active", "joinedAt": "a", "seenAt": "b",
+		"courseId": "New-1", "studentId": "Fay", "state": "Active", "joinedAt": "a", "seenAt": "2026-01-01T00:00:00.000Z",
 		"note": nil, // The table's own items have NULL here.
 	})
 }
@@ -87,7 +90,7 @@ func TestAnImportedPutHasBothMarksAndNoNewNulls(t *testing.T) {
 func TestAnImportedRecordIsPutBackAsItWas(t *testing.T) {
 	s := newSchool(t)
 	before := s.item("art-1b", "ana.r")
-	seat, err := s.seats.Get(t.Context(), courses.SchoolKey{CourseID: "ART-1b", StudentID: "ana.r"})
+	seat, err := s.seats.Get(t.Context(), courses.SeatKey{CourseID: "ART-1b", StudentID: "ana.r"})
 	s.ok(err)
 	s.ok(s.seats.Put(t.Context(), seat))
 	if after := s.item("art-1b", "ana.r"); !ddb.EqualItems(before, after) {
@@ -105,10 +108,10 @@ func TestKeysThatFollowAttributesAreTiedOrRefused(t *testing.T) {
 			model("PK", "SK", "U#1 v2.city=Oslo city=Oslo", "U#2 v2.city=Rome city=Rome"), `ap.Template("SK", "v2.city={city}")`,
 		},
 		"a value that no separator sets apart": {
-			model("PK", "SK", "U#1 S#7open state=Open", "U#2 S#8shut state=Shut", "U#3 S#9open state=Open"), `ap.Undecided("the key \"SK\" seems to be made from \"state\"`,
+			model("PK", "SK", "U#1 S#7open state=Open", "U#2 S#8shut state=Shut", "U#3 S#9open state=Open"), "ap.Undecided(`the key \"SK\" seems to be made from \"state\"",
 		},
 		"the month of a date": {
-			model("PK", "SK", "M#2024-01 A#1 at=2024-01-09", "M#2024-02 A#2 at=2024-02-03", "M#2024-02 A#3 at=2024-02-04"), `ap.Undecided("the key \"PK\" seems to be made from \"at\"`,
+			model("PK", "SK", "M#2024-01 A#1 at=2024-01-09", "M#2024-02 A#2 at=2024-02-03", "M#2024-02 A#3 at=2024-02-04"), "ap.Undecided(`the key \"PK\" seems to be made from \"at\"",
 		},
 	} {
 		if r, err := declare(c.source, "model"); err != nil || !strings.Contains(r.Go, c.has) {

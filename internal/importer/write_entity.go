@@ -46,7 +46,7 @@ func (w *writer) entity(table string, e *entity, d *design.Design, frozen *desig
 	w.result.Entities = append(w.result.Entities, frozen.ID)
 
 	w.printf("\n// %s is a record of %s.\n", g.record, table)
-	e.todo = append(e.todo, e.combined()...)
+	e.todo = slices.Concat(e.todo, e.combined(), e.unvaried())
 	w.printf("type %s struct {\n", g.record)
 	for _, name := range names {
 		if f := e.field(name); f.todo != "" {
