@@ -24,8 +24,8 @@ var (
 // kind is a group of samples that will become one entity.
 type kind struct {
 	// name is what a facet or a mark calls the items, and mark is the one that the first of them has.
-	name string
-	mark mark
+	name    string
+	mark    mark
 	samples []sample
 	tags    tags
 	todo    []string
@@ -209,7 +209,11 @@ func (s *classifier) newKind(name string, samples []sample) *kind {
 
 // join returns one kind with the samples of both. It may overwrite a's samples, so do not use a again.
 func join(a, b *kind) *kind {
-	return &kind{cmp.Or(a.name, b.name), a.mark, append(a.samples, b.samples...), a.tags.shared(b.tags), slices.Concat(a.todo, b.todo)}
+	var shared mark
+	if a.mark == b.mark {
+		shared = a.mark
+	}
+	return &kind{cmp.Or(a.name, b.name), shared, append(a.samples, b.samples...), a.tags.shared(b.tags), slices.Concat(a.todo, b.todo)}
 }
 
 // alike reports whether two kinds are probably one entity: they have the same attributes, and their tags

@@ -21,7 +21,7 @@ type entity struct {
 	// label is the name that its ID and Go type are made from. The writer sets id. peers are all entities
 	// of its table.
 	label string
-	id string
+	id    string
 	peers []*entity
 
 	// samples are copies of the kind's, to which inference adds the fields that exist only inside keys.
@@ -36,7 +36,7 @@ type entity struct {
 	strays map[string]bool
 	// created and updated name its timestamps, if it has any.
 	created, updated string
-	sentinels []sentinel
+	sentinels        []sentinel
 	// todo lists what a person should see to, and asked what a person must decide.
 	todo, asked []string
 }

@@ -31,12 +31,12 @@ type field struct {
 	null bool
 	// computed is the Go expression of the function that makes the field from another, if one does.
 	computed string
-	todo string
+	todo     string
 }
 
 const (
 	exactNumber = "attributevalue.Number"
-	timeType = "time.Time"
+	timeType    = "time.Time"
 )
 
 // taggable reports whether a dynamodbav tag can name an attribute.

@@ -146,4 +146,3 @@ func (c *keyParser) credible(m encoded, text string) bool {
 		return len(text) > 2 || idName.MatchString(f.Name) || f.opaque
 	}
 }
-

@@ -89,10 +89,12 @@ func (s *classifier) markOf(x sample) mark {
 // electroLabel matches the name that ElectroDB writes before each value in a key.
 var electroLabel = regexp.MustCompile(`#([^#]+)_$`)
 
-// electroFormat reports whether the keys are in ElectroDB's own format, and not from a user's template.
-func (c *keyParser) electroFormat() bool {
-	return c.mark.library == electroDB && strings.HasPrefix(c.having[0].value(c.attribute).Text, "$")
+// electroKey reports whether a sample's key is in ElectroDB's own format, and not from a user's template.
+func (e *entity) electroKey(s sample, attribute string) bool {
+	return e.mark.library == electroDB && strings.HasPrefix(s.value(attribute).Text, "$")
 }
+
+func (c *keyParser) electroFormat() bool { return c.electroKey(c.having[0], c.attribute) }
 
 // afterElectroLabel reports whether a value can come next in a key of that format. "#order_1" looks
 // like a label and a value, but it is the entity and its version.

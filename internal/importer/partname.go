@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	date = regexp.MustCompile(`^[0-9]{4}-[0-9]{2}-[0-9]{2}`)
+	date  = regexp.MustCompile(`^[0-9]{4}-[0-9]{2}-[0-9]{2}`)
 	month = regexp.MustCompile(`^[0-9]{4}-(0[1-9]|1[0-2])$`)
 )
 

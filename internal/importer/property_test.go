@@ -76,7 +76,7 @@ func checkSamples(t *rapid.T, table *Table) {
 		}
 		if err != nil || !ddb.EqualItems(again, want) {
 			if strays--; strays < 0 {
-				t.Fatalf("%s changes: %v", design.NewItemKey(table.Name, s.item), err)
+				t.Fatalf("%s becomes %s as %+v: %v", design.NewItemKey(table.Name, s.item), design.NewItemKey(table.Name, again), *form.Layout, err)
 			}
 		}
 	}

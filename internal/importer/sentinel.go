@@ -127,12 +127,7 @@ var sentinelName = regexp.MustCompile(`(?i)uniq|constraint|sentinel`)
 // manual advises. It must be called one, or be named for the field whose values it holds, as "EMAIL#..." is.
 func (e *entity) findOwners() {
 	key, _ := e.path(e.Primary())
-	names := e.label + " " + strings.Join(key.Fields(), " ")
-	for _, t := range key.Templates() {
-		for _, p := range t.Parts {
-			names += " " + p.Literal
-		}
-	}
+	names := fmt.Sprint(e.label, " ", key.Templates())
 	called, claimed := sentinelName.MatchString(names), 0
 	for _, owner := range where(e.peers, func(o *entity) bool { return o != e }) {
 		for _, f := range owner.fields {

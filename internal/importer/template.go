@@ -17,7 +17,8 @@ func (e *entity) addTemplate(a design.Attribute, having []sample) bool {
 		// A store writes a templated key only on items that are in its index. A library, though, leaves
 		// one key behind on an item that has left the index.
 		all := len(having)
-		if having = where(having, listed); len(having) == 0 || len(having) < all && e.mark.library == noLibrary {
+		leftOver := e.mark.library != noLibrary && (overloaded.MatchString(a.Name) || e.electroKey(having[0], a.Name))
+		if having = where(having, listed); len(having) == 0 || len(having) < all && !leftOver {
 			return false
 		}
 	}

@@ -121,11 +121,11 @@ func (w *writer) options(e *entity, frozen *design.Entity) string {
 		add("ap.Computed(%s)", f.computed)
 	}
 	for _, s := range e.sentinels {
-		text := strconv.Quote(s.entity.id)
+		args := []string{strconv.Quote(s.entity.id)}
 		for _, t := range s.fields {
-			text += fmt.Sprintf(", ap.Template(%q, %q)", t.Attribute, decl.FormatTemplate(t.Parts))
+			args = append(args, fmt.Sprintf("ap.Template(%q, %q)", t.Attribute, decl.FormatTemplate(t.Parts)))
 		}
-		add("ap.Sentinel(%s)", text)
+		add("ap.Sentinel(%s)", strings.Join(args, ", "))
 	}
 	for _, text := range e.todo {
 		add("ap.TODO(%s)", w.todo(e.id, text))

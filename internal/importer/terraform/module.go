@@ -3,6 +3,7 @@ package terraform
 import (
 	"cmp"
 	"fmt"
+	"maps"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
@@ -57,9 +58,7 @@ func (m *module) evaluate(inputs map[string]input, vars *tree.Vars) {
 			variables[b.Labels[0]], m.why["var."+b.Labels[0]] = in.value, in.why
 		case "locals":
 			defined, _ := b.Body.JustAttributes() // A nested block is no local.
-			for name, a := range defined {
-				locals[name] = a
-			}
+			maps.Copy(locals, defined)
 		}
 	}
 	m.ctx.Variables["var"] = cty.ObjectVal(variables)

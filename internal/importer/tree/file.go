@@ -70,10 +70,10 @@ func (f *File) placeOf(offset int64) Place {
 	return Place{f.Name, 1 + bytes.Count(f.Text[:offset], []byte("\n"))}
 }
 
-// IsJSON reports whether the file begins as a JSON object or list does.
+// IsJSON reports whether the file is named as JSON, or begins as a JSON object or list does.
 func (f *File) IsJSON() bool {
 	text := bytes.TrimSpace(f.Text)
-	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
+	return filepath.Ext(f.Path) == ".json" || len(text) > 0 && (text[0] == '{' || text[0] == '[')
 }
 
 // Unmarshal is [json.Unmarshal] with errors that name their line.
@@ -106,7 +106,11 @@ func (f *File) Parse() (*Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s: %s, so the file is not YAML", f.Name, strings.TrimPrefix(err.Error(), "yaml: "))
+			cause := strings.TrimPrefix(err.Error(), "yaml: ")
+			if strings.HasPrefix(cause, "found ") { // The parser leaves out the number of the first line.
+				cause = "line 1: " + cause
+			}
+			return nil, fmt.Errorf("%s: %s, so the file is not YAML", f.Name, cause)
 		}
 		if next := p.value(document.Content[0]); root == nil {
 			root = next
