@@ -24,7 +24,9 @@ type source struct {
 	files, tables, items []string
 	endpoint             string
 	samples              int
-	vars                 tree.Vars
+	// settings holds each --var as it was typed, and check reads them into vars.
+	settings []string
+	vars     tree.Vars
 }
 
 func (s *source) flags(cmd *cobra.Command) {
@@ -35,14 +37,7 @@ func (s *source) flags(cmd *cobra.Command) {
 	flags.Var(console.URL(&s.endpoint), "endpoint", "look for that table in the DynamoDB emulator at this `URL`")
 	flags.StringArrayVar(&s.items, "items", nil, "take sample items from the DynamoDB JSON at `PATH`; for several tables, repeat it as TABLE=PATH")
 	flags.Var(console.Checked(&s.samples, parseSamples), "samples", fmt.Sprintf("read at most `N` items of each table, from 1 to %d (default %d)", importer.MaxSamples, usual))
-	flags.Func("var", "give a file's parameter or variable a value, as `NAME=VALUE`; repeat it for more", func(text string) error {
-		name, value, found := strings.Cut(text, "=")
-		if !found || name == "" {
-			return errors.New("write it as NAME=VALUE")
-		}
-		s.vars.Values[name] = value
-		return nil
-	})
+	flags.StringArrayVar(&s.settings, "var", nil, "give a file's parameter or variable a value, as `NAME=VALUE`; repeat it for more")
 }
 
 func parseSamples(text string) (int, error) {
@@ -56,6 +51,13 @@ func parseSamples(text string) (int, error) {
 func (s *source) given() bool { return len(s.files)+len(s.tables) > 0 }
 
 func (s *source) check() error {
+	for _, text := range s.settings {
+		name, value, found := strings.Cut(text, "=")
+		if _, twice := s.vars.Values[name]; twice || !found || name == "" {
+			return errors.New("write each --var as NAME=VALUE, and each name once")
+		}
+		s.vars.Values[name] = value
+	}
 	switch {
 	case len(s.files) > 0 && s.tables != nil:
 		return errors.New("name a file or a live table, not both")
