@@ -46,7 +46,7 @@ func (b *binding) compared(form *codec.Form, item design.Item, first []string) (
 	if item == nil {
 		return nil, true
 	}
-	all := slices.Concat([]string{b.attribute(b.version)}, codec.KeyInputs(form), form.Attributes(b.pathFields), first, form.Derived(), b.known)
+	all := slices.Concat([]string{b.attribute(b.version)}, b.marks(), codec.KeyInputs(form), form.Attributes(b.pathFields), first, form.Derived(), b.known)
 	for _, f := range b.Fields {
 		all = append(all, f.Name)
 	}

@@ -54,7 +54,7 @@ func (e *Entity) bind(compiled *codec.Codec) (*binding, error) {
 	routed := compiled.Entity(e.ID())
 	switch {
 	case e.internal:
-	case routed == nil || routed.Pending:
+	case routed == nil || routed.Pending || routed.Keep != nil && routed.Keep.State != design.KeepLive:
 		return nil, fmt.Errorf("the entity %s is %w: run `migrate up` if it is new", e.ID(), ErrNotLive)
 	case routed.Retired:
 		return nil, fmt.Errorf("%w, which has retired %s: deploy a later release", ErrTooOld, e.ID())

@@ -26,6 +26,8 @@ type change struct {
 	keepsTimes bool
 	// accepts, if not nil, may refuse the new record once it is stamped and filled.
 	accepts func(record design.Item) error
+	// unnumbered is the record of a put as the program gave it, once Item has been given a number.
+	unnumbered design.Item
 	effect
 }
 
@@ -79,7 +81,7 @@ func (c *change) begin(a *attempt) error {
 	if c.Kind == Add && b.Computes(b.name(c.Field)) {
 		return fmt.Errorf("%w: %q is computed, so add to the field that it is made from", ErrInvalid, c.Field)
 	}
-	if err := c.findGroup(a, b); err != nil {
+	if err := cmp.Or(c.checkKeep(b), c.findGroup(a, b)); err != nil {
 		return err
 	}
 	c.lookup = &lookup{binding: b, want: b.routed(c.Item)}
@@ -99,6 +101,9 @@ func (c *change) begin(a *attempt) error {
 // apply tests the write's condition on the record that was read, and works out the new record.
 func (c *change) apply(a *attempt) (err error) {
 	if c.old, err = a.record(c.lookup); err != nil {
+		return err
+	}
+	if err := c.checkNumbered(); err != nil {
 		return err
 	}
 	// A fill that fails on the stored record is ignored, so that the write can correct it.
@@ -164,7 +169,11 @@ func (c *change) revise(a *attempt, live, seen design.Item) (err error) {
 
 // setRecord stamps, fills and encodes the record that replaces live, which may be nil.
 func (c *change) setRecord(a *attempt, record, live design.Item) error {
-	if c.Kind != Restore && cmp.Or(c.version, c.created, c.updated) != "" {
+	record, err := c.markKept(record, live)
+	if err != nil {
+		return err
+	}
+	if c.Kind != Restore && !c.Quiet && cmp.Or(c.version, c.created, c.updated) != "" {
 		record = maps.Clone(record)
 		if err := c.stamp(a, record, live); err != nil {
 			return err

@@ -19,6 +19,9 @@ func (b *binding) bindRelated() {
 	for _, s := range b.Sentinels {
 		ids = append(ids, s.Entity)
 	}
+	for _, kept := range b.Kept {
+		ids = append(ids, kept.ID)
+	}
 	for _, id := range ids {
 		if b.related == nil {
 			b.related = map[string]*Entity{}
@@ -34,6 +37,9 @@ func (b *binding) width() int {
 	for _, s := range b.Sentinels {
 		n += len(b.codec.Entity(s.Entity).Forms)
 	}
+	for _, kept := range b.Kept {
+		n += len(b.codec.Entity(kept.ID).Forms)
+	}
 	if b.codec.Design.Regrouping(b.ID) != nil {
 		n++ // at the least
 	}
@@ -45,8 +51,8 @@ func (c *change) followUp(entity string, key design.Item, update func(design.Ite
 	return &change{Write: Write{Entity: c.related[entity], Kind: Update, Item: key, Change: update}, index: c.index}
 }
 
-// followUps returns the changes that these need, with their effects worked out.
-func (a *attempt) followUps(ctx context.Context, changes []*change) (more []*change, _ error) {
+// followUps returns more and the other changes that these need, with their effects worked out.
+func (a *attempt) followUps(ctx context.Context, changes, more []*change) ([]*change, error) {
 	for _, c := range changes {
 		if c.group != nil && c.ID == c.group.Whole && (c.writes || c.mends != nil) {
 			parts, err := c.keepParts()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/big"
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -23,6 +24,8 @@ type transaction struct {
 	// describe is set by [Engine.TransactWith], and extras holds the actions that it asked for.
 	describe func([]Outcome) ([]Extra, error)
 	extras   []*action
+	// counters holds the last number of each counter that the attempt has taken numbers from.
+	counters map[string]*big.Rat
 	// doubt says whether an earlier attempt may have taken effect.
 	doubt doubt
 }
@@ -157,6 +160,9 @@ const maxReplans = 3
 // prepare works out what becomes of each record, and of those that must change with it.
 func (t *transaction) prepare(ctx context.Context, a *attempt) error {
 	t.changes = t.given
+	if err := t.number(ctx, a); err != nil {
+		return err
+	}
 	if err := a.resolve(ctx, t.given); err != nil {
 		return err
 	}
@@ -165,7 +171,10 @@ func (t *transaction) prepare(ctx context.Context, a *attempt) error {
 			return err
 		}
 	}
-	more, err := a.followUps(ctx, t.changes)
+	more, err := t.keepRecords()
+	if err == nil {
+		more, err = a.followUps(ctx, t.changes, more)
+	}
 	t.changes = append(slices.Clip(t.changes), more...)
 	if index, _ := Blamed(err); index < 0 || errors.Is(err, errBusy) {
 		return err

@@ -47,6 +47,8 @@ type Write struct {
 	// Readable, if not nil, gets each record before it is stored, and refuses the write
 	// if the program could not read the record back.
 	Readable func(record design.Item) error
+	// Quiet leaves the version and the timestamps of an Update as they are.
+	Quiet bool
 	// Err, if not nil, fails the write. It lets a batch report a record that could not be encoded.
 	Err error
 }

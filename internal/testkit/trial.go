@@ -34,7 +34,10 @@ type Trial struct {
 // NewTrial deploys the design, and fills it with generated records of every entity.
 func NewTrial(t testing.TB, declared *ap.Model, d *design.Design) *Trial {
 	t.Helper()
-	model := decl.Of(declared, d)
+	model, d := decl.Of(declared, d), d.Clone()
+	for i := range d.Entities {
+		d.Entities[i].Keep = nil // So a kept entity gets generated records, as any other does.
+	}
 	r := &Trial{oracle: oracle{map[string]*decl.Entity{}, map[string]record{}}, stored: map[string]*engine.Entity{}}
 	for _, e := range model.Entities {
 		if err := e.Faults.Err(); err != nil {

@@ -1,0 +1,288 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
+)
+
+// This file keeps the records that follow their owners: see [design.Keep].
+
+// Marked is the value of a keep's mark.
+var Marked types.AttributeValue = &types.AttributeValueMemberBOOL{Value: true}
+
+// checkKeep refuses a program's write of a kept entity, which would put it out of step.
+func (c *change) checkKeep(b *binding) error {
+	if b.Keep == nil || c.Entity.internal || c.Kind == Check {
+		return nil
+	}
+	return fmt.Errorf("%w: the records of %s are kept from those of %s, so write those instead", ErrInvalid, b.ID, b.Keep.Owner)
+}
+
+// marks returns the attributes that say which kept records include an owner.
+func (b *binding) marks() (names []string) {
+	for _, kept := range b.Kept {
+		names = append(names, kept.Keep.Mark)
+	}
+	return names
+}
+
+// markKept gives the record that replaces live its marks, whichever the program gave it.
+func (c *change) markKept(record, live design.Item) (design.Item, error) {
+	if c.Kept != nil {
+		record = maps.Clone(record)
+	}
+	for _, kept := range c.Kept {
+		k := kept.Keep
+		if delete(record, k.Mark); k.State != design.KeepWaiting || live[k.Mark] != nil {
+			record[k.Mark] = Marked
+		}
+		if k.Last == "" || kept.Retired {
+			continue
+		}
+		switch number := c.Current(k.Number); {
+		case c.unnumbered != nil && ddb.Float(c.routed(c.unnumbered)[number]) == 0 && ddb.Float(live[number]) != 0:
+			record[number] = live[number] // The put replaces a record that has its number already.
+		case live == nil && c.Kind == Update && ddb.Float(record[number]) == 0:
+			return nil, fmt.Errorf("%w: only a put gives a new %s its %q", ErrInvalid, c.ID, number)
+		}
+	}
+	return record, nil
+}
+
+// share is what the changes of a transaction do to one kept record.
+type share struct {
+	cause *change
+	kept  *design.Entity
+	key   design.Item
+	// was and now are the record before and after, if it is one owner's.
+	was, now design.Item
+	// deltas is what each total gains. highest is the highest number that an owner gets.
+	deltas  map[string]*big.Rat
+	highest *big.Rat
+}
+
+// keepRecords returns a follow-up for each kept record that the changes affect. Several owners
+// may share one, and a transaction can write it only once.
+func (t *transaction) keepRecords() (more []*change, _ error) {
+	shares := map[string]*share{}
+	for _, c := range t.changes {
+		for _, kept := range c.Kept {
+			if err := cmp.Or(c.addShares(shares, kept, c.old, -1), c.addShares(shares, kept, c.now, 1)); err != nil {
+				return nil, blame(c.index, err)
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(shares)) {
+		s := shares[id]
+		maps.DeleteFunc(s.deltas, func(_ string, delta *big.Rat) bool { return delta.Sign() == 0 })
+		switch {
+		case s.kept.Keep.Totals() && (len(s.deltas) > 0 || s.highest != nil):
+			more = append(more, s.cause.followUp(s.kept.ID, s.key, func(stored design.Item) (design.Item, error) { return s.addTo(stored, t.counters[id]) }))
+		case !ddb.EqualItems(s.was, s.now):
+			more = append(more, s.cause.followUp(s.kept.ID, s.key, func(design.Item) (design.Item, error) { return s.now, nil }))
+		}
+	}
+	return more, nil
+}
+
+// addShares takes an owner's old record out of its kept records, with the sign -1, or puts its new one in.
+func (c *change) addShares(shares map[string]*share, kept *design.Entity, owner design.Item, sign int64) error {
+	k := kept.Keep
+	if !c.writes || owner[k.Mark] == nil {
+		return nil
+	}
+	for _, record := range codec.KeptRecords(kept, c.lookup.Entity, owner) {
+		id := keptID(c.binding, kept, record)
+		if shares[id] == nil {
+			shares[id] = &share{cause: c, kept: kept, key: c.related[kept.ID].Key(record), deltas: map[string]*big.Rat{}}
+		}
+		switch s := shares[id]; {
+		case k.Totals():
+			if err := s.add(c, owner, sign); err != nil {
+				return err
+			}
+		case sign < 0:
+			s.was = record
+		default:
+			s.now = record
+		}
+	}
+	return nil
+}
+
+// keptID identifies a kept record by its item's key, since two spellings of a time share one.
+func keptID(b *binding, kept *design.Entity, record design.Item) string {
+	form := b.codec.Entity(kept.ID).Forms[0]
+	if key, err := form.Key(record); err == nil {
+		return string(addressIn(form.Table, key))
+	}
+	return b.related[kept.ID].identity(record) // Its follow-up reports the error.
+}
+
+// add counts an owner in or out of the totals.
+func (s *share) add(c *change, owner design.Item, sign int64) error {
+	k := s.kept.Keep
+	gain := func(name string, amount *big.Rat) {
+		name = s.kept.Current(name)
+		s.deltas[name] = amount.Add(amount.Mul(amount, big.NewRat(sign, 1)), cmp.Or(s.deltas[name], new(big.Rat)))
+	}
+	if k.Count != "" {
+		gain(k.Count, big.NewRat(1, 1))
+	}
+	for name, from := range k.Sums {
+		amount, err := exact(owner, c.Current(from))
+		if err != nil {
+			return err
+		}
+		gain(name, amount)
+	}
+	number := c.Current(k.Number)
+	if k.Last == "" || sign < 0 || c.old[k.Mark] != nil && ddb.EqualItems(numbering(s.kept, c.lookup.Entity, c.old), numbering(s.kept, c.lookup.Entity, owner)) {
+		return nil
+	}
+	n, err := exact(owner, number)
+	if err == nil && (s.highest == nil || n.Cmp(s.highest) > 0) {
+		s.highest = n
+	}
+	return err
+}
+
+// numbering returns an owner's number, with the fields that say which counter it is from.
+func numbering(kept, e *design.Entity, owner design.Item) design.Item {
+	fields := design.Item{}
+	for _, from := range append(slices.Collect(maps.Values(kept.Keep.Fields)), kept.Keep.Number) {
+		ddb.Assign(fields, from, owner[e.Current(from)])
+	}
+	return fields
+}
+
+// addTo returns the kept record with its new totals, or nil if it counts no owner any more. If
+// the transaction has given out numbers, read is the last that it saw given out before.
+func (s *share) addTo(stored design.Item, read *big.Rat) (design.Item, error) {
+	k, record := s.kept.Keep, maps.Clone(s.key)
+	maps.Copy(record, stored)
+	for name, delta := range s.deltas {
+		total, err := exact(record, name)
+		if err != nil {
+			return nil, err
+		}
+		record[name] = decimal(total.Add(total, delta))
+	}
+	if s.highest != nil {
+		last, err := exact(record, s.kept.Current(k.Last))
+		switch {
+		case err != nil:
+			return nil, err
+		case read != nil && read.Cmp(last) != 0:
+			return nil, errBusy
+		case s.highest.Cmp(last) > 0:
+			record[s.kept.Current(k.Last)] = decimal(s.highest)
+		}
+	}
+	if k.Count != "" && k.Last == "" && ddb.Float(record[s.kept.Current(k.Count)]) == 0 {
+		return nil, nil
+	}
+	return record, nil
+}
+
+// exact returns a number field, and zero if it is absent.
+func exact(record design.Item, name string) (*big.Rat, error) {
+	if n, ok := versionOf(record[name]).(*types.AttributeValueMemberN); ok {
+		if value, ok := new(big.Rat).SetString(n.Value); ok {
+			return value, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: %q is added up or numbered, and is not a number", ErrBadItem, name)
+}
+
+func decimal(n *big.Rat) types.AttributeValue {
+	places, _ := n.FloatPrec()
+	return &types.AttributeValueMemberN{Value: n.FloatString(places)}
+}
+
+// number gives the next number to each put of an owner that has none. The transaction's write
+// of the counter then fails unless that is still as it was read here.
+func (t *transaction) number(ctx context.Context, a *attempt) error {
+	t.counters = nil
+	var given map[string]*big.Rat
+	for _, c := range t.given {
+		if c.unnumbered != nil {
+			c.Item, c.unnumbered = c.unnumbered, nil
+		}
+		if c.Kind != Put || a.view.Codec.Entity(c.Entity.ID()) == nil || a.view.Codec.Entity(c.Entity.ID()).Kept == nil {
+			continue
+		}
+		b, err := c.Entity.bind(a.view.Codec)
+		if err != nil {
+			return blame(c.index, err)
+		}
+		for _, kept := range b.Kept {
+			if given == nil {
+				given, t.counters = map[string]*big.Rat{}, map[string]*big.Rat{}
+			}
+			if err := t.numberOne(ctx, a, c, b, kept, given); err != nil {
+				return blame(c.index, err)
+			}
+		}
+	}
+	return nil
+}
+
+// numberOne gives a put the next number of a kept counter, if it needs one. given holds the last
+// number of each counter that the transaction has used.
+func (t *transaction) numberOne(ctx context.Context, a *attempt, c *change, b *binding, kept *design.Entity, given map[string]*big.Rat) error {
+	k, record := kept.Keep, b.routed(c.Item)
+	name := b.Current(k.Number)
+	if k.Last == "" || kept.Retired || ddb.Float(record[name]) != 0 {
+		return nil
+	}
+	if k.State != design.KeepLive {
+		return fmt.Errorf("the numbering of %s is %w: finish `migrate up`", b.ID, ErrNotLive)
+	}
+	filled, _, err := a.options.Fills.Write(b.Entity, record, nil)
+	if err != nil {
+		return invalid(err)
+	}
+	counters := codec.KeptRecords(kept, b.Entity, filled)
+	if len(counters) == 0 {
+		return fmt.Errorf("%w: the %s lacks a field of the key of %s, which numbers it", ErrInvalid, b.ID, kept.ID)
+	}
+	id := keptID(b, kept, counters[0])
+	if given[id] == nil {
+		read := &change{Write: Write{Entity: b.related[kept.ID], Kind: Check, Item: counters[0]}, mustRead: true}
+		_, err := Blamed(a.resolve(ctx, []*change{read}))
+		if err == nil {
+			t.counters[id], err = exact(read.old, kept.Current(k.Last))
+		}
+		if given[id] = t.counters[id]; err != nil {
+			return err
+		}
+	}
+	given[id] = new(big.Rat).Add(given[id], big.NewRat(1, 1))
+	if c.unnumbered == nil {
+		c.unnumbered = c.Item
+	}
+	record = maps.Clone(record)
+	record[name] = decimal(given[id])
+	c.Item = b.own(record)
+	return nil
+}
+
+// checkNumbered starts again if a put's new number is part of its key, and a record has that key:
+// another writer has just taken the number.
+func (c *change) checkNumbered() error {
+	if c.unnumbered != nil && c.old != nil && !ddb.EqualItems(c.Entity.Key(c.unnumbered), c.Entity.Key(c.Item)) {
+		return errBusy
+	}
+	return nil
+}
