@@ -177,6 +177,8 @@ func (o *operator) finish(ctx context.Context) ending {
 	p := o.look(ctx)
 	end := pick(o.d, cutOver, contracted)
 	switch {
+	case o.data != nil:
+		end = pick(o.d, cutOver, aborted)
 	case p.step == 3 || o.forward:
 		end = contracted
 	case p.step == 1 && (!p.open || o.d.chance(0.5)):
