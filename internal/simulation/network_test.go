@@ -56,6 +56,9 @@ type lateness struct {
 	unfinishedSwitches int
 	// changedMachines says that a runner has started without the files of those before it.
 	changedMachines bool
+	// routeWritten is when a runner last wrote the route, and strays holds the calls of a quick stage that landed after theirs had gone.
+	routeWritten time.Duration
+	strays       []*landings
 	// tokens holds when each token of a store's first reached DynamoDB.
 	tokens map[string]time.Duration
 }
@@ -255,6 +258,12 @@ func (p *process) land(r wire.Request, d dice, rates rates, landings *landings) 
 		if w.data != nil && writes(r.Op) && reply.OK() && w.records != nil && bytes.Contains(r.Body, []byte(`"games"`)) {
 			w.noteEdits(p.role == runnerRole)
 		}
+		if p.role == runnerRole && writes(r.Op) && reply.OK() {
+			w.noteRoute(r)
+		}
+		if w.hurried && !w.mirrored() && onLedger(r) && !reply.Date.IsZero() { // DynamoDB's hosts disagree on the time.
+			reply.Date = reply.Date.Add(d.between(-29*time.Second, 29*time.Second))
+		}
 		if landings == nil || onLedger(r) {
 			return reply
 		}
@@ -265,6 +274,9 @@ func (p *process) land(r wire.Request, d dice, rates rates, landings *landings) 
 				w.movedDispute = w.movedDispute || w.foreign && movesDispute(r)
 				if landings.at = append(landings.at, w.now()); late {
 					w.lastLateWrite = w.now()
+				}
+				if late && w.quick && w.routeWritten > time.Duration(signed)-w.stage.Timing.RouteLease {
+					landings.strayed, w.strays = true, append(w.strays, landings)
 				}
 			}
 		})
@@ -400,6 +412,8 @@ type landings struct {
 	at []time.Duration
 	// last is when DynamoDB last answered any of its requests for a record.
 	last time.Duration
+	// strayed says that a write landed after its route had gone, on a quick stage.
+	strayed bool
 	// cancelled says that one met an item that it did not expect.
 	cancelled bool
 	// delayed, if set, is told of each one that the network holds up.

@@ -48,10 +48,16 @@ type operator struct {
 	excused atomic.Bool
 	// forward says that nothing will take the step back any more.
 	forward bool
+	// slowCopies says that a hurried operator caps the writes of its commands.
+	slowCopies bool
+	// leftUntil is when a runner that left during a wait said to come back.
+	leftUntil atomic.Int64
+	// gaveUp says that a refusal needs records to be corrected by hand, which ends the run.
+	gaveUp atomic.Bool
 }
 
 func newOperator(w *world) *operator {
-	return &operator{world: w, d: w.dice("operator"), disk: &disk{}}
+	return &operator{world: w, d: w.dice("operator"), disk: &disk{}, slowCopies: w.dice("slow copies").chance(0.6)}
 }
 
 func (o *operator) config(p *process) migrations.Config {
@@ -148,7 +154,7 @@ func (o *operator) wander(ctx context.Context) {
 		for len(goals) > 0 && o.toward(goals[0], p) == "" {
 			goals = goals[1:]
 		}
-		if len(goals) == 0 || o.failed() {
+		if len(goals) == 0 || o.failed() || o.gaveUp.Load() {
 			return
 		}
 		if p.step == 3 {
@@ -167,6 +173,7 @@ func (o *operator) wander(ctx context.Context) {
 			o.forward = d.chance(0.7)
 		}
 		o.start(ctx, c, d.chance(mishaps))
+		o.stayAway()
 		time.Sleep(d.spread(10*time.Millisecond, pick(d, 10*time.Second, 10*time.Second, 20*time.Minute)))
 	}
 }
@@ -186,7 +193,7 @@ func (o *operator) finish(ctx context.Context) ending {
 	}
 	// Requests that are still on their way may spoil a few commands.
 	const mostCommands = 10
-	for n := 0; !o.failed(); n++ {
+	for n := 0; !o.failed() && !o.gaveUp.Load(); n++ {
 		c := o.toward(end, p)
 		if c == "" {
 			break
@@ -333,19 +340,21 @@ func (o *operator) invocation(d dice, c command, mishap bool) func(context.Conte
 		limit = d.spread(time.Second, 30*time.Minute)
 	}
 	accept, quick, rest := o.excused.Swap(false), d.chance(0.5), d.spread(time.Second, 5*time.Minute)
+	hurry := o.hurry()
 	has := func(flag string) bool { return strings.Contains(string(c), flag) }
 	return func(ctx context.Context, r *migrations.Runner, name string) (err error) {
 		o.notef("%s: %s (for %s, accept loss %t, no verify or close stream %t)", name, c, limit, accept, quick)
 		o.count("command " + string(c))
 		switch c {
 		case prepare, apply, contract, follow:
-			options := migrations.UpOptions{Hold: has("--hold"), Follow: has("--follow"), For: limit, Released: true, AcceptLoss: accept}
+			options := migrations.UpOptions{Hold: has("--hold"), Follow: has("--follow"), For: limit, Released: true, AcceptLoss: accept, Leave: hurry.leave}
+			options.MaxWCU = hurry.maxWCU
 			if has("--to") {
 				options.To = 2
 			}
 			_, err = r.Up(ctx, options)
 		case abort:
-			_, err = r.Abort(ctx, migrations.AbortOptions{For: limit, AcceptLoss: accept})
+			_, err = r.Abort(ctx, migrations.AbortOptions{For: limit, AcceptLoss: accept, Leave: hurry.leave})
 		case verify:
 			// What an open step has yet to do shows as differences, and so does a mirror's lag.
 			unfinished := func() bool {
@@ -387,6 +396,9 @@ func (o *operator) judgeEnd(ctx context.Context, name string, err error) {
 	}
 	if waiting, ok := errors.AsType[*migrations.WaitingError](err); ok && waiting.For == migrations.AwaitOwner {
 		o.enableStreams(ctx)
+	} else if ok && waiting.For == migrations.AwaitTime {
+		o.count("waits left")
+		o.leftUntil.Store(int64(waiting.Until.Sub(o.began) - o.ahead))
 	}
 }
 
@@ -406,12 +418,16 @@ var outOfTurn = []string{"no-way-back", "step-cut-over", "no-mirror"}
 
 func (o *operator) judgeFindings(name string, found design.Findings) {
 	var late lateness
-	o.locked(func() { late = o.lateness })
+	var strays bool
+	o.locked(func() { late, strays = o.lateness, o.hasStrays() })
 	recent := func(at time.Duration) bool { return at > 0 && o.now()-at < 10*time.Minute }
 	for _, f := range found {
 		switch {
 		case f.Warning || slices.Contains(outOfTurn, f.Code):
 			continue
+		case strays && slices.Contains([]string{"writer-bypass", "item-differs", "item-missing", "item-extra"}, f.Code):
+			// On a quick stage, an unacknowledged write that lands late looks like one around the store.
+			o.gaveUp.Store(true)
 		case f.Code == "run-too-short":
 			// Each command here has a time limit of its own, or none, so a later one finishes.
 		case f.Code == "pass-lost" && late.changedMachines:

@@ -73,6 +73,8 @@ func TestDataSeeds(t *testing.T) { playSeeds(t, dataSteps()) }
 
 func TestSplitSeeds(t *testing.T) { playSeeds(t, regroupings()) }
 
+func TestWaitSeeds(t *testing.T) { playSeeds(t, shorterWaits()) }
+
 // playSeeds gives the kinds of change to the seeds in turn.
 func playSeeds(t *testing.T, kinds []change) {
 	t.Helper()

@@ -168,7 +168,7 @@ func (w *world) scan(ctx context.Context, table string) (all []item) {
 		}
 		all = append(all, page.Items...)
 	}
-	return all
+	return slices.DeleteFunc(all, func(it item) bool { return w.spoilt(plain(it["day"])) })
 }
 
 func primaryKey(it item) item {

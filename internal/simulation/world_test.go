@@ -25,6 +25,8 @@ type world struct {
 	stage   design.Stage
 	began   time.Time
 	workDir string
+	// ahead is how far DynamoDB's clock is ahead of the others.
+	ahead time.Duration
 
 	emulator *emulator.Emulator
 	service  wire.Service
@@ -53,11 +55,12 @@ func newWorld(seed uint64, c *change, workDir string) *world {
 	w := &world{seed: seed, change: c, workDir: workDir, began: time.Now(), drawn: map[uint64]uint64{}, counts: map[string]int{}, calm: true}
 	d := w.dice("world")
 	// Only the local stage makes its own tables. It gets the timings of any other.
-	w.stage = design.Stage{Name: design.LocalName, ForeignWriters: w.foreign, AllowDuplicates: true, Timing: design.Stage{Name: "prod"}.Waits()}
+	production := design.Stage{Name: "prod", Timing: design.Timing{Quick: w.quick}}
+	w.stage = design.Stage{Name: design.LocalName, ForeignWriters: w.foreign, AllowDuplicates: true, Timing: production.Waits()}
 	w.rates, w.tokens = drawRates(d), map[string]time.Duration{}
-	offset := d.between(-4*time.Minute, 4*time.Minute)
+	w.ahead = d.between(-4*time.Minute, 4*time.Minute)
 	w.emulator = emulator.New(emulator.Options{
-		Seed: seed, Now: func() time.Time { return time.Now().Add(offset) },
+		Seed: seed, Now: func() time.Time { return time.Now().Add(w.ahead) },
 		IndexLag: time.Second, IndexBuild: d.spread(time.Second, 10*time.Minute),
 	})
 	dynamo := w.emulator.Service()
@@ -69,7 +72,7 @@ func newWorld(seed uint64, c *change, workDir string) *world {
 		return dynamo(r)
 	}
 	w.direct = dynamodb.NewFromConfig(emulator.InProcess(dynamo))
-	w.notef("%s, foreign writers %t, DynamoDB's clock %s ahead, %+v", w.name, w.foreign, offset.Round(time.Second), w.rates)
+	w.notef("%s, foreign writers %t, DynamoDB's clock %s ahead, %+v", w.name, w.foreign, w.ahead.Round(time.Second), w.rates)
 	return w
 }
 
@@ -88,7 +91,7 @@ func (w *world) run(ctx context.Context) {
 	w.locked(func() { w.ended = w.now() })
 	stop()
 	w.background.Wait()
-	if !w.failed() {
+	if !w.failed() && !o.gaveUp.Load() {
 		w.lastWords(ctx, end)
 		o.verify(ctx)
 		w.background.Wait()
@@ -97,7 +100,7 @@ func (w *world) run(ctx context.Context) {
 			w.judgeEdits(end)
 		}
 	}
-	for _, fault := range judgeHistory(w.days, w.history) {
+	for _, fault := range judgeHistory(w.days, slices.DeleteFunc(slices.Clone(w.history), func(c call) bool { return len(w.strays) > 0 && w.spoilt(c.to.Day) })) {
 		w.failf("%s", fault)
 	}
 }
