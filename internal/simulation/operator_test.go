@@ -184,7 +184,7 @@ func (o *operator) finish(ctx context.Context) ending {
 	p := o.look(ctx)
 	end := pick(o.d, cutOver, contracted)
 	switch {
-	case o.data != nil:
+	case o.data != nil && p.step < 3:
 		end = pick(o.d, cutOver, aborted)
 	case p.step == 3 || o.forward:
 		end = contracted
