@@ -26,7 +26,8 @@ func TestANewUserFollowsTheRecipes(t *testing.T) {
 	for _, page := range pages {
 		text, err := os.ReadFile(page)
 		succeeds(t, err)
-		if !strings.Contains(string(text), "```console") {
+		// The page on importing needs tables of its own, so libraries_test.go follows it.
+		if !strings.Contains(string(text), "```console") || filepath.Base(page) == "import.md" {
 			continue
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
