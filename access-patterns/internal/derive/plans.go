@@ -18,7 +18,11 @@ func (g *grid) plan(p *decl.Pattern, q design.Query, ranges int) *design.Plan {
 		return nil
 	}
 	for _, leg := range plan.Legs {
-		if p.ByCopy && leg.Index.Name != "" || q.Shards != 0 && leg.Shards != q.Shards || strangers(leg) != nil && !g.asPinned(p, leg) {
+		// A store would prefer any later index to a key of the table that is sharded or shared.
+		if p.ByCopy && (leg.Index.Name != "" || leg.Shards != max(1, q.Shards) || leg.Others != nil) {
+			return nil
+		}
+		if q.Shards != 0 && leg.Shards != q.Shards || strangers(leg) != nil && !g.asPinned(p, leg) {
 			return nil
 		}
 	}
