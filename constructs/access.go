@@ -66,9 +66,23 @@ func Write(entities ...ap.AnyEntity) Access {
 		own(p, d)
 		for _, entity := range entities {
 			allowRegrouped(p, d, d.Regrouping(entity.ID()))
+			allowFollowers(p, d, entity.ID())
 		}
 	}
 	return access
+}
+
+// allowFollowers allows the writes of an entity's sentinels, and of the records that are kept from it.
+func allowFollowers(p *permissions, d *design.Design, id string) {
+	followers := d.KeptFrom(id)
+	if e := d.Entity(id); e != nil {
+		for _, s := range e.Sentinels {
+			followers = append(followers, d.Entity(s.Entity))
+		}
+	}
+	for _, e := range followers {
+		p.allow(d.Table(e.Layout.Table), "", itemActions()...)
+	}
 }
 
 // allowRegrouped allows the writes that keep both sides of a split or a merge, or nil, in step.

@@ -104,6 +104,8 @@ type Entity struct {
 	Pins
 	Copies    []Copy
 	Sentinels []design.Sentinel
+	// Keep is as KeptFrom declared it: it lacks its mark, and the fields that are copied by name.
+	Keep *design.Keep
 
 	Load Load
 	// Samples are records for a report to show.

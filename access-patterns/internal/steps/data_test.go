@@ -20,7 +20,7 @@ func withData(changes ...design.DataChange) *decl.Model {
 	for _, c := range changes {
 		c.Entity = m.Entities[0].ID
 		m.Data = append(m.Data, &decl.DataStep{Site: decl.Site{Noun: "data step", ID: c.ID}, DataChange: c})
-		m.Transforms = append(m.Transforms, design.Reviser(c.ID, nil, nil))
+		m.Transforms = append(m.Transforms, design.NewReviser(c.ID, nil))
 	}
 	return m
 }

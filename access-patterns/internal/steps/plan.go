@@ -14,6 +14,9 @@ import (
 // stages.
 func Derive(m *decl.Model, h design.History, supersedes int, stages ...design.Stage) derive.Result {
 	r := derive.Add(m, h, supersedes)
+	if r.Design != nil {
+		addKeeps(m, h, &r)
+	}
 	if r.Design == nil {
 		return r
 	}

@@ -45,6 +45,9 @@ func Add(m *decl.Model, h design.History, r derive.Result, supersedes int) ([]de
 	if supersedes == 0 && !Differ(head, r.Design) {
 		return newDataSteps(m, h, head), nil
 	}
+	derived := r.Design
+	var keeps []design.Step
+	r.Design, keeps = holdKeeps(r)
 	designs := itemDesigns(m, r)
 	var all []design.Step
 	for d := approach(head, designs[0]); d != nil; d = approach(d, designs[0]) {
@@ -64,7 +67,7 @@ func Add(m *decl.Model, h design.History, r derive.Result, supersedes int) ([]de
 	}
 	describe(m, h, all)
 	found := rehearse(m, h, all)
-	return append(all, newDataSteps(m, h, r.Design)...), found
+	return slices.Concat(all, keeps, newDataSteps(m, h, derived)), found
 }
 
 // stepsDownTo returns the steps from one design to another with less in it. DynamoDB deletes one
