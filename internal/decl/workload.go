@@ -1,6 +1,8 @@
 package decl
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/keyshift-dev/keyshift/access-patterns/cost"
@@ -51,7 +53,7 @@ func (m *Model) Workload() cost.Workload {
 		if e.Faults.Err() != nil {
 			continue
 		}
-		w.Entities[e.ID], w.Writes = e.Load.Entity, append(w.Writes, e.writes()...)
+		w.Entities[e.ID], w.Writes = e.Load.Entity, slices.Concat(w.Writes, m.ownWrites(e), m.keptWrites(e))
 		if get := e.Get(); e.Load.Gets > 0 {
 			w.Reads = append(w.Reads, cost.Read{Traffic: e.traffic(get.ID, e.Load.Gets, e.Load.PeakGets), Query: get, Returns: 1})
 		}
@@ -63,9 +65,11 @@ func (s *Site) traffic(id string, mean, peak float64) cost.Traffic {
 	return cost.Traffic{ID: id, Place: s.Place, PerSecond: mean, Peak: mean * peak}
 }
 
-func (e *Entity) writes() (all []cost.Write) {
+// ownWrites returns the writes that the application makes of an entity.
+func (m *Model) ownWrites(e *Entity) (all []cost.Write) {
+	owns := slices.ContainsFunc(m.Entities, func(kept *Entity) bool { return kept.Keep != nil && kept.Keep.Owner == e.ID })
 	add := func(id string, perSecond float64, w cost.Write) {
-		w.Traffic, w.Entity, w.Transaction = e.traffic(id, perSecond, e.Load.PeakWrites), e.ID, e.Load.Transactional
+		w.Traffic, w.Entity, w.Transaction = e.traffic(id, perSecond, e.Load.PeakWrites), e.ID, e.Load.Transactional || owns || e.Sentinels != nil
 		all = append(all, w)
 	}
 	if e.Load.Writes > 0 {
@@ -73,6 +77,31 @@ func (e *Entity) writes() (all []cost.Write) {
 	}
 	for _, u := range e.Load.Updates {
 		add(strings.TrimSpace("update "+e.ID+" "+strings.Join(u.Fields, ", ")), u.PerSecond, cost.Write{Update: true, Changes: u.Fields})
+	}
+	return all
+}
+
+// keptWrites returns the writes that stores make of a kept entity, for each write of its owner that
+// can change it. An owner is taken to have as many elements as the two Counts say, or else one.
+func (m *Model) keptWrites(e *Entity) (all []cost.Write) {
+	if e.Keep == nil || m.Entity(e.Keep.Owner) == nil {
+		return nil
+	}
+	k, owner, each := e.Keep, m.Entity(e.Keep.Owner), 1.0
+	if k.Each != "" && !k.Totals() && min(e.Load.Count, owner.Load.Count) > 0 {
+		each = e.Load.Count / owner.Load.Count
+	}
+	matters := func(field string) bool {
+		return e.Field(field) != nil || slices.Contains(slices.AppendSeq(slices.Collect(maps.Values(k.Fields)), maps.Values(k.Sums)), field) ||
+			slices.ContainsFunc(k.When, func(c design.Condition) bool { return c.Field == field })
+	}
+	for _, w := range m.ownWrites(owner) {
+		if w.Update && w.Changes != nil && !slices.ContainsFunc(w.Changes, matters) {
+			continue
+		}
+		w.ID, w.Entity, w.PerSecond, w.Peak = e.ID+", on "+w.ID, e.ID, w.PerSecond*each, w.Peak*each
+		w.Update, w.Changes = k.Totals(), nil
+		all = append(all, w)
 	}
 	return all
 }

@@ -53,6 +53,8 @@ func (g *grid) arrivals() []*decl.Entity {
 		e := g.entity(d.ID)
 		if e == nil || !g.keeps(d, e) {
 			arriving = append(arriving, d)
+			// What a superseded step added was on the old items, so the new ones can have those cells.
+			maps.DeleteFunc(g.superseded, func(c cell, _ bool) bool { return c.entity == d.ID })
 			g.d.Entities = slices.DeleteFunc(g.d.Entities, func(e design.Entity) bool { return e.ID == d.ID })
 		}
 	}

@@ -18,9 +18,11 @@ var seeds = flag.Uint64("seeds", 80, "random models for each property")
 
 func eachSeed(t *testing.T, test func(*testing.T, *modeltest.Generator)) {
 	t.Helper()
+	run := func(seed uint64) { t.Run(fmt.Sprint(seed), func(t *testing.T) { test(t, modeltest.New(seed)) }) }
 	for seed := range *seeds {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) { test(t, modeltest.New(seed)) })
+		run(seed)
 	}
+	run(113) // It supersedes a new index path with a move that needs the same index.
 }
 
 func stepFiles(t *testing.T, h design.History) []stepFile {
