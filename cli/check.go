@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/console"
 	"github.com/keyshift-dev/keyshift/internal/decl"
@@ -64,8 +66,8 @@ func (a *app) stagesToCheck() ([]design.Stage, error) {
 // It is only a warning, so that an edit in the working tree cannot block steps that
 // were already frozen and reviewed.
 func (a *app) unfrozen(h design.History) design.Findings {
-	d, err := a.project.Model.Design(h)
-	if err == nil && len(h) > 0 && d == &h.Head().Design {
+	next, err := a.project.Model.Next(slices.Clip(h), "next", ap.NextOptions{})
+	if err == nil && len(h) > 0 && len(next) == len(h) {
 		return nil
 	}
 	f := design.Finding{

@@ -87,6 +87,7 @@ Exit codes: 0 done, 1 could not run, 2 wrong command line, 3 findings,
 	addGroup(root, "Migrate a stage:", a.plan(), a.up(), a.status(), a.verify(), a.baseline())
 	addGroup(root, "Steer a migration:", a.cutover(), a.abort(), a.pause(), a.resume(), a.limit())
 	addGroup(root, "Get data in and out:", a.dump(), a.load(), a.copy())
+	addGroup(root, "Serve other programs:", a.gateway())
 	return root
 }
 

@@ -63,6 +63,7 @@ JSON: the fields of migrations.CopyResult.`,
 	flags.BoolVar(&o.Overwrite, "overwrite", false, "Copy although the target has data: records with the same keys are replaced, and the others stay")
 	_ = cmd.RegisterFlagCompletionFunc("from", cobra.FixedCompletions(a.stageNames(), cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	entitiesFlag(cmd, &o.Entities)
+	a.tenantFlag(cmd, &o.Tenant)
 	limitFlags(cmd, &o.Limits)
 	return cmd
 }

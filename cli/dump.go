@@ -63,6 +63,7 @@ JSON, with --output: the fields of migrations.DumpResult.`,
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	cmd.Flags().StringVar(&output, "output", "", "Write to `FILE` instead of stdout; it is replaced only when the dump is whole")
 	entitiesFlag(cmd, &o.Entities)
+	a.tenantFlag(cmd, &o.Tenant)
 	readLimitFlag(cmd, &o.Limits)
 	return cmd
 }

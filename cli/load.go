@@ -13,6 +13,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/console"
+	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/migrations"
 )
 
@@ -96,6 +97,21 @@ func byEntity[V any](values map[string]V, describe func(V) string) (text string)
 
 func entitiesFlag(cmd *cobra.Command, ids *[]string) {
 	cmd.Flags().StringSliceVar(ids, "entity", nil, "Take only the records of the entity `ID`; repeat the flag for several")
+}
+
+func (a *app) tenantFlag(cmd *cobra.Command, tenant **migrations.Tenant) {
+	cmd.Flags().Var(console.Checked(tenant, func(name string) (*migrations.Tenant, error) {
+		if name == "" || a.project.Model == nil {
+			return nil, errors.New("give the value of the model's tenant field")
+		}
+		t := &migrations.Tenant{Name: name, Fields: map[string]string{}}
+		for _, e := range decl.Of(a.project.Model, nil).Entities {
+			if e.Tenant != "" {
+				t.Fields[e.ID] = e.Tenant
+			}
+		}
+		return t, nil
+	}), "tenant", "Take only the records of the tenant `NAME`; whole tables are read all the same")
 }
 
 // namesEntities refuses an empty --entity, so that a script's unset variable does not select everything.

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"context"
 	"os"
 	"strings"
 	"testing"
@@ -67,6 +68,11 @@ func notes(patterns string) *ap.Model {
 		switch p {
 		case 'a':
 			ap.NewQuery[author, ap.Unordered](e, "by_author")
+		case 'r':
+			ap.Rewrite("shout", e, func(_ context.Context, n *note) error {
+				n.Topic += "!"
+				return nil
+			})
 		case 't':
 			ap.NewQuery[topic, ap.Unordered](e, "by_topic")
 		default:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -81,10 +82,26 @@ func planText(p *migrations.Plan, err error) string {
 		if r := s.Rehearsal; r != nil {
 			fmt.Fprintf(&b, "  Rehearsed %s: %s to write, %s refused, %s.\n", console.Count(r.Records, "record"),
 				console.Count(r.Written, "item"), console.Number(r.Rejects), console.Count(r.Collisions, "collision"))
+			b.WriteString(changesText(r))
 			if r.Deleted > 0 {
 				fmt.Fprintf(&b, "  It would delete %s.\n", console.Count(r.Deleted, "item"))
 			}
 			fmt.Fprintf(&b, "  Predicted: %s besides waits, %s, %s on demand.\n", console.Seconds(r.Seconds), units(r.Capacity), cost.Dollars(r.Dollars))
+		}
+	}
+	return b.String()
+}
+
+// changesText shows what a rehearsed data step would do to a few records.
+func changesText(r *migrations.Rehearsal) string {
+	var b strings.Builder
+	if r.Changed > 0 {
+		fmt.Fprintf(&b, "  It would change %s, such as:\n", console.Count(r.Changed, "record"))
+	}
+	for _, sample := range r.Samples {
+		fmt.Fprintf(&b, "    %s\n", sample.Key)
+		for _, d := range sample.Differences {
+			fmt.Fprintf(&b, "      %s: %s -> %s\n", strings.ReplaceAll(d.Field, "\n", `\n`), cmp.Or(d.Before, "(none)"), cmp.Or(d.After, "(none)"))
 		}
 	}
 	return b.String()

@@ -52,7 +52,8 @@ func (a *app) abort() *cobra.Command {
 		Use:   "abort",
 		Short: "Take the stage back to where it was before the latest step began",
 		Long: `Take the stage back to where it was before the latest step began. Stores stop writing
-that step's layout, and the next "up" starts the step again.
+that step's layout, and the next "up" starts the step again. For a data step, even a
+finished one, it puts back the earlier values of the records that have not changed since.
 JSON: the fields of migrations.Result.`,
 		Example: "  migrate abort --stage local",
 		RunE:    a.online(func(ctx context.Context, s *session) error { return a.leaveResult(s.runner.Abort(ctx, o)) }),

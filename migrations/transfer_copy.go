@@ -22,6 +22,8 @@ import (
 type CopyOptions struct {
 	// Entities lists the entities to copy, as the source names them.
 	Entities []string
+	// Tenant, if not nil, limits the copy to one tenant's records.
+	Tenant *Tenant
 	// Overwrite lets the target have records already. One with the key of a copied record
 	// is replaced, and the others stay.
 	Overwrite bool
@@ -59,7 +61,7 @@ func (r *Runner) Copy(ctx context.Context, from *Runner, o CopyOptions) (*CopyRe
 	if err != nil {
 		return nil, err
 	}
-	source, err := origin.source(ctx, o.Entities)
+	source, err := origin.source(ctx, o.Entities, o.Tenant)
 	if err != nil {
 		return nil, err
 	}

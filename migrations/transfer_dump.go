@@ -36,7 +36,16 @@ type DumpOptions struct {
 	Format DumpFormat
 	// Entities lists the entities to dump. The whole of their tables is read all the same.
 	Entities []string
-	Limits   Limits
+	// Tenant, if not nil, limits the dump to one tenant's records.
+	Tenant *Tenant
+	Limits Limits
+}
+
+// Tenant selects the records of one tenant. The history does not say which field is the tenant, so this does.
+type Tenant struct {
+	Name string
+	// Fields gives the tenant field of each entity, by its ID. Entities that it lacks are left out.
+	Fields map[string]string
 }
 
 // DumpResult is what a dump wrote.
@@ -66,7 +75,7 @@ func (r *Runner) Dump(ctx context.Context, out io.Writer, o DumpOptions) (*DumpR
 	if err != nil {
 		return nil, err
 	}
-	source, err := t.source(ctx, o.Entities)
+	source, err := t.source(ctx, o.Entities, o.Tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +120,14 @@ func (r *Runner) Dump(ctx context.Context, out io.Writer, o DumpOptions) (*DumpR
 	return result, result.Findings.Err()
 }
 
-func (t *transfer) source(ctx context.Context, entities []string) (*dump.Source, error) {
-	return dump.Open(ctx, dump.Config{Ledger: t.ledger, Pacer: t.pacer, Stage: t.Stage, History: t.History, Transforms: t.Transforms, Entities: entities})
+func (t *transfer) source(ctx context.Context, entities []string, tenant *Tenant) (*dump.Source, error) {
+	c := dump.Config{Ledger: t.ledger, Pacer: t.pacer, Stage: t.Stage, History: t.History, Transforms: t.Transforms, Entities: entities}
+	if tenant != nil {
+		if c.Tenant, c.TenantFields = tenant.Name, tenant.Fields; len(tenant.Fields) == 0 {
+			return nil, fmt.Errorf("%w: no table of the model has a tenant field: see ap.Tenant", ErrUnknownName)
+		}
+	}
+	return dump.Open(ctx, c)
 }
 
 func (t *transfer) writer(out io.Writer, format DumpFormat, source *dump.Source) (itemfile.Writer, error) {

@@ -14,11 +14,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/itemfile"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/load"
+	"github.com/keyshift-dev/keyshift/internal/replay"
 	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 )
@@ -32,6 +35,9 @@ type Config struct {
 	Transforms design.Transforms
 	// Entities lists the entities to read. If it is empty, all are read.
 	Entities []string
+	// TenantFields, if not nil, gives the tenant field of each entity that has one. Only the records of Tenant are then read.
+	TenantFields map[string]string
+	Tenant       string
 }
 
 // Source is a stage that is about to be read.
@@ -55,6 +61,8 @@ type Source struct {
 type chosen struct {
 	// generation is that of the layout which is scanned.
 	generation int
+	// tenant lists all the names of its tenant field, if only one tenant is read.
+	tenant []string
 	// upcoming lists the key attributes and marks that later steps add to its items.
 	upcoming []string
 }
@@ -80,8 +88,12 @@ func Open(ctx context.Context, c Config) (*Source, error) {
 	if s.Entities, err = choose(view.Codec.Design, c); err != nil {
 		return nil, err
 	}
+	past := replay.New(c.History, c.Transforms)
 	for _, e := range s.Entities {
-		s.chosen[e.ID] = &chosen{generation: e.Layout.Generation}
+		s.chosen[e.ID] = &chosen{generation: e.Layout.Generation, tenant: past.Names(e.ID, c.TenantFields[e.ID])}
+		if c.TenantFields != nil && !slices.ContainsFunc(s.chosen[e.ID].tenant, func(name string) bool { return e.Field(name) != nil }) {
+			return nil, fmt.Errorf("%w: in stage %s, %s has no tenant field %q", load.ErrUnknownName, c.Stage.Name, e.ID, c.TenantFields[e.ID])
+		}
 	}
 	return s, s.findUpcoming(view.Codec)
 }
@@ -95,7 +107,7 @@ func (s *Source) step(number int) *design.Step {
 }
 
 // Served returns the entities whose records a stage with this design holds. That leaves out one side
-// of a split or a merge, the new one until the cutover and then the old, and sentinels, which a write of their owner makes again.
+// of a split or a merge, the new one until the cutover and then the old, and sentinels and kept records, which a write of their owner makes again.
 func Served(d *design.Design) (served []*design.Entity) {
 	for i := range d.Entities {
 		e := &d.Entities[i]
@@ -107,7 +119,7 @@ func Served(d *design.Design) (served []*design.Entity) {
 			older, newer := g.Sides()
 			superseded = slices.Contains(older, e.ID) && !d.Entity(newer[0]).Pending
 		}
-		if !e.Pending && !e.Retired && !isSentinel && !superseded {
+		if !e.Pending && !e.Retired && !isSentinel && e.Keep == nil && !superseded {
 			served = append(served, e)
 		}
 	}
@@ -125,7 +137,12 @@ func choose(d *design.Design, c Config) ([]*design.Entity, error) {
 			return nil, fmt.Errorf("%w: stage %s has no entity %q, only %s", load.ErrUnknownName, c.Stage.Name, id, strings.Join(ids, ", "))
 		}
 	}
-	return slices.DeleteFunc(served, func(e *design.Entity) bool { return len(c.Entities) > 0 && !slices.Contains(c.Entities, e.ID) }), nil
+	return slices.DeleteFunc(served, func(e *design.Entity) bool {
+		if len(c.Entities) > 0 {
+			return !slices.Contains(c.Entities, e.ID)
+		}
+		return c.TenantFields != nil && c.TenantFields[e.ID] == ""
+	}), nil
 }
 
 func (s *Source) findUpcoming(routed *codec.Codec) error {
@@ -213,10 +230,19 @@ func (s *Source) record(c *codec.Codec, table *design.Table, item design.Item) (
 	if err != nil {
 		return itemfile.Record{}, err
 	}
+	for _, kept := range form.Entity.Kept {
+		delete(record, kept.Keep.Mark) // A write sets it again.
+	}
 	// As a store's read does, this gives the record the values that a backfill has yet to write.
 	// If a function refuses the record, it is dumped as it is stored.
 	if filled, _, err := s.config.Transforms.Fill(form.Entity.Entity, record); err == nil {
 		record = filled
+	}
+	if names := s.chosen[form.Entity.ID].tenant; names != nil && !slices.ContainsFunc(names, func(name string) bool {
+		text, ok := record[name].(*types.AttributeValueMemberS)
+		return ok && text.Value == s.config.Tenant
+	}) {
+		return itemfile.Record{}, nil
 	}
 	return itemfile.Record{Entity: form.Entity.ID, Item: record, Dump: s.Header}, nil
 }

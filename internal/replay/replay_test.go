@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -50,7 +49,7 @@ func TestARecordGoesThroughEachLaterStepOnce(t *testing.T) {
 	for _, kind := range []design.DataKind{design.Purge, design.Rewrite} {
 		data := &design.DataChange{Kind: kind, ID: string(kind), Entity: "good"}
 		h = testkit.Must(h.Append(design.Step{Name: data.ID, Design: h.Head().Design, Data: data}))(t)
-		functions = append(functions, design.Reviser(data.ID, reflect.TypeFor[good](), func(_ context.Context, _ *design.Entity, record design.Item) (design.Item, error) {
+		revise := func(_ context.Context, record design.Item) (design.Item, error) {
 			switch price := record["price"].(*types.AttributeValueMemberN).Value; {
 			case price == "-1":
 				return nil, errors.New("negative")
@@ -61,7 +60,8 @@ func TestARecordGoesThroughEachLaterStepOnce(t *testing.T) {
 				return nil, nil
 			}
 			return record, nil
-		}))
+		}
+		functions = append(functions, design.NewReviser(data.ID, func(*design.DataChange, *design.Entity) (design.Revision, error) { return revise, nil }))
 	}
 	h = testkit.Next(t, second, h, ap.NextOptions{})
 

@@ -1,0 +1,264 @@
+package gateway_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
+	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
+	"github.com/keyshift-dev/keyshift/internal/testkit"
+	"github.com/keyshift-dev/keyshift/migrations"
+)
+
+type object = map[string]any
+
+func s(text string) types.AttributeValue { return &types.AttributeValueMemberS{Value: text} }
+func n(number int) types.AttributeValue {
+	return &types.AttributeValueMemberN{Value: fmt.Sprint(number)}
+}
+
+// program makes random requests in one layout. It uses the codec only to spell the keys of its items.
+type program struct {
+	*rand.Rand
+	codec  *codec.Codec
+	tokens int
+}
+
+func (p *program) pick(options ...string) string { return options[p.IntN(len(options))] }
+
+// item returns a random item, its key and its table. Few keys are possible, so requests meet each other's items.
+func (p *program) item() (item, key wire.Item, table string) {
+	form, id := p.codec.Entity("order").Forms[0], p.pick("1", "2", "3", "4")
+	if p.IntN(6) == 0 {
+		form = p.codec.Entity("shop").Forms[0]
+	}
+	all := design.Item{
+		"shop": s(p.pick("a", "b")), "id": s(id), "city": s(p.pick("Oslo", "Lima")), "buyer": s(p.pick("x", "y")), "seller": s(p.pick("v", "w")),
+		"name": s(p.pick("Pen", "Ink")), "title": s(p.pick("Pen", "Ink")), "size": n(p.IntN(4)), "grams": n(1000 * p.IntN(4)),
+	}
+	// While both layouts are kept, two records cannot differ only in a field that one of the keys lacks.
+	if slices.Contains(form.Layout.Key, "city") {
+		in := p.pick("Oslo", "Lima")
+		all["city"], all["id"] = s(in), s(in+id)
+	}
+	record := design.Item{"note": s(p.pick("m", "n"))}
+	for _, f := range form.Entity.Fields {
+		record[f.Name] = all[f.Name]
+	}
+	if _, computed := record["search"]; computed {
+		record["search"] = s(strings.ToLower(all["name"].(*types.AttributeValueMemberS).Value))
+	}
+	made, err := form.Encode(record)
+	if err != nil {
+		panic(err)
+	}
+	return made, form.Table.Key(made), form.Table.Name
+}
+
+// write returns the kind and the parameters of a random write.
+func (p *program) write() (kind string, in object) {
+	item, key, table := p.item()
+	names, values := map[string]string{}, wire.Item{}
+	in = object{"TableName": table, "Key": key}
+	condition := p.pick("", "", "attribute_exists(pk)", "attribute_not_exists(pk)", "note = :c", "attribute_not_exists(lease)", "begins_with(gsi1pk, :c) OR hits > size(note)")
+	switch kind = p.pick("Put", "Put", "Update", "Update", "Update", "Delete"); {
+	case kind == "Put":
+		in["Item"] = item
+		delete(in, "Key")
+	case kind == "Update" && p.IntN(2) == 0: // An upsert sets every field, and the keys of the index with them.
+		var sets []string
+		for i, name := range slices.Sorted(maps.Keys(item)) {
+			if key[name] == nil {
+				names[fmt.Sprint("#", i)], values[fmt.Sprint(":", i)] = name, item[name]
+				sets = append(sets, fmt.Sprintf("#%d = :%[1]d", i))
+			}
+		}
+		in["UpdateExpression"] = "SET " + strings.Join(sets, ", ")
+	case kind == "Update":
+		update := p.pick("ADD hits :1", "SET lease = :1", "REMOVE lease ADD hits :1", "SET hits = hits + :1", "SET note = if_not_exists(lease, :1)", "ADD note :1")
+		in["UpdateExpression"], values[":1"] = update, n(1)
+		condition = strings.TrimSuffix("attribute_exists(sk) AND ("+condition+")", " AND ()")
+	}
+	if strings.Contains(condition, ":c") {
+		values[":c"] = s(p.pick("m", "order#O"))
+	}
+	if condition != "" {
+		in["ConditionExpression"], in["ReturnValuesOnConditionCheckFailure"] = condition, p.pick("NONE", "ALL_OLD")
+	}
+	if len(names) > 0 {
+		in["ExpressionAttributeNames"] = names
+	}
+	if len(values) > 0 {
+		in["ExpressionAttributeValues"] = values
+	}
+	return kind, in
+}
+
+func (p *program) get() object {
+	_, key, table := p.item()
+	in := object{"TableName": table, "Key": key}
+	if p.IntN(2) == 0 {
+		in["ProjectionExpression"] = p.pick("note, hits", "title, grams, gsi2pk", "pk")
+	}
+	return in
+}
+
+func (p *program) search() (op string, in object) {
+	item, _, table := p.item()
+	op, in, values := p.pick("Query", "Scan"), object{"TableName": table}, wire.Item{}
+	partition := "pk"
+	if p.IntN(2) == 0 && item["gsi1pk"] != nil {
+		in["IndexName"], partition = p.codec.Design.Table(table).Indexes[0].Name, "gsi1pk"
+	}
+	if op == "Query" {
+		in["KeyConditionExpression"], values[":p"], in["ScanIndexForward"] = partition+" = :p", item[partition], p.IntN(2) == 0
+	} else if p.IntN(2) == 0 {
+		in["Segment"], in["TotalSegments"] = p.IntN(2), 2
+	}
+	switch p.IntN(5) {
+	case 0:
+		in["FilterExpression"], values[":n"] = "note = :n OR attribute_exists(title)", s("m")
+	case 1:
+		in["Select"] = "COUNT"
+	case 2:
+		in["ProjectionExpression"] = "note, search, sk"
+	}
+	if p.IntN(2) == 0 {
+		in["Limit"] = 1 + p.IntN(3)
+	}
+	if len(values) > 0 {
+		in["ExpressionAttributeValues"] = values
+	}
+	return op, in
+}
+
+func (p *program) transaction() object {
+	var actions []object
+	for range 1 + p.IntN(3) {
+		kind, in := p.write()
+		if kind == "Delete" && in["ConditionExpression"] != nil && p.IntN(2) == 0 {
+			kind = "ConditionCheck"
+		}
+		actions = append(actions, object{kind: in})
+	}
+	if p.IntN(2) == 0 {
+		actions = append(actions, object{"Update": object{
+			"TableName": "audit", "Key": wire.Item{"id": s("count")}, "UpdateExpression": "ADD writes :1", "ExpressionAttributeValues": wire.Item{":1": n(1)},
+		}})
+	}
+	p.tokens++
+	return object{"TransactItems": actions, "ClientRequestToken": fmt.Sprint(p.codec.Design.Checksum()[:8], p.tokens)}
+}
+
+func (p *program) request() (op string, in object) {
+	switch roll := p.IntN(12); {
+	case roll < 4:
+		kind, in := p.write()
+		if in["ReturnValues"] = p.pick("NONE", "ALL_OLD"); kind == "Update" {
+			in["ReturnValues"] = p.pick("NONE", "ALL_OLD", "ALL_NEW", "UPDATED_OLD", "UPDATED_NEW")
+		}
+		return kind + "Item", in
+	case roll < 6:
+		return "TransactWriteItems", p.transaction()
+	case roll < 8:
+		return p.search()
+	case roll == 8:
+		return "GetItem", p.get()
+	case roll == 9:
+		return "TransactGetItems", object{"TransactItems": []object{{"Get": p.get()}, {"Get": p.get()}, {"Get": object{"TableName": "audit", "Key": wire.Item{"id": s("count")}}}}}
+	}
+	item, first, table := p.item()
+	_, second, _ := p.item()
+	if p.IntN(2) == 0 {
+		return "BatchGetItem", object{"RequestItems": object{table: object{"Keys": []wire.Item{first, second}, "ProjectionExpression": "note, title"}}}
+	}
+	return "BatchWriteItem", object{"RequestItems": object{
+		table:   []object{{"PutRequest": object{"Item": item}}, {"DeleteRequest": object{"Key": second}}},
+		"audit": []object{{"PutRequest": object{"Item": wire.Item{"id": s("batch")}}}},
+	}}
+}
+
+// compare sends the same requests through a gateway and to a plain table. It follows every page, and repeats some transactions.
+func (p *program) compare(t *testing.T, when string, count int, through, plain wire.Service) {
+	t.Helper()
+	for range count {
+		op, in := p.request()
+		for again := true; again && !t.Failed(); {
+			var got, want object
+			body := text(in)
+			testkit.OK(t, json.Unmarshal(send(through, op, body).Body, &got))
+			testkit.OK(t, json.Unmarshal(send(plain, op, body).Body, &want))
+			if !reflect.DeepEqual(got, want) {
+				t.Errorf("%s: %s %s\n got %s\nwant %s", when, op, body, text(got), text(want))
+			}
+			if again = op == "TransactWriteItems" && p.IntN(3) == 0; want["LastEvaluatedKey"] != nil {
+				in["ExclusiveStartKey"], again = want["LastEvaluatedKey"], true
+			}
+		}
+	}
+}
+
+func newProgram(t *testing.T, step *design.Step) *program {
+	t.Helper()
+	return &program{Rand: rand.New(rand.NewPCG(1, uint64(step.Number))), codec: testkit.Must(codec.Compile(&step.Design))(t)}
+}
+
+func TestRepliesAreThoseOfAPlainTableInEveryRoute(t *testing.T) {
+	t.Parallel()
+	for name, to := range changes() {
+		t.Run(name, func(t *testing.T) {
+			emulatortest.Simulate(t, func(t *testing.T) {
+				w, plain := newWorld(t, to, 1), newWorld(t, to, 1)
+				ctx, h, old := t.Context(), w.config.History, w.gateway(1)
+				p := newProgram(t, h.Step(1))
+				p.compare(t, "at rest", 60, old, plain.direct)
+
+				watched, phase := w.config, ""
+				watched.Events = func(e migrations.Event) {
+					if now := fmt.Sprint(e.Step, e.Phase); now != phase {
+						phase = now
+						p.compare(t, phase, 25, old, plain.direct)
+					}
+				}
+				w.Runner = testkit.Must(migrations.New(watched))(t)
+				w.hold()
+				for i, back := range []bool{false, true, false} {
+					testkit.Must(w.Cutover(ctx, migrations.CutoverOptions{Back: back}))(t)
+					time.Sleep(2 * time.Second)
+					p.compare(t, fmt.Sprint("after cutover ", i), 60, old, plain.direct)
+				}
+				w.Runner = testkit.Must(migrations.New(w.config))(t)
+				testkit.Must(w.Verify(ctx, migrations.VerifyOptions{}))(t)
+
+				if name == "copies" {
+					return // A plain table keeps no copies, so it cannot stand for the new layout.
+				}
+				later := newWorld(t, to, len(h))
+				testkit.Must(later.Copy(ctx, w.Runner, migrations.CopyOptions{}))(t)
+				for _, stage := range []*world{w, later} {
+					w.ok(send(stage.direct, "DeleteItem", `{"TableName":"audit","Key":{"id":{"S":"count"}}}`))
+				}
+				p, newer := newProgram(t, h.Head()), w.gateway(2)
+				for i, back := range []bool{true, false} {
+					testkit.Must(w.Cutover(ctx, migrations.CutoverOptions{Back: back}))(t)
+					time.Sleep(2 * time.Second)
+					p.compare(t, fmt.Sprint("the new layout, ", i), 60, newer, later.direct)
+				}
+				time.Sleep(time.Minute)
+				testkit.Must(w.Up(ctx, migrations.UpOptions{Released: true}))(t)
+				p.compare(t, "after the contract step", 40, newer, later.direct)
+			})
+		})
+	}
+}

@@ -1,0 +1,270 @@
+package gateway
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
+	"github.com/keyshift-dev/keyshift/internal/ddb/request"
+	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
+	"github.com/keyshift-dev/keyshift/internal/engine"
+)
+
+// edit is a program's write of one item, on its way to becoming a store's write of one record.
+type edit struct {
+	*request.Write
+	table *table
+	slot  *engine.Slot
+	// before and after are the item as the program sees it, or nil.
+	before, after design.Item
+	writes        bool
+}
+
+var kinds = map[string]request.Kind{"PutItem": request.Put, "UpdateItem": request.Update, "DeleteItem": request.Delete}
+
+func (c *call) write(ctx context.Context, tables []*table) (wire.Reply, error) {
+	if plainWrites(tables) {
+		return c.passWrite(ctx, c.request.Op, c.request.Body)
+	}
+	w, err := request.ParseWrite(kinds[c.request.Op], c.request.Body)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	e, err := c.newEdit(w)
+	if err != nil {
+		return wire.Reply{}, err
+	} else if e == nil {
+		return c.passWrite(ctx, c.request.Op, c.request.Body)
+	}
+	ctx, used := meter(ctx, w.Reports, w.Table)
+	if err := c.writeOne(ctx, e); err != nil {
+		return wire.Reply{}, err
+	}
+	reply := struct {
+		Attributes       wire.Attributes
+		ConsumedCapacity *capacity
+	}{w.Returned(e.before, e.after), used}
+	if len(reply.Attributes) == 0 {
+		reply.Attributes = nil
+	}
+	return wire.Success(wire.Encode(reply)), nil
+}
+
+// meter returns a context in which the engine adds up what it consumes, if the program asks for that.
+func meter(ctx context.Context, asked request.Reports, table string) (context.Context, *capacity) {
+	if !wantsCapacity(asked) {
+		return ctx, nil
+	}
+	var mu sync.Mutex
+	used := &capacity{table, new(0.0)}
+	return engine.WithMeter(ctx, func(read, write float64) {
+		mu.Lock()
+		defer mu.Unlock()
+		*used.CapacityUnits += read + write
+	}), used
+}
+
+func (c *call) writeOne(ctx context.Context, e *edit) error {
+	slots := []*engine.Slot{e.slot}
+	if err := c.Read(ctx, slots); err != nil {
+		return err
+	}
+	if failed, err := c.evaluate(e); err != nil {
+		return err
+	} else if failed != nil {
+		return failed
+	}
+	if !e.writes {
+		return nil // The consistent read was the whole operation.
+	}
+	return c.Commit(ctx, slots, nil)
+}
+
+// newEdit checks a write as far as it can without reading. It returns nil if DynamoDB can take the write as it is.
+func (c *call) newEdit(w *request.Write) (*edit, error) {
+	t := c.tables[w.Table]
+	if t == nil || t.plainWrites {
+		return nil, nil
+	}
+	if err := checkKey(t.spoken, w); err != nil {
+		return nil, err
+	}
+	key := t.spoken.Key(w.Item)
+	at := c.formsAt(t, key)
+	if len(at) > 0 && !slices.ContainsFunc(at, func(f *codec.Form) bool { return t.forms[f] == nil || !t.forms[f].plain }) {
+		return nil, nil
+	}
+	e := &edit{Write: w, table: t, slot: &engine.Slot{Table: t.routed, Key: key}}
+	for path := range w.Condition.Paths() {
+		e.slot.Depends = append(e.slot.Depends, path[0].Name)
+	}
+	for _, action := range w.Update {
+		e.slot.Depends = append(e.slot.Depends, action.Path[0].Name)
+		for path := range action.Operand.Paths() {
+			e.slot.Depends = append(e.slot.Depends, path[0].Name)
+		}
+	}
+	slices.Sort(e.slot.Depends)
+	e.slot.Depends = slices.Compact(e.slot.Depends)
+	if w.Kind == request.Put {
+		return e, checkItem(t.spoken, w.Item, ddb.ErrItemSize)
+	}
+	return e, nil
+}
+
+// checkKey refuses, as DynamoDB would, a write whose key does not fit the table or would change.
+func checkKey(t *design.Table, w *request.Write) error {
+	keys := t.Primary().Keys()
+	for _, a := range keys {
+		switch v := w.Item[a.Name]; {
+		case w.Kind != request.Put && (ddb.TypeOf(v) != string(a.Type) || len(w.Item) != len(keys)):
+			return ddb.Validationf("The provided key element does not match the schema")
+		case v == nil:
+			return ddb.Parameterf("Missing the key %s in the item", a.Name)
+		case ddb.TypeOf(v) != string(a.Type):
+			return ddb.Parameterf("Type mismatch for key %s expected: %s actual: %s", a.Name, a.Type, ddb.TypeOf(v))
+		}
+		for _, action := range w.Update {
+			if action.Path[0].Name == a.Name {
+				return ddb.Parameterf("Cannot update attribute %s. This attribute is part of the key", a.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// checkItem refuses an item that the spoken table alone would refuse.
+func checkItem(t *design.Table, item design.Item, tooLarge error) error {
+	if ddb.ItemSize(item) > ddb.MaxItemSize {
+		return tooLarge
+	}
+	if err := codec.CheckLimits(t, item); err != nil {
+		return ddb.Parameterf("%v", err)
+	}
+	return nil
+}
+
+// evaluate works out an edit from the item that was read. If DynamoDB would have refused the write
+// for what it found, it returns that as failed. An error is the gateway's own refusal.
+func (c *call) evaluate(e *edit) (failed *ddb.Error, err error) {
+	was := e.table.forms[e.slot.Form]
+	if was != nil && e.slot.Item != nil {
+		e.before = was.show(e.slot.Item)
+	}
+	if !e.Condition.Holds(e.before) {
+		return e.ConditionFailed(e.before), nil
+	}
+	if e.after, err = e.Apply(e.before); err == nil && e.Kind == request.Update && e.after != nil {
+		err = checkItem(e.table.spoken, e.after, ddb.ErrUpdateSize)
+	}
+	switch {
+	case err != nil:
+		return ddb.AsError(err), nil
+	case e.Kind == request.Check, e.before == nil && e.after == nil, e.Kind == request.Update && e.before != nil && ddb.EqualItems(e.before, e.after):
+		return nil, nil
+	case e.before != nil && !was.routed.Primary:
+		return nil, refuseCopy(was)
+	}
+	if e.writes = true; e.after == nil {
+		_, err = c.Set(e.slot, was.routed, nil, true)
+		return nil, err
+	}
+	now, err := c.formOf(e.table, e.after)
+	if err != nil {
+		return nil, err
+	}
+	if e.before != nil && now != was {
+		return nil, refuse("the write would turn a %s into a %s: delete the one, and then put the other", was.spoken, now.spoken)
+	}
+	return nil, c.store(e, now)
+}
+
+func refuseCopy(f *form) error {
+	return refuse("the item is a copy of %s, which the gateway keeps up to date: write the record's primary item instead", f.spoken)
+}
+
+// formOf returns the form of an item that a program writes.
+func (c *call) formOf(t *table, item design.Item) (*form, error) {
+	own, err := c.spoken.Identify(t.spoken.Name, item)
+	if err != nil {
+		return nil, refuse("the gateway keeps the items of %s in step with another layout, and %v", t.name, err)
+	}
+	for _, f := range t.forms {
+		if f.spoken == own && own.Primary {
+			return f, nil
+		}
+	}
+	return nil, refuseCopy(&form{spoken: own})
+}
+
+// store turns the edit's new item into a record, and makes sure that the record gives that item back.
+func (c *call) store(e *edit, f *form) error {
+	wanted := maps.Clone(e.after)
+	for _, name := range f.hidden {
+		// A program may write back an attribute that it read just before the gateway knew to hide it.
+		if v := wanted[name]; v != nil && !ddb.Equal(v, e.slot.Item[name]) {
+			return refuse("another layout of %s needs the attribute %q for itself: stop writing it", f.spoken, name)
+		}
+		delete(wanted, name)
+	}
+	record, err := f.spoken.Decode(wanted)
+	if err != nil {
+		return err
+	}
+	routed := f.routed.Entity
+	for _, field := range f.spoken.Entity.Fields {
+		if name := routed.Current(field.Name); name != field.Name && record[field.Name] != nil {
+			record[name] = record[field.Name]
+			delete(record, field.Name)
+		}
+	}
+	if e.Kind == request.Update {
+		// The other side of a conversion may be more exact, so it stays unless this side changes.
+		for _, fill := range routed.Fills {
+			for _, name := range fill.Written() {
+				if name = routed.Current(name); e.slot.Record[name] != nil && slices.Contains(f.hidden, name) && routed.Field(name).Alias == "" {
+					record[name] = e.slot.Record[name]
+				}
+			}
+		}
+	}
+	stored, err := c.Set(e.slot, f.routed, record, e.Kind == request.Put)
+	if err != nil {
+		return err
+	}
+	e.after = f.show(stored)
+	for _, item := range []design.Item{wanted, e.after} {
+		for _, name := range slices.Sorted(maps.Keys(item)) {
+			if !ddb.Equal(wanted[name], e.after[name]) && !f.mayDiffer(name, e.before, wanted, e.after) {
+				return refuse("%q is not what the fields of this %s give, so the other layout could not hold the item as it is written: make its keys and fields agree", name, f.spoken)
+			}
+		}
+	}
+	return nil
+}
+
+// mayDiffer reports whether the gateway may store an attribute otherwise than a program wants, because the design derives it.
+func (f *form) mayDiffer(name string, before, wanted, stored design.Item) bool {
+	own, routed := f.spoken.Entity, f.routed.Entity
+	unchanged := wanted[name] == nil || ddb.Equal(wanted[name], before[name])
+	derived := slices.Contains(f.spoken.Derived(), name)
+	switch {
+	case unchanged && slices.ContainsFunc(routed.Fills, func(fill design.Fill) bool { return routed.Overlap(fill.Outputs, []string{name}) }):
+		return true
+	case unchanged && derived && len(own.Fills) > 0:
+		return true // The key may be made from such a field.
+	case stored[name] == nil:
+		// Some libraries take an item out of an index by removing only one of its keys.
+		return f.spoken.Leftover(wanted, name)
+	}
+	// They put it back by setting only that one.
+	return wanted[name] == nil && derived && slices.ContainsFunc(f.spoken.Table.Indexes, func(x design.Index) bool {
+		keys := x.Keys()
+		return slices.ContainsFunc(keys, func(a design.Attribute) bool { return a.Name == name }) &&
+			slices.ContainsFunc(keys, func(a design.Attribute) bool { return f.spoken.Leftover(wanted, a.Name) })
+	})
+}

@@ -1,0 +1,106 @@
+package ledger
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
+)
+
+// GatewayPartition begins the partition key of every item that a gateway writes.
+const GatewayPartition = "gateway"
+
+// Speaker is a gateway's note that programs use the layout of a step.
+type Speaker struct {
+	Step int `dynamodbav:"step"`
+	// Design is the checksum of a design that has that layout.
+	Design string `dynamodbav:"design"`
+	// Until is when the note lapses, by the gateway's clock, unless it is written again.
+	Until time.Time `dynamodbav:"until"`
+}
+
+// NoteSpeaker writes the note of a step.
+func (l *Ledger) NoteSpeaker(ctx context.Context, s Speaker) error {
+	return put(ctx, l, address{GatewayPartition, fmt.Sprintf("speaks#%04d", s.Step)}, s, &expr.Builder{}, expr.Expr{})
+}
+
+// Speakers returns every note, lapsed ones too.
+func (l *Ledger) Speakers(ctx context.Context) ([]Speaker, error) {
+	return list[Speaker](ctx, l, GatewayPartition)
+}
+
+// UnusedKey returns a key that a gateway may test, and at which there is never an item.
+func UnusedKey(name string) design.Item {
+	return address{GatewayPartition + "#unused#" + name, "none"}.key()
+}
+
+// Token is what the ledger knows of a program's ClientRequestToken.
+//
+// A gateway builds a transaction afresh from what it reads, so DynamoDB cannot tell a program's retry from a new
+// request. The transaction therefore records the token here. Tokens share 65,536 items, and each write removes the
+// lapsed ones from its item, so the ledger stays small with no cleanup.
+type Token struct {
+	// Used says that a transaction with the token has committed. Fingerprint is then that transaction's.
+	Used        bool
+	Fingerprint uint64
+	// Key is that of the item which holds the token.
+	Key design.Item
+
+	name string
+	// was is the token's lapsed entry, if it has one, and lapsed lists other tokens that have lapsed.
+	was    types.AttributeValue
+	lapsed []string
+}
+
+// tokenLife is DynamoDB's ten minutes, and one for the time that a commit takes and for clocks that differ.
+const tokenLife = 11 * time.Minute
+
+// Token reads a token.
+func (l *Ledger) Token(ctx context.Context, token string) (*Token, error) {
+	sum := sha256.Sum256([]byte(token))
+	t := &Token{Key: address{GatewayPartition + "#" + hex.EncodeToString(sum[:2]), "tokens"}.key(), name: hex.EncodeToString(sum[2:18])}
+	out, err := l.Client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &l.Table, Key: t.Key, ConsistentRead: new(true)})
+	if err != nil {
+		return nil, fmt.Errorf("read a token from the ledger %s: %w", l.Table, err)
+	}
+	if _, err := decode[struct{}](out.Item); err != nil {
+		return nil, err
+	}
+	for name, v := range out.Item {
+		entry, _ := design.ValueOf(v)
+		var second int64
+		var fingerprint uint64
+		if _, err := fmt.Sscanf(entry.Text, "%d %x", &second, &fingerprint); err != nil {
+			continue // It is the key or the format.
+		}
+		switch live := time.Since(time.Unix(second, 0)) < tokenLife; {
+		case name == t.name:
+			t.Used, t.Fingerprint, t.was = live, fingerprint, v
+		case !live && len(t.lapsed) < 50:
+			t.lapsed = append(t.lapsed, name)
+		}
+	}
+	return t, nil
+}
+
+// Use returns the expressions that record the token at Key, unless another request has done so since it was read.
+func (t *Token) Use(b *expr.Builder, fingerprint uint64) (update, condition string) {
+	entry := text(fmt.Sprintf("%d %x", time.Now().Unix(), fingerprint))
+	update = fmt.Sprintf("SET %s = %s, %s = %s", b.Name(t.name), b.Value(entry), b.Name("format"), b.Value(number(Format)))
+	var names []string
+	for _, name := range t.lapsed {
+		names = append(names, b.Name(name))
+	}
+	if names != nil {
+		update += " REMOVE " + strings.Join(names, ", ")
+	}
+	return update, *b.Is(t.name, t.was).Text()
+}
