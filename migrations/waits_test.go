@@ -198,3 +198,18 @@ func TestTheWaitRunsDuringTheDeployOfAnIndex(t *testing.T) {
 		a.holds(appTable, each(3, after(backfilled, user)))
 	})
 }
+
+func TestAQuickStepOutlastsALateWriteOfACleanup(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		model, _, _ := changedUsers()
+		w := usersWorld(t, model, 3)
+		w.config.Stage.Timing = production
+		w.config.Stage.Timing.Quick = true
+		w.hold()
+		w.proxy.On(faults.Match{Op: "UpdateItem", Table: w.table(appTable), Times: 1}, faults.LandLate(15*time.Minute, 15*time.Minute))
+		w.ok(w.abort())
+		w.up(2)
+		time.Sleep(time.Hour)
+		w.holds(appTable, each(3, after(backfilled, user), orderOf))
+	})
+}

@@ -114,6 +114,9 @@ type Directions struct {
 	// Copier is the generation of the lease under which a bulk copy went on into [CopyBoth]. It means
 	// nothing to stores. Clearing it keeps that runner from sending more, however long it has stalled.
 	Copier int64 `dynamodbav:"copier,omitempty"`
+	// Cleaned says that a cleanup has ended since the design last changed, so that one of its deletes
+	// may still land. It means nothing to stores. Setting it stops that cleanup's runners, as Copier does.
+	Cleaned bool `dynamodbav:"cleaned,omitempty"`
 }
 
 func routeAddress() address { return address{design.RoutePartition, "route"} }

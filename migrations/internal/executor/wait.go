@@ -44,9 +44,13 @@ func (e *Executor) wait(ctx context.Context, a protocol.Wait) (settled bool, err
 	left := Remaining(e.Waits, e.route, e.lease.news(), a.Landing)
 	if until := Until(e.Waits, e.route, e.lease.news(), a.Landing); e.goal.Leave && left > worthLeaving && !until.IsZero() {
 		e.Progress.Reach(protocol.Settling)
+		step := e.route.Step + 1
+		if e.route.Open != nil {
+			step = e.route.Open.Step
+		}
 		return false, &protocol.WaitingError{
-			For: protocol.ForTime, Step: e.route.Open.Step, Until: until,
-			Reason: fmt.Sprintf("step %d must wait, since %s", e.route.Open.Step, a.Reason),
+			For: protocol.ForTime, Step: step, Until: until,
+			Reason: fmt.Sprintf("step %d must wait, since %s", step, a.Reason),
 			Next:   "run this command again from " + until.Format(time.RFC3339) + "; nothing need run until then",
 		}
 	}

@@ -51,6 +51,10 @@ func beginAdding(t *p.Turn, step p.Step) ledger.Phase {
 		awaitGrants(t, step)
 		awaitRelease(t, step)
 	}
+	if t.Stage.Timing.Quick && t.Route.Cleaned {
+		// Nobody checks a cleanup's late delete, and this step's own wait is too short to outlast one.
+		t.Do(p.Wait{Landing: true, Reason: "a delete of the last abort or contract step could still land"})
+	}
 	if len(step.MovedAgain) > 0 {
 		return ledger.Release
 	}

@@ -44,7 +44,9 @@ func (k contract) Up(t *p.Turn, step p.Step) {
 		t.Settle()
 		readWatch(t, step, p.AfterSettling)
 		clean(t)
-		t.MoveOn(ledger.Deploy, step.Target)
+		t.Commit(p.Change{Design: step.Target, Edit: func(r *ledger.Route) {
+			r.Open.Phase, r.Open.Refused, r.Open.Prepared, r.Cleaned = ledger.Deploy, "", true, true
+		}})
 	case ledger.Deploy: // It comes last, when no store can still use what it removes.
 		k.digestRetained(t, step)
 		readWatch(t, step, p.AfterCleaning)

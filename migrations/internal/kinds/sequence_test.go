@@ -50,8 +50,8 @@ func TestEachKindWritesItsRoutesInOrder(t *testing.T) {
 			"up":       "[check] Compare [deploy] Deploy [backfill*] wait backfill [verify] settle Compare [ready]",
 			"cutover":  "Compare [closed*]",
 			"back":     "[ready*]",
-			"abort":    "[undo] settle [undo*] settle cleanup [closed]",
-			"contract": "[audit] settle MarkWatch [audit] Compare [cleanup*] settle settle cleanup [deploy] Deploy [closed]",
+			"abort":    "[undo] settle [undo*] settle cleanup [closed*]",
+			"contract": "[audit] settle MarkWatch [audit] Compare [cleanup*] settle settle cleanup [deploy*] Deploy [closed]",
 		},
 		"mirrored move": {
 			"up":       "[deploy] Deploy [copy*] copy [follow*] settle MarkMirror [follow] CompareMirror [ready]",
@@ -64,8 +64,8 @@ func TestEachKindWritesItsRoutesInOrder(t *testing.T) {
 			"up":       "[check] Compare [deploy] Deploy MarkMirror [deploy] [backfill*] wait backfill [follow] settle CompareMirror [ready]",
 			"cutover":  "[ready*] ProveStill [closed*]",
 			"back":     "CompareLossy [follow*] MarkMirror [follow]",
-			"abort":    "[undo*] wait [undo] [undo*] settle cleanup [closed]",
-			"contract": "[audit] settle MarkWatch [audit] Compare [cleanup*] settle settle cleanup [deploy] Deploy [closed]",
+			"abort":    "[undo*] wait [undo] [undo*] settle cleanup [closed*]",
+			"contract": "[audit] settle MarkWatch [audit] Compare [cleanup*] settle settle cleanup [deploy*] Deploy [closed]",
 		},
 	}
 	for _, c := range changes() {

@@ -67,11 +67,12 @@ func clean(t *p.Turn) p.Event {
 	return cleaned
 }
 
-// endAbort closes the open step. filled lists the tables in which it leaves items.
+// endAbort closes the open step. d is nil if the step has written nothing, and filled lists the
+// tables in which it leaves items.
 func endAbort(t *p.Turn, d *design.Design, filled []string) {
 	t.Commit(p.Change{Design: d, Edit: func(r *ledger.Route) {
 		r.Filled = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Filled, filled))))
-		r.Open, r.Aborted = nil, r.Open.Step
+		r.Open, r.Aborted, r.Cleaned = nil, r.Open.Step, r.Cleaned || d != nil
 	}})
 	t.Do(p.Reach{Activity: p.Aborted})
 }

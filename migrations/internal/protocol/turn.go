@@ -148,7 +148,7 @@ func (t *Turn) Commit(c Change) {
 	}
 	if c.Design != nil {
 		if commit.To.Design = t.Name(c.Design); commit.To.Design != t.Route.Design {
-			commit.To.Copier = 0
+			commit.To.Copier, commit.To.Cleaned = 0, false
 		}
 	}
 	c.Edit(&commit.To)
