@@ -1,6 +1,8 @@
 package migrations_test
 
 import (
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -96,6 +98,26 @@ func TestEmptyPagesDoNotMakeNamesDisagree(t *testing.T) {
 			}
 		}), migrations.AwaitCutover)
 		w.holds(parcels, []item{shelved("b")})
+	})
+}
+
+func TestOneLateWriteIsNotTakenForAWriter(t *testing.T) {
+	simulateMirror(t, func(w *world) {
+		// The write lands as the runner begins to listen, and copying it takes longer than noticing it.
+		w.proxy.On(faults.Match{Op: "GetItem", Table: w.table(oldTable)}, faults.Delay(time.Second, time.Second+1))
+		listening := make(chan struct{})
+		listen := sync.OnceFunc(func() { close(listening) })
+		wait := w.switching(stopped, func(c *migrations.Config) {
+			c.Events = func(e migrations.Event) {
+				if strings.Contains(e.Waiting, "another writer") {
+					listen()
+				}
+			}
+		})
+		<-listening
+		w.put(oldTable, event("C", "D", 2))
+		w.ok(wait())
+		w.holds(newTable, alternate([]item{event("A", "B", 1), event("C", "D", 2)}))
 	})
 }
 

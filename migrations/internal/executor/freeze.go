@@ -130,7 +130,12 @@ func (e *Executor) listen(ctx context.Context, m *mirror.Mirror, d time.Duration
 			return err
 		}
 	}
-	return e.awaitPresent(ctx, m, func() bool { return m.Writes() > 0 })
+	if err := e.awaitPresent(ctx, m, func() bool { return m.Writes() > 0 }); err != nil || m.Writes() == 0 {
+		return err
+	}
+	// The mirror gets a moment to copy that write. Otherwise the next round would read its record again, and count it as another.
+	patience := time.Now().Add(e.Waits.Margin)
+	return e.awaitPresent(ctx, m, func() bool { return time.Now().After(patience) })
 }
 
 func (e *Executor) drain(ctx context.Context) error {
