@@ -20,6 +20,6 @@ This program does what needs no project. Each project has its own migrate comman
 		Example: `  keyshift demo
   keyshift init orders --module example.com/orders`,
 	}
-	root.AddCommand(demoCommand(c), emulatorCommand(c), initCommand(c), importCommand(c))
+	root.AddCommand(demoCommand(c), emulatorCommand(c), gatewayCommand(c), initCommand(c), importCommand(c))
 	os.Exit(c.Execute(root, os.Args[1:]))
 }

@@ -36,6 +36,12 @@ var mayImport = map[string][]string{
 	"internal/engine": {"internal/ledger", "internal/ddb/wire", "internal/jitter"},
 	"store":           {"access-patterns", "internal/engine"},
 
+	// The gateway.
+	"internal/spoken":         {"internal/codec"},
+	"internal/gateway":        {"internal/engine", "internal/spoken", "internal/ddb/request"},
+	"internal/gateway/server": {"internal/gateway", "internal/console"},
+	"gateway":                 {"internal/gateway"},
+
 	// Tables and stacks.
 	"internal/deploy": {"design"},
 	"internal/infra":  {"access-patterns", "internal/ledger", "internal/deploy"},
@@ -56,14 +62,14 @@ var mayImport = map[string][]string{
 	"migrations/internal/protocol":   {"migrations/internal/work/scope", "internal/ledger"},
 	"migrations/internal/kinds":      {"migrations/internal/protocol"},
 	"migrations/internal/work":       {"migrations/internal/protocol", "internal/scan", "internal/engine", "internal/replay"},
-	"migrations/internal":            {"migrations/internal/kinds", "migrations/internal/work", "internal/schema", "internal/rejects", "internal/deploy"},
+	"migrations/internal":            {"migrations/internal/kinds", "migrations/internal/work", "internal/schema", "internal/rejects", "internal/deploy", "internal/spoken"},
 	"migrations":                     {"migrations/internal", "internal/dump", "internal/mask"},
 	"migrations/fanout":              {"migrations", "access-patterns"},
 
 	// The commands.
 	"internal/importer": {"access-patterns", "internal/schema", "internal/itemfile"},
 	"internal/console":  {"design", "internal/emulator"},
-	"cli":               {"report", "migrations/fanout", "internal/console", "internal/infra"},
+	"cli":               {"report", "migrations/fanout", "internal/gateway/server", "internal/infra"},
 	"examples":          {"access-patterns"},
 	"cmd":               {"cli", "store", "constructs", "examples", "internal/importer"},
 	".":                 {"constructs", "examples"},

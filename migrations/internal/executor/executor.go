@@ -142,6 +142,8 @@ func (e *Executor) perform(ctx context.Context, stored protocol.Stored, a protoc
 		return err
 	case protocol.ProveBaseline:
 		event.Adoption, err = e.baseline.Prove(ctx)
+	case protocol.CheckGateways:
+		return e.checkGateways(ctx, a.Step)
 	case protocol.ForgetRecord:
 		return e.Ledger.Forget(ctx, a.Number)
 

@@ -28,6 +28,7 @@ func (contract) Check(_ *p.Turn, step p.Step) design.Findings {
 
 func (k contract) Begin(t *p.Turn, step p.Step) ledger.Phase {
 	k.hold(t, step)
+	t.Do(p.CheckGateways{Step: step})
 	return ledger.Audit
 }
 
@@ -37,6 +38,7 @@ func (k contract) Up(t *p.Turn, step p.Step) {
 		closeIfRefused(t, func() { t.Require(k.abandonsForeignWriters(t)) })
 		k.hold(t, step)
 		audit(t, step)
+		t.Do(p.CheckGateways{Step: step})
 		t.Commit(p.Change{Design: codec.Contract(step.Base, step.Target), Record: p.Applied(step.Step), Edit: func(r *ledger.Route) {
 			r.Step, r.Last, r.Digests, r.Quick, r.Open.Phase = step.Number, nil, nil, false, ledger.Cleanup
 		}})

@@ -86,6 +86,8 @@ type (
 	ExamineBaseline struct{}
 	// ProveBaseline checks every item against the step to adopt, and sets Adoption.
 	ProveBaseline struct{}
+	// CheckGateways fails with a [WaitingError] if a contract step would take its layout from a gateway that is in use.
+	CheckGateways struct{ Step Step }
 	// ForgetRecord deletes the record of a step.
 	ForgetRecord struct{ Number int }
 )
@@ -269,6 +271,7 @@ func (Wait) action()            {}
 func (TakeLease) action()       {}
 func (ReadRoute) action()       {}
 func (Commit) action()          {}
+func (CheckGateways) action()   {}
 func (CheckLedger) action()     {}
 func (CheckIntact) action()     {}
 func (ExamineBaseline) action() {}
