@@ -56,7 +56,7 @@ func TakesAtMost(t testing.TB, pattern ap.Pattern, history fs.FS, requests int) 
 // step, and fails the test unless it returns the right records in the right order.
 //
 // It writes generated records with awkward keys as a store would, and reads them
-// back in small pages, in both directions and within ranges. The answers must
+// back in small pages, in both directions and within ranges, and counts them. The answers must
 // equal those found by looking at every record. The records are the same on
 // each run. Strings include prefixes of each other, separators, both
 // cases and characters beyond ASCII; numbers include 2 and 10, negatives, fractions and the
@@ -72,7 +72,7 @@ func AnswersAreRight(t testing.TB, model *ap.Model, history fs.FS) {
 		if serve(t, d, p) == nil {
 			continue
 		}
-		if err := trial.Try(t.Context(), p.Query); err != nil {
+		if err := trial.Try(t.Context(), p); err != nil {
 			t.Errorf("%s: pattern %s: %v", p.Place, p.ID, err)
 		}
 	}

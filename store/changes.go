@@ -53,6 +53,9 @@ func Decode[T any](ctx context.Context, db *DB, feed *ap.Feed[T], table string, 
 	if found == nil {
 		return nil, err
 	}
+	if found.Old != nil && db.checkTenant(e, found.Old) != nil || found.New != nil && db.checkTenant(e, found.New) != nil {
+		return nil, nil //nolint:nilerr // Another tenant's change is no error.
+	}
 	c := &Change[T]{Expired: record.UserIdentity != nil && aws.ToString(record.UserIdentity.PrincipalId) == "dynamodb.amazonaws.com"}
 	if c.Old, err = decodeIfAny[T](e, found.Old); err != nil {
 		return nil, err

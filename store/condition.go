@@ -16,7 +16,8 @@ import (
 )
 
 // Condition is a test on a record: the stored one, for a write, or each result,
-// for a filter. Fields go by their stored names. A comparison with a field or a
+// for a filter. Fields go by their stored names, and dots lead into maps and nested structs, as in
+// "address.city", unless a field has that very name. A comparison with a field or a
 // record that is absent does not hold. Times compare as instants.
 //
 // An unknown field or a value of the wrong type gives [ErrInvalid], before any request.
@@ -45,7 +46,46 @@ func IfAbsent() Condition { return Not(IfExists()) }
 
 // Has holds if the field is stored, and is not NULL.
 func Has(field string) Condition {
-	return fixed(engine.Condition{Operator: engine.Present, Field: field})
+	return Condition{func(e *entity) (engine.Condition, error) {
+		c, _, err := e.locate(field)
+		c.Operator = engine.Present
+		return c, err
+	}}
+}
+
+// Lacks holds if the field is absent or NULL, as every field is when there is no record.
+func Lacks(field string) Condition { return Not(Has(field)) }
+
+// locate returns a condition on a field, which may lie inside another, and the field's
+// encoding. That is nil for an unknown field, which the engine refuses, and inside a field
+// of no fixed type.
+func (e *entity) locate(field string) (c engine.Condition, _ *values.Field, _ error) {
+	if f := e.info.GoField(field); f != nil {
+		return engine.Condition{Field: field}, f.Encoding, nil
+	}
+	names := strings.Split(field, ".")
+	outer := e.info.GoField(names[0])
+	if outer == nil {
+		return engine.Condition{Field: field}, nil, nil
+	}
+	c, inner := engine.Condition{Field: names[0], Path: names[1:], Type: design.Document}, outer.Encoding
+	for _, name := range c.Path {
+		fields := inner.Fields()
+		switch i := slices.IndexFunc(fields, func(f values.Field) bool { return f.Name == name }); {
+		case name == "":
+			return c, nil, fmt.Errorf("%w: a condition names %q, which has an empty part", ErrInvalid, field)
+		case i >= 0:
+			inner = &fields[i]
+		case inner.Kind() == reflect.Map && inner.Written() == "M":
+			inner = inner.Elem()
+		case inner.Written() == "":
+			return c, nil, nil
+		default:
+			return c, nil, fmt.Errorf("%w: a condition names %q, and there is no %q there: use stored names", ErrInvalid, field, name)
+		}
+	}
+	c.Type = design.Type(inner.Type())
+	return c, inner, nil
 }
 
 // Equal holds if the field equals v. A nil equals a field that is absent or NULL, and
@@ -73,33 +113,37 @@ func Contains[V any](field string, v V) Condition { return compare(engine.Contai
 
 func compare[V any](operator engine.Operator, field string, v V) Condition {
 	return Condition{func(e *entity) (engine.Condition, error) {
-		c, value := engine.Condition{Operator: operator, Field: field}, reflect.ValueOf(&v).Elem()
+		c, f, err := e.locate(field)
+		if err != nil {
+			return c, err
+		}
+		c.Operator = operator
+		value := reflect.ValueOf(&v).Elem()
 		if value.Kind() == reflect.Interface && !value.IsNil() {
 			value = value.Elem()
 		}
 		encoding := values.Loose(value.Type())
-		if f := e.info.GoField(field); f != nil {
-			encoding = f.Encoding.Holding(value.Type())
+		if f != nil {
+			encoding = f.Holding(value.Type())
 			if operator == engine.Contains {
-				encoding = f.Encoding.Member(value.Type())
-				c.Instants = f.Type == design.Document && design.Type(encoding.Type()) == design.Time
+				encoding = f.Member(value.Type())
+				c.Instants = design.Type(f.Type()) == design.Document && design.Type(encoding.Type()) == design.Time
 			}
-			if ordering := strings.ContainsAny(string(operator), "<>"); ordering && f.Encoding.Unsorted() {
+			if ordering := strings.ContainsAny(string(operator), "<>"); ordering && f.Unsorted() {
 				return c, fmt.Errorf("%w: a condition orders %q, which is stored as text that does not sort as its values do: use Matches", ErrInvalid, field)
 			}
 		}
 		var exact bool
-		var err error
 		if c.Value, exact, err = encoding.Operand(value); err != nil {
 			return c, fmt.Errorf("%w: a condition's value cannot be stored: %w", ErrInvalid, err)
 		}
-		if f := e.info.GoField(field); f != nil && !codec.Absent(c.Value) && !canHold(f.Encoding, operator, ddb.TypeOf(c.Value)) {
+		if f != nil && !codec.Absent(c.Value) && !canHold(f, operator, ddb.TypeOf(c.Value)) {
 			return c, fmt.Errorf("%w: no value of %q, which is a %s, can meet that condition on a %s", ErrInvalid, field, f.Go.Type, value.Type())
 		}
 		switch {
 		case codec.Absent(c.Value) && operator == engine.Equal: // A nil is stored as nothing, or as NULL.
 			return And(IfExists(), Not(Has(field))).of(e)
-		case operator == engine.Equal && (encoding.OmitsZero() || encoding.NullsZero()) && value.IsZero() && e.info.GoField(field).Go.Type.Kind() != reflect.Pointer:
+		case operator == engine.Equal && (encoding.OmitsZero() || encoding.NullsZero()) && value.IsZero() && f.Go.Type.Kind() != reflect.Pointer:
 			return Or(And(IfExists(), Not(Has(field))), fixed(c)).of(e)
 		case c.Value == nil:
 			c.Value = &types.AttributeValueMemberNULL{Value: true}

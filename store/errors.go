@@ -46,6 +46,8 @@ var (
 	ErrNotLive = engine.ErrNotLive
 	// ErrTooOld says that the program cannot work correctly under the stage's design.
 	ErrTooOld = engine.ErrTooOld
+	// ErrOtherTenant says that a store from [ForTenant] was asked for what is not its tenant's.
+	ErrOtherTenant = errors.New("the store is bound to one tenant, and this reaches beyond it")
 	// ErrNoDesign says that the stage has not been deployed and migrated.
 	ErrNoDesign = ledger.ErrNoRoute
 	// ErrNewerLedger says that a later release of Keyshift wrote the ledger.

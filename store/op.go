@@ -21,8 +21,11 @@ type Op struct {
 	condition Condition
 	// given is the record or the key.
 	given given
+	edits []Edit
 	// change, if not nil, makes an update's new record. It gets the key's attributes too.
 	change func(e *entity, key, record design.Item) (design.Item, error)
+	// blank, if not nil, makes the record that a patch starts from if there is none.
+	blank func(e *entity, key design.Item) (design.Item, error)
 	// done, if not nil, gets the record that the write returned.
 	done func(e *entity, record design.Item) error
 }
@@ -94,7 +97,7 @@ func Upsert[T, K any](e *ap.Entity[T, K], key K, change func(*T) error, conditio
 // Add adds to a number field of a record that exists.
 func Add[T, K any](e *ap.Entity[T, K], key K, field string, amount int64, conditions ...Condition) Op {
 	op := newOp(e, engine.Add, &key, conditions)
-	op.write.Field, op.write.Amount = field, amount
+	op.edits = []Edit{Increment(field, amount)}
 	return op
 }
 
@@ -130,6 +133,13 @@ func (db *DB) resolve(op Op) (engine.Write, error) {
 	if w.Entity = e.Entity; w.Err == nil {
 		w.If, w.Err = op.condition.of(e)
 	}
+	if w.Err == nil && op.edits != nil {
+		w.Edits, w.Err = resolveEdits(e, op.edits)
+	}
+	if w.Err == nil && op.blank != nil {
+		w.Blank, w.Err = op.blank(e, w.Item)
+	}
+	db.confine(e, &w)
 	return w, nil
 }
 

@@ -35,7 +35,7 @@ func search[T, P any](db *DB, declared declaration, params P) Results[T] {
 	if err != nil {
 		return Results[T]{err: err}
 	}
-	r := Results[T]{db: db, search: engine.Search{Pattern: p.query}, entity: p.members[0], slots: p.info.Slots}
+	r := Results[T]{db: db, search: engine.Search{Pattern: p.query}, entity: p.members[0], slots: p.info.Slots, pattern: p.info}
 	// A parameter that is left out stays nil, and the key then refuses it.
 	r.search.Params = make([]types.AttributeValue, len(p.info.Params))
 	for i, f := range p.info.Params {
@@ -47,11 +47,15 @@ func search[T, P any](db *DB, declared declaration, params P) Results[T] {
 			return Results[T]{err: fmt.Errorf("query %s: %w: %w", declared.ID(), ErrInvalid, err)}
 		}
 	}
-	return r
+	if err := db.checkParams(p, r.search.Params); err != nil {
+		return Results[T]{err: fmt.Errorf("query %s: %w", declared.ID(), err)}
+	}
+	return r.declaredFilters(p.info, reflect.ValueOf(&params).Elem())
 }
 
-// Between keeps the results from one bound to the other, both included. A bound
-// is the same whichever way the results are listed.
+// Between keeps the results from one bound to the other, both included. Bounds are in the
+// pattern's own order, whichever way the results are listed: where a field descends, from is
+// the higher value. A pattern with time buckets needs both bounds.
 func (q Querying[T, R]) Between(from, to R) Querying[T, R] { return q.From(from).To(to) }
 
 // From keeps the results at the bound or above.
@@ -114,7 +118,7 @@ func (q Querying[T, R]) Prefix(prefix string) Querying[T, R] {
 	return q
 }
 
-// Desc lists the results from the highest down.
+// Desc lists the results in the reverse of the pattern's order.
 func (q Querying[T, R]) Desc() Querying[T, R] {
 	q.search.Descending = true
 	return q
@@ -132,7 +136,7 @@ func (q Querying[T, R]) Filter(c Condition) Querying[T, R] {
 func Find[T, P any](ctx context.Context, db *DB, pattern *ap.Lookup[T, P], params P) (T, error) {
 	var zero T
 	var found []T
-	for page, err := range search[T](db, pattern, params).Pages(ctx, 2) {
+	for page, err := range search[T](db, pattern, params).pages(ctx, 2, noCursor) {
 		if err != nil {
 			return zero, err
 		}
@@ -144,38 +148,4 @@ func Find[T, P any](ctx context.Context, db *DB, pattern *ap.Lookup[T, P], param
 		return zero, fmt.Errorf("find %s: %w", pattern.ID(), ErrNotFound)
 	}
 	return found[0], nil
-}
-
-// Load returns a whole collection, from one request for each 1 MB. A field of V
-// that is a struct must have a record, or the error is [ErrNotFound]. One that is
-// a pointer may have none. If either has several, the error is [ErrAmbiguous].
-func Load[P, V any](ctx context.Context, db *DB, pattern *ap.Collection[P, V], params P) (V, error) {
-	var v, zero V
-	r := search[V](db, pattern, params)
-	if r.err != nil {
-		return zero, r.err
-	}
-	counts := map[string]int{}
-	reader := db.engine.Read(r.search, "")
-	for reader.More() {
-		page, err := reader.Next(ctx, 0)
-		if err != nil {
-			return zero, err
-		}
-		for _, record := range page {
-			if err := db.place(reflect.ValueOf(&v).Elem(), r.slots, record); err != nil {
-				return zero, reader.Fail(err)
-			}
-			counts[record.Entity]++
-		}
-	}
-	for _, slot := range r.slots {
-		switch kind, n := slot.Field.Type.Kind(), counts[slot.Entity]; {
-		case kind == reflect.Struct && n == 0:
-			return zero, reader.Fail(fmt.Errorf("its %s: %w", slot.Entity, ErrNotFound))
-		case kind != reflect.Slice && n > 1:
-			return zero, reader.Fail(fmt.Errorf("its %s: %w", slot.Entity, ErrAmbiguous))
-		}
-	}
-	return v, nil
 }

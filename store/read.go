@@ -68,10 +68,18 @@ func (db *DB) read(ctx context.Context, isolation engine.Isolation, reads []Read
 		if r.key, err = e.attributes(r.given); err != nil {
 			return e.fail("get", nil, err)
 		}
+		if err := db.checkTenant(e, r.key); err != nil {
+			return e.fail("get", r.key, err)
+		}
 		refs[i] = engine.Ref{Entity: e.Entity, Key: r.key}
 	}
+	subject := ""
+	if len(refs) == 1 {
+		subject = refs[0].Entity.ID()
+	}
+	ctx, span := db.trace(ctx, "get", subject)
 	found, err := db.engine.Get(ctx, isolation, refs...)
-	if i, cause := engine.Blamed(err); cause != nil {
+	if i, cause := engine.Blamed(span.end(err)); cause != nil {
 		if i < 0 && len(refs) != 1 {
 			return fmt.Errorf("get %d records: %w", len(refs), cause)
 		}

@@ -102,7 +102,7 @@ func (r Records[T, K]) Upsert(ctx context.Context, key K, change func(*T) error,
 
 // Add adds to a number field, or gives [ErrNotFound]. It is one request, and
 // reads nothing, unless the field is part of a key or the record has copies. To
-// learn the sum, or to create the record, use [Records.Upsert].
+// learn the sum, or to create the record, use [Records.Increment].
 //
 // A sum that the field's Go type cannot hold gives [ErrInvalid]. For ten seconds after
 // an Add meets a transaction conflict, that record's Adds go as plain updates, which do
@@ -137,6 +137,9 @@ func (r Records[T, K]) Scan() Scanning[T] {
 	if err != nil {
 		return Scanning[T]{Results[T]{err: err}}
 	}
+	if err := r.db.mayScan(e); err != nil {
+		return Scanning[T]{Results[T]{err: err}}
+	}
 	search := engine.Search{Pattern: e.scan, Consistent: r.isolation == engine.Consistent}
 	return Scanning[T]{Results[T]{db: r.db, search: search, entity: e}}
 }
@@ -146,9 +149,13 @@ func (db *DB) write(ctx context.Context, op Op) error {
 	if err != nil {
 		return err
 	}
+	ctx, span := db.trace(ctx, string(w.Kind), w.Entity.ID())
 	result, err := db.engine.Write(ctx, w)
-	if err != nil {
+	if span.end(err) != nil {
 		return db.failed(w, err)
 	}
-	return db.finish(op, result)
+	if err = db.finish(op, result); err != nil && w.Returns {
+		return db.failed(w, engine.Unreadable(err))
+	}
+	return err
 }

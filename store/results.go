@@ -18,23 +18,28 @@ type Results[T any] struct {
 	search engine.Search
 	entity *entity     // the first, if there are several
 	slots  []decl.Slot // of a union
-	err    error
+	// pattern is set for a query, whose bounds and buckets are worked out when it is read.
+	pattern *decl.Pattern
+	err     error
 }
 
 // Page is some results, and where to go on from.
 type Page[T any] struct {
 	Items []T
-	// Next is the cursor of the next page, or empty if this is the last. It is
-	// safe in a URL. It is not encrypted: it shows the keys where the page ended.
+	// Next is the cursor of the next page, or empty if this is the last. It is safe in a URL.
+	// Unless the store has [SealCursors], it shows the keys where the page ended.
 	Next string
+	// Prev is the cursor of the page before, or empty if this is the first. Only
+	// [Results.Page] of a query sets it.
+	Prev string
 }
 
 // Page returns up to size results from a cursor, or from the start if the cursor
 // is empty. Only an empty Next says that there are no more: a page is short if
 // eight requests to one partition do not fill it, as under a strict filter.
 //
-// A cursor is URL-safe, and neither encrypted nor signed: it shows the keys where the
-// page ended. One from another stage, pattern, partition, range or direction gives [ErrCursor].
+// The cursor is the Next or the Prev of another page.
+// One from another stage, pattern, partition, range or direction gives [ErrCursor].
 // One from before a cutover goes on over the old keys, and gives [ErrCursorExpired] once those
 // are no longer served: after the contract step, going back or a mirror's cutover, and at once
 // for a consistent read of an entity that moves.
@@ -42,43 +47,74 @@ type Page[T any] struct {
 // A page asks DynamoDB for one item more than it returns, so a full last page has no cursor.
 //
 // A size of 0 returns what one request to each partition gives, up to 1 MB each.
-func (r Results[T]) Page(ctx context.Context, size int, cursor string) (Page[T], error) {
-	if r.err != nil {
-		return Page[T]{}, r.err
+func (r Results[T]) Page(ctx context.Context, size int, cursor string) (page Page[T], err error) {
+	reader, err := r.open(cursor)
+	if err == nil {
+		page.Items, err = r.next(ctx, reader, size)
 	}
-	reader := r.db.engine.Read(r.search, cursor)
-	items, err := r.next(ctx, reader, size)
 	if err != nil {
 		return Page[T]{}, err
 	}
-	return Page[T]{items, reader.Cursor()}, nil
+	page.Next, page.Prev = r.db.seal(reader.Cursor()), r.db.seal(reader.Back())
+	if reader.Backward() {
+		slices.Reverse(page.Items)
+		page.Next, page.Prev = page.Prev, page.Next
+	}
+	return page, nil
+}
+
+func (r Results[T]) open(cursor string) (*engine.Reader, error) {
+	search, err := r.searching()
+	if err == nil {
+		cursor, err = r.db.unseal(cursor)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.db.engine.Read(search, cursor), nil
 }
 
 // Pages iterates over the pages of this size. It ends after an error.
 func (r Results[T]) Pages(ctx context.Context, size int) iter.Seq2[Page[T], error] {
+	return r.pages(ctx, size, func(reader *engine.Reader) string { return r.db.seal(reader.Cursor()) })
+}
+
+func noCursor(*engine.Reader) string { return "" }
+
+func (r Results[T]) pages(ctx context.Context, size int, cursor func(*engine.Reader) string) iter.Seq2[Page[T], error] {
 	return func(yield func(Page[T], error) bool) {
-		if r.err != nil {
-			yield(Page[T]{}, r.err)
-			return
+		reader, err := r.open("")
+		for err == nil && reader.More() {
+			var items []T
+			if items, err = r.next(ctx, reader, size); err == nil && !yield(Page[T]{Items: items, Next: cursor(reader)}, nil) {
+				return
+			}
 		}
-		for reader := r.db.engine.Read(r.search, ""); reader.More(); {
-			items, err := r.next(ctx, reader, size)
-			if err != nil {
-				yield(Page[T]{}, err)
-				return
-			}
-			if !yield(Page[T]{items, reader.Cursor()}, nil) {
-				return
-			}
+		if err != nil {
+			yield(Page[T]{}, err)
 		}
 	}
+}
+
+// Count returns how many results there are. It takes as much read capacity as reading
+// them, but DynamoDB sends no records, unless only they can show which belong: as under
+// [Matches], in an any-of, or among other entities' items. A bound that is not included
+// takes one more request.
+func (r Results[T]) Count(ctx context.Context) (n int64, err error) {
+	search, err := r.searching()
+	if err != nil {
+		return 0, err
+	}
+	ctx, span := r.db.trace(ctx, "count", search.Pattern.ID())
+	n, err = r.db.engine.Count(ctx, search)
+	return n, span.end(err)
 }
 
 // All iterates over every result, and holds up to 1 MB of each partition at a
 // time. It ends after an error.
 func (r Results[T]) All(ctx context.Context) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		for page, err := range r.Pages(ctx, 0) {
+		for page, err := range r.pages(ctx, 0, noCursor) {
 			if err != nil {
 				var zero T
 				yield(zero, err)
@@ -95,7 +131,7 @@ func (r Results[T]) All(ctx context.Context) iter.Seq2[T, error] {
 // List returns every result.
 func (r Results[T]) List(ctx context.Context) ([]T, error) {
 	var all []T
-	for page, err := range r.Pages(ctx, 0) {
+	for page, err := range r.pages(ctx, 0, noCursor) {
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +141,7 @@ func (r Results[T]) List(ctx context.Context) ([]T, error) {
 }
 
 func (r Results[T]) next(ctx context.Context, reader *engine.Reader, size int) ([]T, error) {
-	found, err := reader.Next(ctx, size)
+	found, err := r.db.next(ctx, reader, size)
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +157,13 @@ func (r Results[T]) next(ctx context.Context, reader *engine.Reader, size int) (
 		}
 	}
 	return items, nil
+}
+
+func (db *DB) next(ctx context.Context, reader *engine.Reader, size int) ([]design.Record, error) {
+	op, id := reader.Name()
+	ctx, span := db.trace(ctx, op, id)
+	found, err := reader.Next(ctx, size)
+	return found, span.end(err)
 }
 
 // place puts a record into its entity's field of a union or a collection.

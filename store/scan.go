@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"reflect"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,10 +20,14 @@ type Scanning[T any] struct{ Results[T] }
 // smaller than the table. A pattern with an any-of has no such index.
 func ScanIndex[T, P, R any](db *DB, pattern *ap.Query[T, P, R]) Scanning[T] {
 	p, err := registered(db, db.patterns, pattern)
+	if err == nil {
+		err = db.mayScan(p.members[0])
+	}
 	if err != nil {
 		return Scanning[T]{Results[T]{err: err}}
 	}
-	return Scanning[T]{Results[T]{db: db, search: engine.Search{Pattern: p.scan}, entity: p.members[0], slots: p.info.Slots}}
+	r := Results[T]{db: db, search: engine.Search{Pattern: p.scan}, entity: p.members[0], slots: p.info.Slots}
+	return Scanning[T]{r.declaredFilters(p.info, reflect.Value{})}
 }
 
 // Filter keeps the results that meet a condition.

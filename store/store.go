@@ -9,17 +9,23 @@
 // running program follows a migration with no redeploy. Fields are named as they
 // are stored, by their dynamodbav tags.
 //
+// If the DynamoDB client has a TracerProvider, each operation is a span, named such as
+// "keyshift.put order", around the SDK's own. For OpenTelemetry, set it to
+// smithyoteltracing.Adapt(provider). Spans hold no keys or values.
+//
 // In the source, start with records.go. The package encodes and decodes Go values,
 // and leaves keys, requests and migrations to an untyped engine.
 package store
 
 import (
 	"context"
+	"crypto/cipher"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/smithy-go/tracing"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
@@ -35,6 +41,9 @@ type DB struct {
 	model    *ap.Model
 	entities map[string]*entity
 	patterns map[string]*pattern
+	seals    []cipher.AEAD  // the first seals, and any opens
+	tracer   tracing.Tracer // nil unless the client has a tracer provider
+	tenant   *tenant        // nil unless the store is bound to one
 }
 
 type entity struct {
@@ -48,12 +57,18 @@ type pattern struct {
 	info        *decl.Pattern
 	members     []*entity
 	query, scan *engine.Pattern
+	// alone has, for a collection, the query of each member by itself.
+	alone []*engine.Pattern
 }
 
 // Option is an option of [Open].
 type Option func(*settings)
 
-type settings struct{ engine.Options }
+type settings struct {
+	engine.Options
+	secrets [][]byte
+	sealed  bool
+}
 
 // Clock replaces time.Now for timestamps and for expiry.
 func Clock(now func() time.Time) Option { return func(o *settings) { o.Now = now } }
@@ -87,13 +102,17 @@ func Open(ctx context.Context, client *dynamodb.Client, model *ap.Model, stage d
 		return nil, fmt.Errorf("open %s: %w: the stage has no name", model.Name(), ErrInvalid)
 	}
 	db := &DB{model: model, entities: map[string]*entity{}, patterns: map[string]*pattern{}}
-	o := settings{engine.Options{Fills: model.Transforms()}}
+	o := settings{Options: engine.Options{Fills: model.Transforms()}}
 	for _, option := range options {
 		option(&o)
 	}
 	// The stage's design says how the fields that it has frozen are stored.
 	var frozen *design.Design
 	var err error
+	if db.seals, err = o.cursorSeals(); err != nil {
+		return nil, fmt.Errorf("open %s: %w", model.Name(), err)
+	}
+	db.tracer = tracerOf(client)
 	db.engine, err = engine.Open(ctx, client, model.Name(), stage, o.Options)
 	if err == nil {
 		var view *ledger.View
@@ -143,6 +162,11 @@ func (db *DB) newPattern(info *decl.Pattern) *pattern {
 		p.members, entities = append(p.members, db.entities[m.Entity]), append(entities, db.entities[m.Entity].Entity)
 	}
 	p.query, p.scan = engine.NewQuery(info.Query, entities...), engine.NewIndexScan(info.Query, entities...)
+	for i := 0; info.Kind == decl.Collection && i < len(entities); i++ {
+		q := info.Query
+		q.Members = q.Members[i : i+1]
+		p.alone = append(p.alone, engine.NewQuery(q, entities[i]))
+	}
 	return p
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,8 +20,9 @@ func (db *DB) Transact(ctx context.Context, ops ...Op) error {
 	if err != nil {
 		return err
 	}
+	ctx, span := db.trace(ctx, "transact", "")
 	results, err := db.engine.Transact(ctx, writes)
-	if err != nil {
+	if span.end(err) != nil {
 		failure := new(TransactionError)
 		failure.Failed, failure.Err = engine.Blamed(err)
 		for _, w := range writes {
@@ -57,7 +59,9 @@ func (db *DB) WriteBatch(ctx context.Context, ops ...Op) error {
 	if err != nil {
 		return err
 	}
+	ctx, span := db.trace(ctx, "batch", "")
 	results, failures := db.engine.WriteAll(ctx, writes)
+	_ = span.end(cmp.Or(failures...))
 	for i, op := range ops {
 		if failures[i] == nil {
 			failures[i] = db.finish(op, results[i])

@@ -24,8 +24,6 @@ type change struct {
 	// mends is the part that [Engine.Mend] repairs. Its follow-ups copy timestamps, as keepsTimes says.
 	mends      *design.Record
 	keepsTimes bool
-	// accepts, if not nil, may refuse the new record once it is stamped and filled.
-	accepts func(record design.Item) error
 	// unnumbered is the record of a put as the program gave it, once Item has been given a number.
 	unnumbered design.Item
 	effect
@@ -37,6 +35,7 @@ type effect struct {
 	group *codec.Group // nil unless the entity is in a split or a merge
 	// readFree says that the write is sent without reading the record first.
 	readFree bool
+	patch    *patch // of a read-free patch
 	// fetched says that the read is done.
 	fetched bool
 	// writes is false if the record stays as it is.
@@ -78,14 +77,14 @@ func (c *change) begin(a *attempt) error {
 	if b.unwritable != nil && c.Kind != Delete && c.Kind != Check {
 		return b.unwritable
 	}
-	if c.Kind == Add && b.Computes(b.name(c.Field)) {
-		return fmt.Errorf("%w: %q is computed, so add to the field that it is made from", ErrInvalid, c.Field)
+	if err := c.checkComputed(b); err != nil {
+		return err
 	}
 	if err := cmp.Or(c.checkKeep(b), c.findGroup(a, b)); err != nil {
 		return err
 	}
 	c.lookup = &lookup{binding: b, want: b.routed(c.Item)}
-	c.readFree, c.writes = !c.mustRead && c.canSkipRead(), c.Kind != Check
+	c.readFree, c.writes = !c.mustRead && c.canSkipRead(a), c.Kind != Check
 	if !c.readFree || !c.puts() {
 		err = c.locate()
 	}
@@ -128,7 +127,7 @@ func (c *change) apply(a *attempt) (err error) {
 			return ErrStaleVersion
 		}
 		return c.setRecord(a, c.want, live)
-	case Update, Add:
+	case Update, Patch, Add:
 		return c.revise(a, live, seen)
 	case Take:
 		if c.result = seen; live == nil {
@@ -141,17 +140,18 @@ func (c *change) apply(a *attempt) (err error) {
 	return nil
 }
 
-// revise applies an Update or an Add. seen is live under the program's names.
+// revise applies an Update or a patch. seen is live under the program's names.
 func (c *change) revise(a *attempt, live, seen design.Item) (err error) {
 	var next design.Item
 	switch {
 	case c.Kind == Update:
 		next, err = c.Change(maps.Clone(seen))
-	case live == nil:
-		err = ErrNotFound
+	case live != nil:
+		next, err = edited(seen, c.Edits)
+	case c.Blank != nil:
+		next, err = edited(c.Blank, c.Edits)
 	default:
-		next = maps.Clone(seen)
-		next[c.Field], err = plus(seen[c.Field], c.Amount)
+		err = ErrNotFound
 	}
 	if err != nil {
 		return err
@@ -159,7 +159,7 @@ func (c *change) revise(a *attempt, live, seen design.Item) (err error) {
 	switch {
 	case next == nil:
 		c.writes = c.old != nil
-	case live != nil && ddb.EqualItems(seen, next):
+	case live != nil && c.Kind != Patch && ddb.EqualItems(seen, next): // DynamoDB stamps any patch, so this must too.
 		c.writes, c.result = false, seen
 	default:
 		err = c.setRecord(a, c.routed(next), live)
@@ -189,14 +189,9 @@ func (c *change) setRecord(a *attempt, record, live design.Item) error {
 	if err != nil {
 		return err
 	}
-	if c.Kind != Restore {
+	if c.Kind != Restore && !c.Quiet {
 		if err := c.CheckChange(stored, live); err != nil {
 			return invalid(err)
-		}
-	}
-	if c.accepts != nil {
-		if err := c.accepts(record); err != nil {
-			return err
 		}
 	}
 	if c.items, err = c.Encode(stored); err != nil {
@@ -205,6 +200,11 @@ func (c *change) setRecord(a *attempt, record, live design.Item) error {
 	c.now, c.result = record, record
 	if len(c.renamed) > 0 {
 		c.result = c.own(maps.Clone(record))
+	}
+	if c.Accepts != nil {
+		if err := c.Accepts(c.result); err != nil {
+			return err
+		}
 	}
 	return c.checkReadable(live)
 }

@@ -72,6 +72,9 @@ func (t *transaction) commit(ctx context.Context, a *attempt, actions []*action)
 	if errors.Is(err, errConflict) && t.loneAdd() {
 		a.hot.add(t.changes[0].identity())
 	}
+	if Refused(err) && !errors.Is(err, ErrUnknownOutcome) && t.readInstead() {
+		return errAgain
+	}
 	if err != nil {
 		return err
 	}
@@ -88,10 +91,24 @@ func (t *transaction) commit(ctx context.Context, a *attempt, actions []*action)
 	return unknownOutcome(errors.New("it landed so late that a migration may have left it behind"))
 }
 
+// readInstead makes each read-free patch read its record, and reports whether there was one.
+// Only the whole record shows why DynamoDB refuses a patch, as for an item that grows too large.
+func (t *transaction) readInstead() (found bool) {
+	for _, c := range t.changes {
+		if c.Kind == Patch && c.readFree {
+			c.mustRead, found = true, true
+		}
+	}
+	return found
+}
+
 // goesPlain reports whether a write of one item is sent without a transaction.
 func (t *transaction) goesPlain(a *attempt) bool {
 	if a.options.Tokens != TokensWhereNeeded {
 		return a.options.Tokens == TokensNever
+	}
+	if c := t.changes[0]; c.Returns && c.readFree {
+		return true
 	}
 	return t.repeatable() || t.loneAdd() && a.hot.has(t.changes[0].identity())
 }
@@ -125,12 +142,13 @@ func (a *attempt) stillCounts(ctx context.Context) (bool, error) {
 // stop an unanswered attempt from landing later.
 func (t *transaction) commitPlain(ctx context.Context, a *attempt, act *action) error {
 	d := &delivery{attempt: a, resend: t.repeatable()}
-	err := a.writeItem(ctx, d, act)
+	item, err := a.writeItem(ctx, d, act)
 	if d.unanswered {
 		if t.doubt = mayYetLand; !d.resend {
 			return unknownOutcome(err)
 		}
 	}
+	t.returned = item
 	switch ddb.Classify(err) {
 	case ddb.ConditionFailed:
 		return &conditionsError{map[*action]design.Item{act: nil}}

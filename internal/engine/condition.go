@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,7 +43,10 @@ const (
 type Condition struct {
 	Operator Operator
 	Field    string
-	Value    types.AttributeValue
+	// Path, if not nil, leads through maps from Field to the value that is tested, which has this Type.
+	Path  []string
+	Type  design.Type
+	Value types.AttributeValue
 	// Instants says that the Value of a Contains is a time, which matches an element that
 	// is the same instant in any zone.
 	Instants bool
@@ -58,6 +62,9 @@ func (c Condition) check(e *Entity) error {
 		f := e.declared.Field(c.Field)
 		if f == nil || f.Name != c.Field {
 			return fmt.Errorf("%w: a condition names %q, which is no stored name of a field of %s", ErrInvalid, c.Field, e.ID())
+		}
+		if c.Path != nil {
+			f = &design.Field{Type: c.Type}
 		}
 		v, scalar := design.ValueOf(c.Value)
 		if c.Operator != Present && f.Type != design.Document && (!scalar || v.Type != f.Type.Stored()) {
@@ -96,7 +103,7 @@ func (c Condition) holds(e *Entity, record design.Item) (bool, error) {
 	case Exists:
 		return record != nil, nil
 	case Present:
-		return !codec.Absent(record[c.Field]), nil
+		return !codec.Absent(c.value(record)), nil
 	case Not:
 		holds, err := c.Parts[0].holds(e, record)
 		return !holds, err
@@ -114,12 +121,25 @@ func (c Condition) holds(e *Entity, record design.Item) (bool, error) {
 		return c.Func(record)
 	case Contains:
 		if c.Instants {
-			return slices.ContainsFunc(values.Members(record[c.Field]), func(v types.AttributeValue) bool { return codec.Compare(design.Time, v, c.Value) == 0 }), nil
+			return slices.ContainsFunc(values.Members(c.value(record)), func(v types.AttributeValue) bool { return codec.Compare(design.Time, v, c.Value) == 0 }), nil
 		}
-		return contains(record[c.Field], c.Value), nil
+		return contains(c.value(record), c.Value), nil
 	default:
-		return c.compares(e.declared.Field(c.Field).Type, record[c.Field]), nil
+		return c.compares(cmp.Or(c.Type, e.declared.Field(c.Field).Type), c.value(record)), nil
 	}
+}
+
+// value returns what the condition tests in a record, or nil.
+func (c Condition) value(record design.Item) types.AttributeValue {
+	v := record[c.Field]
+	for _, name := range c.Path {
+		inner, ok := v.(*types.AttributeValueMemberM)
+		if !ok {
+			return nil
+		}
+		v = inner.Value[name]
+	}
+	return v
 }
 
 func (c Condition) compares(t design.Type, v types.AttributeValue) bool {
@@ -161,7 +181,7 @@ func contains(whole, part types.AttributeValue) bool {
 const maxTerms = 40
 
 func (c Condition) terms() int {
-	n := 1
+	n := 1 + len(c.Path)
 	for _, part := range c.Parts {
 		n += part.terms()
 	}
@@ -183,7 +203,7 @@ func (c Condition) sendable(b *binding, f *codec.Form, barred []design.Attribute
 		v, scalar := design.ValueOf(c.Value)
 		ordered := scalar && v.Type != design.Bool && (c.Operator != BeginsWith || v.Type != design.Number)
 		return (ordered || c.Operator == Equal || c.Operator == Present) && !c.Instants &&
-			b.fieldType(name) != design.Time && !slices.Contains(f.Layout.KeyOnly, name) && !b.filled(name) &&
+			cmp.Or(c.Type, b.fieldType(name)) != design.Time && !slices.Contains(f.Layout.KeyOnly, name) && !b.filled(name) &&
 			!slices.ContainsFunc(barred, func(a design.Attribute) bool { return a.Name == b.attribute(name) })
 	}
 }
@@ -194,31 +214,38 @@ func (c Condition) expression(x *expr.Builder, b *binding, f *codec.Form) expr.E
 	for i, part := range c.Parts {
 		parts[i] = part.expression(x, b, f)
 	}
-	attribute := b.attribute(b.name(c.Field))
 	switch c.Operator {
 	case Exists:
 		return x.Exists(f.Table.Partition.Name)
-	case Present:
-		return expr.And(x.Exists(attribute), expr.Not(hasType(x, attribute, "NULL")))
 	case And:
 		return expr.And(parts...)
 	case Or:
 		return expr.Or(parts...)
 	case Not:
 		return expr.Not(parts[0])
-	case BeginsWith, Contains:
-		return call(x, string(c.Operator), attribute, c.Value)
 	default:
-		return x.Compare(attribute, string(c.Operator), c.Value)
+	}
+	ref := x.Name(b.attribute(b.name(c.Field)))
+	for _, name := range c.Path {
+		ref += "." + x.Name(name)
+	}
+	switch c.Operator {
+	case Present:
+		return expr.And(expr.Raw("attribute_exists("+ref+")"), expr.Not(hasType(x, ref, "NULL")))
+	case BeginsWith, Contains:
+		return call(x, string(c.Operator), ref, c.Value)
+	default:
+		return expr.Raw(ref + " " + string(c.Operator) + " " + x.Value(c.Value))
 	}
 }
 
-func call(x *expr.Builder, function, attribute string, v types.AttributeValue) expr.Expr {
-	return expr.Raw(function + "(" + x.Name(attribute) + ", " + x.Value(v) + ")")
+// call applies a function to an attribute, given by its placeholders, and a value.
+func call(x *expr.Builder, function, ref string, v types.AttributeValue) expr.Expr {
+	return expr.Raw(function + "(" + ref + ", " + x.Value(v) + ")")
 }
 
-func hasType(x *expr.Builder, attribute, name string) expr.Expr {
-	return call(x, "attribute_type", attribute, &types.AttributeValueMemberS{Value: name})
+func hasType(x *expr.Builder, ref, name string) expr.Expr {
+	return call(x, "attribute_type", ref, &types.AttributeValueMemberS{Value: name})
 }
 
 func between(x *expr.Builder, attribute string, low, high types.AttributeValue) expr.Expr {

@@ -14,12 +14,14 @@ import (
 
 // A cursor is URL-safe base64 of these, where each list follows its length:
 //
-//	format | paths | positions (state, key values) | checksum
+//	format 1 | paths | positions (state, key values) | checksum
+//	format 2 | paths | positions | backward | bucket | checksum
 //
+// Format 2 is written only for a cursor that needs it.
 // The checksum also covers the search, which the cursor does not hold. It is no
 // signature: a forged cursor can start anywhere within the same search.
 const (
-	cursorFormat = 1
+	cursorFormat = 2
 	checksumSize = 8
 	// maxCursor allows a thousand shards with ordinary keys.
 	maxCursor = 1 << 20
@@ -30,7 +32,11 @@ var errDamagedCursor = fmt.Errorf("%w: it is damaged, or from another pattern, p
 // place is how far a search has got.
 type place struct {
 	paths     []pathID
-	positions []position // of each partition
+	positions []position // of each partition; nil at the start of all
+	// backward says that the search is read against its direction, for an earlier page.
+	backward bool
+	// bucket is the time bucket that the positions are in, if the search has buckets.
+	bucket string
 }
 
 type position struct {
@@ -74,7 +80,7 @@ func checksum(scope, body []byte) []byte {
 }
 
 func (p *place) encode(scope []byte) string {
-	body := binary.AppendUvarint([]byte{cursorFormat}, uint64(len(p.paths)))
+	body := binary.AppendUvarint([]byte{1}, uint64(len(p.paths)))
 	for _, path := range p.paths {
 		body = append(body, path[:]...)
 	}
@@ -83,6 +89,10 @@ func (p *place) encode(scope []byte) string {
 		if body = append(body, byte(at.state)); at.state == begun {
 			body = appendValues(body, at.after)
 		}
+	}
+	if p.backward || p.bucket != "" {
+		body[0] = cursorFormat
+		body = appendValues(body, []types.AttributeValue{&types.AttributeValueMemberBOOL{Value: p.backward}, &types.AttributeValueMemberS{Value: p.bucket}})
 	}
 	return base64.RawURLEncoding.EncodeToString(append(body, checksum(scope, body)...))
 }
@@ -104,6 +114,9 @@ func parseCursor(cursor string, scope []byte) (*place, error) {
 	}
 	in := cursorReader{rest: body[1:]}
 	p := in.place()
+	if body[0] == cursorFormat {
+		in.direction(p)
+	}
 	if in.damaged || len(in.rest) > 0 {
 		return nil, errDamagedCursor
 	}
@@ -129,6 +142,16 @@ func (r *cursorReader) place() *place {
 		p.positions = append(p.positions, at)
 	}
 	return p
+}
+
+func (r *cursorReader) direction(p *place) {
+	values := r.values()
+	if r.damaged = r.damaged || len(values) != 2; r.damaged {
+		return
+	}
+	backward, _ := design.ValueOf(values[0])
+	bucket, _ := design.ValueOf(values[1])
+	p.backward, p.bucket = backward.Text == "true", bucket.Text
 }
 
 func (r *cursorReader) values() (values []types.AttributeValue) {

@@ -52,7 +52,7 @@ func (c *change) markKept(record, live design.Item) (design.Item, error) {
 		switch number := c.Current(k.Number); {
 		case c.unnumbered != nil && ddb.Float(c.routed(c.unnumbered)[number]) == 0 && ddb.Float(live[number]) != 0:
 			record[number] = live[number] // The put replaces a record that has its number already.
-		case live == nil && c.Kind == Update && ddb.Float(record[number]) == 0:
+		case live == nil && (c.Kind == Update || c.patches()) && !c.Quiet && ddb.Float(record[number]) == 0:
 			return nil, fmt.Errorf("%w: only a put gives a new %s its %q", ErrInvalid, c.ID, number)
 		}
 	}

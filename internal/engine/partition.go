@@ -19,8 +19,10 @@ import (
 // partition reads the results of one Query's key condition, or one segment of a scan.
 type partition struct {
 	*leg
-	search    *Search
-	condition codec.KeyCondition
+	search     *Search
+	params     []types.AttributeValue // the search's, and then any bucket
+	descending bool
+	condition  codec.KeyCondition
 	// free lists the key attributes that the condition leaves open. A position holds only
 	// these, so a forged cursor cannot lead to another partition.
 	free []design.Attribute
@@ -32,16 +34,25 @@ type partition struct {
 	buffered bool        // a request was made, and the position has yet to reach last
 	requests int         // for this page
 
+	// first is the key of the first item that was looked at, from which a cursor can turn back.
+	first []types.AttributeValue
+	// counting asks DynamoDB for no items, and counted is how many the latest request found.
+	counting bool
+	counted  int64
+
 	head       design.Item // the next record, under the design's names
 	headSource *source
 	headKey    []types.AttributeValue
 }
 
-func newPartition(search *Search, l *leg, shard int) (*partition, error) {
-	s := &partition{leg: l, search: search}
+func newPartition(search *Search, l *leg, shard int, at *place) (*partition, error) {
+	s := &partition{leg: l, search: search, params: search.Params, descending: search.Descending != at.backward}
+	if at.bucket != "" {
+		s.params = append(slices.Clip(s.params), &types.AttributeValueMemberS{Value: at.bucket})
+	}
 	if search.Pattern.reach == onePartition {
 		var err error
-		if s.condition, err = l.KeyCondition(search.Params, search.Range, uint64(shard)); err != nil {
+		if s.condition, err = l.KeyCondition(s.params, search.Range, uint64(shard)); err != nil {
 			if _, field := errors.AsType[*codec.ItemError](err); field {
 				return nil, invalid(err)
 			}
@@ -82,6 +93,9 @@ func (s *partition) peek(a *attempt) (err error) {
 	for s.head == nil && len(s.buffer) > 0 {
 		item := s.buffer[0]
 		s.buffer, s.headKey = s.buffer[1:], s.keyOf(s.headKey[:0], item)
+		if s.first == nil {
+			s.first = append([]types.AttributeValue{}, s.headKey...)
+		}
 		if s.head, s.headSource, err = s.accept(a, item); err != nil {
 			return err
 		}
@@ -90,12 +104,31 @@ func (s *partition) peek(a *attempt) (err error) {
 		}
 	}
 	if s.head == nil && s.buffered {
-		s.buffered, s.position = false, position{state: finished}
-		if s.last != nil {
-			s.position = position{begun, s.keyOf(nil, s.last)}
-		}
+		s.passBuffer()
 	}
 	return nil
+}
+
+// passBuffer moves the position to the end of the latest request.
+func (s *partition) passBuffer() {
+	s.buffered, s.position = false, position{state: finished}
+	if s.last != nil {
+		s.position = position{begun, s.keyOf(nil, s.last)}
+	}
+}
+
+// turned returns the position from which a read in the other direction finds all that lies
+// before start, where the partition was opened. It must have been fetched since.
+func (s *partition) turned(start position) position {
+	switch {
+	case start.state == fresh:
+		return position{state: finished}
+	case s.first != nil: // A start key is excluded, so it must be the item after start.
+		return position{begun, s.first}
+	case s.state == finished:
+		return position{state: fresh}
+	}
+	return position{begun, slices.Clone(s.after)} // DynamoDB's filter dropped every item up to here.
 }
 
 func (s *partition) advance() { s.state, s.after, s.headKey = begun, s.headKey, s.after }
@@ -111,7 +144,7 @@ func (s *partition) pop() design.Record {
 func (s *partition) precedes(other *partition) bool {
 	for i, f := range s.headSource.Order {
 		if order := codec.Compare(f.Type, s.head[f.Name], other.head[other.headSource.Order[i].Name]); order != 0 {
-			return order < 0 != s.search.Descending
+			return order < 0 != s.descending
 		}
 	}
 	return false
@@ -138,7 +171,7 @@ func (s *partition) accept(a *attempt, item design.Item) (design.Item, *source, 
 	}
 	for i := first; i < len(s.sources) && !a.expired(b, item); i++ {
 		from := &s.sources[i]
-		if from.form != form || s.search.Pattern.reach == onePartition && !codec.Accepts(from.Source, item, s.search.Params, s.search.Range) {
+		if from.form != form || s.search.Pattern.reach == onePartition && !codec.Accepts(from.Source, item, s.params, s.search.Range) {
 			continue
 		}
 		if kept, err := s.keeps(b, item); !kept || err != nil {
@@ -172,7 +205,7 @@ func (s *partition) limit(wanted int) *int32 {
 	if wanted == 0 {
 		return nil
 	}
-	items := float64(wanted) + 1
+	items := float64(wanted+len(s.search.Uncounted)) + 1
 	if s.Others != nil {
 		items *= 2
 	}
@@ -192,12 +225,15 @@ func (s *partition) fetch(ctx context.Context, a *attempt, wanted int) error {
 	if s.state == begun {
 		in.ExclusiveStartKey = s.startKey(s.after)
 	}
-	in.FilterExpression = s.filter(&x).Text()
+	if s.counting {
+		in.Select = types.SelectCount
+	}
+	in.FilterExpression = s.filter(a, &x).Text()
 	s.requests, s.buffered = s.requests+1, true
 	if s.search.Pattern.reach != onePartition {
 		return s.scan(ctx, a, in, &x)
 	}
-	if s.search.Descending {
+	if s.descending {
 		in.ScanIndexForward = new(false)
 	}
 	in.KeyConditionExpression = s.keyExpression(&x).Text()
@@ -207,13 +243,13 @@ func (s *partition) fetch(ctx context.Context, a *attempt, wanted int) error {
 		return err
 	}
 	a.meter.read(out.ConsumedCapacity)
-	s.buffer, s.last = out.Items, out.LastEvaluatedKey
+	s.buffer, s.last, s.counted = out.Items, out.LastEvaluatedKey, int64(out.Count)
 	return nil
 }
 
 func (s *partition) scan(ctx context.Context, a *attempt, q *dynamodb.QueryInput, x *expr.Builder) error {
 	in := &dynamodb.ScanInput{
-		TableName: q.TableName, IndexName: q.IndexName, Limit: q.Limit, ConsistentRead: q.ConsistentRead,
+		TableName: q.TableName, IndexName: q.IndexName, Limit: q.Limit, Select: q.Select, ConsistentRead: q.ConsistentRead,
 		ExclusiveStartKey: q.ExclusiveStartKey, ReturnConsumedCapacity: q.ReturnConsumedCapacity,
 		FilterExpression: q.FilterExpression, ExpressionAttributeNames: x.Names, ExpressionAttributeValues: x.Values,
 	}
@@ -225,18 +261,27 @@ func (s *partition) scan(ctx context.Context, a *attempt, q *dynamodb.QueryInput
 		return err
 	}
 	a.meter.read(out.ConsumedCapacity)
-	s.buffer, s.last = out.Items, out.LastEvaluatedKey
+	s.buffer, s.last, s.counted = out.Items, out.LastEvaluatedKey, int64(out.Count)
 	return nil
 }
 
-// filter returns the search's filter as an expression, if DynamoDB can apply it. That
-// saves bytes but no capacity, and accept applies the filter in any case.
-func (s *partition) filter(x *expr.Builder) expr.Expr {
+// filter returns the search's filter as an expression, if DynamoDB can apply it. That saves
+// bytes but no capacity, and accept applies the filter in any case. A count sees no items,
+// so it also has DynamoDB drop those that have expired.
+func (s *partition) filter(a *attempt, x *expr.Builder) (test expr.Expr) {
 	c, from := s.search.Filter, s.sources[0]
-	if c.Operator == Always || s.Index.Projection != design.ProjectAll || !c.sendable(from.binding, from.form, s.Index.Keys()) {
-		return expr.Expr{}
+	if c.Operator != Always && s.sends(c) {
+		test = c.expression(x, from.binding, from.form)
 	}
-	return c.expression(x, from.binding, from.form)
+	if name := from.binding.expiry.Expiry; name != "" && s.counting {
+		test = expr.And(test, a.unexpired(x, from.binding.attribute(name)))
+	}
+	return test
+}
+
+// sends reports whether DynamoDB can apply a filter to the leg's items.
+func (l *leg) sends(c Condition) bool {
+	return l.Index.Projection == design.ProjectAll && c.sendable(l.sources[0].binding, l.sources[0].form, l.Index.Keys())
 }
 
 func (s *partition) keyExpression(x *expr.Builder) expr.Expr {
@@ -256,7 +301,7 @@ func (s *partition) keyExpression(x *expr.Builder) expr.Expr {
 	case c.High != nil:
 		tests = append(tests, x.Compare(c.Attribute, "<=", c.High))
 	default:
-		tests = append(tests, call(x, "begins_with", c.Attribute, &types.AttributeValueMemberS{Value: c.Prefix}))
+		tests = append(tests, call(x, "begins_with", x.Name(c.Attribute), &types.AttributeValueMemberS{Value: c.Prefix}))
 	}
 	return expr.And(tests...)
 }

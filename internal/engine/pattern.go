@@ -45,6 +45,9 @@ func NewIndexScan(q design.Query, entities ...*Entity) *Pattern {
 	return &Pattern{query: q, entities: entities, reach: wholeIndex}
 }
 
+// ID returns the ID of the query, or of the entity that is scanned.
+func (p *Pattern) ID() string { return p.query.ID }
+
 // queryPlan is how one design serves a pattern.
 type queryPlan struct {
 	legs []*leg

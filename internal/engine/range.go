@@ -17,11 +17,10 @@ type Range struct{ Least, Most *big.Int }
 
 // allows tests that adding to an attribute leaves a number within the range. An
 // absent attribute counts as zero.
-func (r Range) allows(x *expr.Builder, attribute string, amount int64) expr.Expr {
+func (r Range) allows(x *expr.Builder, attribute string, n *big.Int) expr.Expr {
 	if r.Least == nil {
-		return expr.Or(x.Absent(attribute), hasType(x, attribute, "N"))
+		return expr.Or(x.Absent(attribute), hasType(x, x.Name(attribute), "N"))
 	}
-	n := big.NewInt(amount)
 	before := func(limit *big.Int) types.AttributeValue {
 		return &types.AttributeValueMemberN{Value: new(big.Int).Sub(limit, n).String()}
 	}
@@ -40,7 +39,7 @@ func (c *change) checkReadable(live design.Item) error {
 		return nil
 	}
 	err := c.Readable(c.result)
-	if err == nil || c.Kind == Add && !c.wasReadable(live) {
+	if err == nil || c.Kind == Add && live != nil && !c.wasReadable(live) {
 		return nil
 	}
 	return fmt.Errorf("%w: the record would be unreadable after the write: %s", ErrInvalid, strings.TrimPrefix(err.Error(), ErrBadItem.Error()+": "))

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
@@ -12,32 +11,34 @@ import (
 
 // canSkipRead reports whether a condition can stand in for reading the record. It cannot
 // for a record with copies, since only the stored record says which of them to remove.
-func (c *change) canSkipRead() bool {
+func (c *change) canSkipRead(a *attempt) bool {
 	if !c.fixed || c.related != nil || c.If.Operator != Always && !c.If.sendable(c.binding, c.Forms[0], nil) {
 		return false
 	}
-	// A plain field is one attribute, which DynamoDB can test and change.
-	plain := func(name string) bool {
-		return name == "" || !slices.Contains(c.Layout.KeyOnly, name) && !c.filled(name) &&
-			(c.lookup.Field(name) == nil || c.lookup.Field(name).Alias == "")
-	}
-	// Nothing is derived from an inert field. Whoever changes any other must write what is
-	// derived from it too, because a backfill skips an item that changes under it.
-	inert := func(name string) bool {
-		return plain(name) && !slices.Contains(c.pathFields, name) && !c.feedsFill(name)
-	}
 	switch c.Kind {
 	case Put:
-		return plain(c.version) && plain(c.created) && (c.version == "" || c.checksVersion())
-	case Add:
-		field := c.name(c.Field)
-		_, ranged := c.Ranges[c.Field]
-		return ranged && inert(field) && inert(c.version) && inert(c.updated) && field != c.version && field != c.updated && field != c.expiry.Expiry
+		return c.plain(c.version) && c.plain(c.created) && (c.version == "" || c.checksVersion())
+	case Patch, Add:
+		if !c.Returns || a.options.Tokens != TokensAlways {
+			c.patch = c.planPatch(a)
+		}
+		return c.patch != nil
 	case Update, Take:
 		return false
 	default:
 		return true
 	}
+}
+
+// plain reports whether a field is one attribute, which DynamoDB can test and change. So is no field.
+func (b *binding) plain(name string) bool {
+	f := b.Field(name)
+	return name == "" || !slices.Contains(b.Layout.KeyOnly, name) && !b.filled(name) && (f == nil || f.Alias == "")
+}
+
+// inert reports whether a field is plain, and no key or other field is made from it.
+func (b *binding) inert(name string) bool {
+	return b.plain(name) && !slices.Contains(b.pathFields, name) && !b.feedsFill(name)
 }
 
 // readFreeAction returns the action of a write that skips the read. Its condition is
@@ -56,13 +57,9 @@ func (c *change) readFreeAction(a *attempt) *action {
 		tests = append(append(tests, c.stampsHold(x)...), c.aliasesAgree(x)...)
 	case Delete:
 		act.remove = true
-	case Add:
-		field := c.name(c.Field)
-		tests = append(tests, x.Exists(form.Table.Partition.Name), c.Ranges[c.Field].allows(x, field, c.Amount))
-		if r, ok := c.Ranges[c.program.declared.Version]; ok && c.version != "" {
-			tests = append(tests, r.allows(x, c.version, 1))
-		}
-		act.update = c.addition(a, x)
+	case Patch, Add:
+		update, more := c.patchExpressions(x)
+		act.update, tests = update, append(tests, more...)
 	default:
 		tests = append(tests, anything(x, form.Table))
 	}
@@ -78,13 +75,18 @@ func (c *change) guard(a *attempt, x *expr.Builder) expr.Expr {
 		tests = append(tests, codec.Owned(x, form.Table, form.Identity()))
 	}
 	if name := c.expiry.Expiry; name != "" && (!c.repeatable() || c.created != "") {
-		now := a.options.Now()
-		tests = append(tests, expr.Not(between(x, c.attribute(name), number(now.AddDate(-5, 0, 0).Unix()), number(now.Unix()))))
+		tests = append(tests, a.unexpired(x, c.attribute(name)))
 	}
 	if tests == nil {
 		return expr.Expr{}
 	}
 	return expr.Or(x.Absent(form.Table.Partition.Name), expr.And(tests...))
+}
+
+// unexpired tests an expiry as DynamoDB does, which ignores one that is over five years old.
+func (a *attempt) unexpired(x *expr.Builder, attribute string) expr.Expr {
+	now := a.options.Now()
+	return expr.Not(between(x, attribute, number(now.AddDate(-5, 0, 0).Unix()), number(now.Unix())))
 }
 
 // stampsHold tests the stored version. If the put sets a creation time, it also tests
@@ -102,19 +104,6 @@ func (c *change) stampsHold(x *expr.Builder) []expr.Expr {
 		tests = append(tests, x.Absent(c.created))
 	}
 	return tests
-}
-
-// addition returns the update expression of an Add.
-func (c *change) addition(a *attempt, x *expr.Builder) expr.Expr {
-	sums := []string{x.Name(c.name(c.Field)) + " " + x.Value(number(c.Amount))}
-	if c.version != "" {
-		sums = append(sums, x.Name(c.version)+" "+x.Value(number(1)))
-	}
-	text := "ADD " + strings.Join(sums, ", ")
-	if c.updated != "" {
-		text += " SET " + x.Name(c.updated) + " = " + x.Value(c.timestamp(c.updated, a.options.Now()))
-	}
-	return expr.Raw(text)
 }
 
 // anything is a condition that always holds, for an action that must have one.

@@ -84,7 +84,7 @@ func (c *change) keepInStep(entity string, key design.Item, decide func(stored d
 		return record, invalid(err)
 	})
 	f.keepsTimes = c.mends != nil
-	f.accepts = func(record design.Item) error {
+	f.Accepts = func(record design.Item) error {
 		if c.group.Agree(entity, record, given) {
 			return nil
 		}

@@ -5,10 +5,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/keyshift-dev/keyshift/design"
 )
 
-// writeItem sends an action that writes as a request of its own.
-func (a *attempt) writeItem(ctx context.Context, d *delivery, act *action) error {
+// writeItem sends an action that writes as a request of its own. It returns the new item of a patch that asks for it.
+func (a *attempt) writeItem(ctx context.Context, d *delivery, act *action) (design.Item, error) {
 	table, condition, names, values := a.tableName(act.table), act.condition.Text(), act.builder.Names, act.builder.Values
 	switch {
 	case act.put != nil:
@@ -19,7 +21,7 @@ func (a *attempt) writeItem(ctx context.Context, d *delivery, act *action) error
 		if err == nil {
 			a.meter.wrote(out.ConsumedCapacity)
 		}
-		return err
+		return nil, err
 	case act.remove:
 		out, err := a.client.DeleteItem(ctx, &dynamodb.DeleteItemInput{
 			TableName: table, Key: act.key, ReturnConsumedCapacity: a.meter.ask(),
@@ -28,16 +30,21 @@ func (a *attempt) writeItem(ctx context.Context, d *delivery, act *action) error
 		if err == nil {
 			a.meter.wrote(out.ConsumedCapacity)
 		}
-		return err
+		return nil, err
+	}
+	var show types.ReturnValue
+	if act.readFree != nil && act.readFree.Returns {
+		show = types.ReturnValueAllNew
 	}
 	out, err := a.client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
-		TableName: table, Key: act.key, UpdateExpression: act.update.Text(), ReturnConsumedCapacity: a.meter.ask(),
+		TableName: table, Key: act.key, UpdateExpression: act.update.Text(), ReturnValues: show, ReturnConsumedCapacity: a.meter.ask(),
 		ConditionExpression: condition, ExpressionAttributeNames: names, ExpressionAttributeValues: values,
 	}, d.option)
-	if err == nil {
-		a.meter.wrote(out.ConsumedCapacity)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	a.meter.wrote(out.ConsumedCapacity)
+	return out.Attributes, nil
 }
 
 func (a *attempt) transactWrite(ctx context.Context, token string, actions []*action, options ...func(*dynamodb.Options)) error {

@@ -27,7 +27,7 @@ func (c *change) stamp(a *attempt, record, live design.Item) (err error) {
 		if c.checksVersion() {
 			from = record[c.version]
 		}
-		record[c.version], err = plus(from, 1)
+		record[c.version], err = plus(from, big.NewRat(1, 1))
 	}
 	if c.keepsTimes {
 		return err
@@ -82,10 +82,10 @@ func number(n int64) types.AttributeValue {
 }
 
 // plus adds exactly, and takes an absent value for zero.
-func plus(v types.AttributeValue, amount int64) (types.AttributeValue, error) {
+func plus(v types.AttributeValue, amount *big.Rat) (types.AttributeValue, error) {
 	if n, ok := versionOf(v).(*types.AttributeValueMemberN); ok {
 		if sum, ok := new(big.Rat).SetString(n.Value); ok {
-			places, _ := sum.Add(sum, big.NewRat(amount, 1)).FloatPrec()
+			places, _ := sum.Add(sum, amount).FloatPrec()
 			return &types.AttributeValueMemberN{Value: sum.FloatString(places)}, nil
 		}
 	}

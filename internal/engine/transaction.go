@@ -26,6 +26,8 @@ type transaction struct {
 	extras   []*action
 	// counters holds the last number of each counter that the attempt has taken numbers from.
 	counters map[string]*big.Rat
+	// returned is the item that DynamoDB returned for a plain patch.
+	returned design.Item
 	// doubt says whether an earlier attempt may have taken effect.
 	doubt doubt
 }
@@ -121,6 +123,9 @@ func (t *transaction) try(ctx context.Context, a *attempt) error {
 			return err
 		}
 		err = t.commit(ctx, a, actions)
+		if err == nil && t.returned != nil {
+			return t.changes[0].patched(a, t.returned)
+		}
 		failed, ok := errors.AsType[*conditionsError](err)
 		if !ok {
 			return err

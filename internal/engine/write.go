@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/keyshift-dev/keyshift/design"
 )
@@ -18,8 +17,9 @@ const (
 	Restore Kind = "restore"
 	// Update stores what Change makes of the record.
 	Update Kind = "update"
-	// Add adds Amount to Field, in a record that exists.
-	Add Kind = "add"
+	// Patch makes Edits to a record that exists. Add is a Patch that increases one field.
+	Patch Kind = "patch"
+	Add   Kind = "add"
 	// Delete removes a record, if there is one.
 	Delete Kind = "delete"
 	// Take removes a record that exists, and returns it.
@@ -39,10 +39,16 @@ type Write struct {
 	// if there is none. It may be called again after a conflict. If it returns nil,
 	// the record is deleted.
 	Change func(record design.Item) (design.Item, error)
-	Field  string
-	Amount int64
+	Edits  []Edit
+	// Blank, if not nil, is the record that a patch starts from if there is none.
+	Blank design.Item
+	// Returns makes [Engine.Write] return the record after a patch. If that needs no read, it
+	// goes as a plain request, since a transaction returns nothing.
+	Returns bool
+	// Accepts, if not nil, may refuse a new record once it is stamped and filled.
+	Accepts func(record design.Item) error
 	// Ranges has, by stored name, the range that each number field of the program can hold,
-	// so that DynamoDB can check the sum of an Add. An Add to any other field reads the record first.
+	// so that DynamoDB can check a sum. An increase of any other field reads the record first.
 	Ranges map[string]Range
 	// Readable, if not nil, gets each record before it is stored, and refuses the write
 	// if the program could not read the record back.
@@ -106,10 +112,8 @@ func (w *Write) check() error {
 	if w.Err != nil {
 		return w.Err
 	}
-	if w.Kind == Add {
-		if f := w.Entity.declared.Field(w.Field); f == nil || f.Name != w.Field || f.Type != design.Number {
-			return fmt.Errorf("%w: %q is no stored name of a number field of %s", ErrInvalid, w.Field, w.Entity.ID())
-		}
+	if err := w.checkEdits(); err != nil {
+		return err
 	}
 	return w.If.check(w.Entity)
 }

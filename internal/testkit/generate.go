@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"encoding/base64"
+	"maps"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -24,7 +25,7 @@ func awkward(f design.StructField) []types.AttributeValue {
 	var texts []string
 	switch kindOf(f) {
 	case design.String:
-		texts = []string{"a", "ab", "a#b", "a b", "a#", "a$", "a$23", "a!", "B", "10", "2", "é", "\uffee", "😀"}
+		texts = []string{"a", "ab", "a#b", "A", "a b", "a#", "a$", "a$23", "a!", "B", "10", "2", "é", "\uffee", "😀"}
 	case design.Number:
 		texts = numbers(f.Go.Type)
 	case design.Time:
@@ -84,7 +85,9 @@ func newGenerator(model *decl.Model, e *decl.Entity) *generator {
 				continue
 			}
 			for _, name := range p.Query.Equal {
-				g.selected = append(g.selected, decl.FieldsOf(m, name)...)
+				for _, field := range decl.FieldsOf(m, name) {
+					g.selected = append(g.selected, field, meaningOf(e, field).field)
+				}
 			}
 			for _, c := range m.When {
 				if v := c.Equals.AttributeValue(); v != nil {
@@ -104,7 +107,26 @@ func (g *generator) record() design.Item {
 			record[f.Name] = g.value(f)
 		}
 	}
+	for _, f := range g.entity.Fields {
+		if m := meaningOf(g.entity, f.Name); m.path != nil && !m.anyCase && !m.descends && !m.missing && g.random.IntN(5) > 0 {
+			leaf := design.StructField{Field: f, Go: reflect.StructField{Type: reflect.TypeFor[int8]()}}
+			record[m.field] = withNested(record[m.field], m.path, g.value(leaf))
+		}
+	}
 	return record
+}
+
+// withNested returns a map that has a value at the end of a path.
+func withNested(outer types.AttributeValue, path []string, v types.AttributeValue) types.AttributeValue {
+	if len(path) == 0 {
+		return v
+	}
+	inner := design.Item{}
+	if m, ok := outer.(*types.AttributeValueMemberM); ok {
+		maps.Copy(inner, m.Value)
+	}
+	inner[path[0]] = withNested(inner[path[0]], path[1:], v)
+	return &types.AttributeValueMemberM{Value: inner}
 }
 
 func (g *generator) value(f design.StructField) types.AttributeValue {

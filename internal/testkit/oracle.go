@@ -55,14 +55,35 @@ func member(q design.Query, entity string) (design.Member, bool) {
 	return q.Members[i], true
 }
 
+// query is a pattern as its callers see it, so with no parameter for a time bucket.
+type query struct {
+	design.Query
+	backward bool
+}
+
+// meanings returns what a name of a query stands for in an entity: several fields, for an any-of.
+func (o *oracle) meanings(q query, entity, name string) (all []meaning) {
+	m, _ := member(q.Query, entity)
+	for _, field := range decl.FieldsOf(m, name) {
+		all = append(all, meaningOf(o.entities[entity], field))
+	}
+	return all
+}
+
+// order returns what the query's order field at this index stands for.
+func (o *oracle) order(q query, i int) meaning {
+	m := o.meanings(q, q.Members[0].Entity, q.Order[i])[0]
+	m.descends = m.descends != q.backward
+	return m
+}
+
 // values returns the record's value for each name of a query, or nil if one is missing.
 // For an any-of it takes field n, modulo their number.
-func (r record) values(q design.Query, names []string, n int) []types.AttributeValue {
-	m, _ := member(q, r.entity)
+func (o *oracle) values(q query, r record, names []string, n int) []types.AttributeValue {
 	values := make([]types.AttributeValue, len(names))
 	for i, name := range names {
-		fields := decl.FieldsOf(m, name)
-		if values[i] = r.item[fields[n%len(fields)]]; values[i] == nil {
+		fields := o.meanings(q, r.entity, name)
+		if values[i] = fields[n%len(fields)].of(r.item); values[i] == nil {
 			return nil
 		}
 	}
@@ -70,12 +91,16 @@ func (r record) values(q design.Query, names []string, n int) []types.AttributeV
 }
 
 // eligible returns, in order of name, the records that some parameters select.
-func (o *oracle) eligible(q design.Query) []record {
+func (o *oracle) eligible(q query) []record {
 	var all []record
 	for _, name := range slices.Sorted(maps.Keys(o.records)) {
 		r := o.records[name]
-		m, ok := member(q, r.entity)
-		if ok && r.values(q, q.Order, 0) != nil && !slices.ContainsFunc(m.When, func(c design.Condition) bool { return !c.Holds(r.item) }) {
+		m, ok := member(q.Query, r.entity)
+		fails := func(c design.Condition) bool {
+			field := meaningOf(o.entities[r.entity], c.Field)
+			return !c.Holds(design.Item{c.Field: field.plain(field.of(r.item))})
+		}
+		if ok && o.values(q, r, q.Order, 0) != nil && !slices.ContainsFunc(m.When, fails) {
 			all = append(all, r)
 		}
 	}
@@ -83,23 +108,22 @@ func (o *oracle) eligible(q design.Query) []record {
 }
 
 // answer returns the records that a call must return, in the query's order.
-func (o *oracle) answer(q design.Query, params []types.AttributeValue, within codec.Range) []record {
+func (o *oracle) answer(q query, params []types.AttributeValue, within codec.Range) []record {
 	all := slices.DeleteFunc(o.eligible(q), func(r record) bool {
-		m, _ := member(q, r.entity)
 		for i, name := range q.Equal {
-			if !slices.ContainsFunc(decl.FieldsOf(m, name), func(field string) bool { return ddb.Equal(r.item[field], params[i]) }) {
+			if !slices.ContainsFunc(o.meanings(q, r.entity, name), func(m meaning) bool { return ddb.Equal(m.plain(m.of(r.item)), m.plain(params[i])) }) {
 				return true
 			}
 		}
 		return !o.inRange(q, r, within)
 	})
-	slices.SortStableFunc(all, func(a, b record) int { return o.compare(q, a, b.values(q, q.Order, 0)) })
+	slices.SortStableFunc(all, func(a, b record) int { return o.compare(q, a, o.values(q, b, q.Order, 0)) })
 	return all
 }
 
-func (o *oracle) inRange(q design.Query, r record, within codec.Range) bool {
+func (o *oracle) inRange(q query, r record, within codec.Range) bool {
 	if within.Prefix != "" {
-		first, _ := design.ValueOf(r.values(q, q.Order, 0)[0])
+		first, _ := design.ValueOf(o.order(q, 0).plain(o.values(q, r, q.Order, 0)[0]))
 		return strings.HasPrefix(first.Text, within.Prefix)
 	}
 	from, to := o.compare(q, r, within.From), o.compare(q, r, within.To)
@@ -107,20 +131,14 @@ func (o *oracle) inRange(q design.Query, r record, within codec.Range) bool {
 }
 
 // compare compares a record's first order fields with as many values.
-func (o *oracle) compare(q design.Query, r record, with []types.AttributeValue) int {
-	own := r.values(q, q.Order, 0)
+func (o *oracle) compare(q query, r record, with []types.AttributeValue) int {
+	own := o.values(q, r, q.Order, 0)
 	for i, v := range with {
-		if c := compareValues(o.orderType(q, i), own[i], v); c != 0 {
+		if c := o.order(q, i).compare(own[i], v); c != 0 {
 			return c
 		}
 	}
 	return 0
-}
-
-func (o *oracle) orderType(q design.Query, i int) design.Type {
-	m := q.Members[0]
-	fields := o.entities[m.Entity].GoFields
-	return fields[slices.IndexFunc(fields, func(f design.StructField) bool { return f.Name == decl.FieldsOf(m, q.Order[i])[0] })].Type
 }
 
 // compareValues orders two generated values by what they mean. It must not use the
@@ -146,7 +164,7 @@ func compareValues(t design.Type, a, b types.AttributeValue) int {
 
 // judge returns the first way in which got is not the answer want. Records that
 // tie in the query's order may come in any order.
-func (o *oracle) judge(q design.Query, got, want []record, descending bool) error {
+func (o *oracle) judge(q query, got, want []record, descending bool) error {
 	missing := map[string]record{}
 	for _, r := range want {
 		missing[o.name(r)] = r
@@ -163,8 +181,8 @@ func (o *oracle) judge(q design.Query, got, want []record, descending bool) erro
 			return fmt.Errorf("it returned %s with another %q than was written", name, field)
 		}
 		if i > 0 {
-			if c := o.compare(q, previous, written.values(q, q.Order, 0)); c != 0 && c > 0 != descending {
-				return fmt.Errorf("it returned %s before %s", show(previous.values(q, q.Order, 0)), show(written.values(q, q.Order, 0)))
+			if c := o.compare(q, previous, o.values(q, written, q.Order, 0)); c != 0 && c > 0 != descending {
+				return fmt.Errorf("it returned %s before %s", show(o.values(q, previous, q.Order, 0)), show(o.values(q, written, q.Order, 0)))
 			}
 		}
 		previous = written
@@ -177,7 +195,7 @@ func (o *oracle) judge(q design.Query, got, want []record, descending bool) erro
 
 // differs returns a field that the query needs, and that came back changed. A
 // time that is stored only in a key keeps its instant, but not its zone.
-func (o *oracle) differs(q design.Query, got, written record) string {
+func (o *oracle) differs(q query, got, written record) string {
 	for _, f := range o.entities[got.entity].GoFields {
 		a, b := got.item[f.Name], written.item[f.Name]
 		same := ddb.Equal(a, b) || f.Type == design.Time && a != nil && b != nil && compareValues(f.Type, a, b) == 0

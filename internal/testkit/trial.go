@@ -21,6 +21,7 @@ const (
 	recordsPerEntity = 40
 	rounds           = 25 // of records, where pinned keys refuse most of them
 	callsPerPattern  = 4  // with different parameters, the first also in several ranges
+	mostBuckets      = 50
 	pageSize         = 5
 )
 
@@ -99,8 +100,12 @@ func (r *Trial) fill(ctx context.Context, g *generator) error {
 	return nil
 }
 
-// Try calls a query with several parameters and ranges, and returns the first wrong answer.
-func (r *Trial) Try(ctx context.Context, q design.Query) error {
+// Try calls a pattern with several parameters and ranges, and returns the first wrong answer.
+func (r *Trial) Try(ctx context.Context, p *decl.Pattern) error {
+	q, keying := query{p.Query, p.Backward}, engine.Keying{Through: p.Through, Backward: p.Backward, Bucket: p.Bucket}
+	if p.Bucket != nil {
+		q.Equal = q.Equal[:len(q.Equal)-1]
+	}
 	var entities []*engine.Entity
 	for _, m := range q.Members {
 		entities = append(entities, r.stored[m.Entity])
@@ -109,18 +114,19 @@ func (r *Trial) Try(ctx context.Context, q design.Query) error {
 	if calls == nil {
 		return errors.New("no generated record matches it, so it cannot be tested: can all its conditions hold at once?")
 	}
-	pattern := engine.NewQuery(q, entities...)
+	pattern := engine.NewQuery(p.Query, entities...)
 	var searches []engine.Search
-	for _, params := range calls {
-		searches = append(searches, engine.Search{Pattern: pattern, Params: params})
-	}
-	for i, within := range r.ranges(q, r.answer(q, calls[0], codec.Range{})) {
-		searches = append(searches, engine.Search{Pattern: pattern, Params: calls[0], Range: within, Descending: i%2 == 0})
+	for i, params := range calls {
+		ranges := r.ranges(q, r.answer(q, params, codec.Range{}), p.Bucket)
+		searches = append(searches, engine.Search{Pattern: pattern, Params: params, Range: ranges[0]})
+		for j := 0; i == 0 && j < len(ranges); j++ {
+			searches = append(searches, engine.Search{Pattern: pattern, Params: params, Range: ranges[j], Descending: j%2 == 0})
+		}
 	}
 	for _, s := range searches {
-		got, err := r.read(ctx, s)
+		keyed, err := s.Keyed(keying)
 		if err == nil {
-			err = r.judge(q, got, r.answer(q, s.Params, s.Range), s.Descending)
+			err = r.check(ctx, q, keyed, r.answer(q, s.Params, s.Range), s.Descending)
 		}
 		if err != nil {
 			return fmt.Errorf("called with %s, %w", describe(s), err)
@@ -129,12 +135,98 @@ func (r *Trial) Try(ctx context.Context, q design.Query) error {
 	return nil
 }
 
+// check reads a search to its end, and back from its last page, and counts it.
+func (r *Trial) check(ctx context.Context, q query, s engine.Search, want []record, descending bool) error {
+	got, last, err := r.read(ctx, s, "")
+	if err == nil {
+		err = r.judge(q, got, want, descending)
+	}
+	if err != nil {
+		return err
+	}
+	if last.back != "" {
+		earlier, _, err := r.read(ctx, s, last.back)
+		if slices.Reverse(earlier); err == nil {
+			err = r.judge(q, append(earlier, got[len(got)-last.size:]...), want, descending)
+		}
+		if err != nil {
+			return fmt.Errorf("and paged back from the end, %w", err)
+		}
+	}
+	n, err := r.engine.Count(ctx, s)
+	if err == nil && n != int64(len(want)) {
+		err = fmt.Errorf("it counted %d records, and there are %d", n, len(want))
+	}
+	return err
+}
+
+// ranges returns ranges whose bounds fall on records of an answer.
+func (r *Trial) ranges(q query, answer []record, bucket *design.Derived) []codec.Range {
+	if len(q.Order) == 0 {
+		return []codec.Range{{}}
+	}
+	bound := func(i int) []types.AttributeValue { return r.values(q, answer[i], q.Order, 0) }
+	low, high := bound(len(answer)/4), bound(len(answer)*3/4)
+	if bucket != nil {
+		for i := len(answer) * 3 / 4; i > len(answer)/4 && farApart(bucket, low[0], high[0]); i-- {
+			high = bound(i - 1)
+		}
+		return []codec.Range{{From: low, To: high}, {From: low[:1], To: high[:1], After: true, Before: true}}
+	}
+	all := []codec.Range{{}, {From: low, To: high}, {From: low[:1], After: true}, {To: high[:1], Before: true}}
+	if first := r.order(q, 0); first.t == design.String && first.descends == q.backward {
+		all = append(all, codec.Range{Prefix: "a#"})
+	}
+	return all
+}
+
+// farApart reports whether two times are too many buckets apart for a test to read them all.
+func farApart(bucket *design.Derived, a, b types.AttributeValue) bool {
+	first, _ := bucket.Of(a) // Both are of stored records, so they have buckets.
+	last, _ := bucket.Of(b)
+	between, err := bucket.Buckets(first, last)
+	if err != nil {
+		return true
+	}
+	n := 0
+	for range between {
+		if n++; n > mostBuckets {
+			break
+		}
+	}
+	return n > mostBuckets
+}
+
+// lastPage is the size of a search's last page, and the cursor of the page before.
+type lastPage struct {
+	size int
+	back string
+}
+
+// read follows cursors to the end of a search.
+func (r *Trial) read(ctx context.Context, s engine.Search, cursor string) (all []record, last lastPage, _ error) {
+	for len(all) <= len(r.records) {
+		reader := r.engine.Read(s, cursor)
+		page, err := reader.Next(ctx, pageSize)
+		if err != nil {
+			return nil, last, err
+		}
+		for _, one := range page {
+			all = append(all, record{one.Entity, one.Item})
+		}
+		if last, cursor = (lastPage{len(page), reader.Back()}), reader.Cursor(); cursor == "" {
+			break
+		}
+	}
+	return all, last, nil
+}
+
 // parameters returns the query's parameters that select the most records.
-func (r *Trial) parameters(q design.Query) [][]types.AttributeValue {
+func (r *Trial) parameters(q query) [][]types.AttributeValue {
 	var calls [][]types.AttributeValue
 	results := map[string]int{}
 	for i, one := range r.eligible(q) {
-		params := one.values(q, q.Equal, i)
+		params := r.values(q, one, q.Equal, i)
 		if params == nil {
 			continue
 		}
@@ -144,38 +236,6 @@ func (r *Trial) parameters(q design.Query) [][]types.AttributeValue {
 	}
 	slices.SortStableFunc(calls, func(a, b []types.AttributeValue) int { return results[show(b)] - results[show(a)] })
 	return calls[:min(len(calls), callsPerPattern)]
-}
-
-// ranges returns ranges whose bounds fall on records of an answer.
-func (r *Trial) ranges(q design.Query, answer []record) []codec.Range {
-	if len(q.Order) == 0 {
-		return []codec.Range{{}}
-	}
-	low, high := answer[len(answer)/4].values(q, q.Order, 0), answer[len(answer)*3/4].values(q, q.Order, 0)
-	all := []codec.Range{{}, {From: low, To: high}, {From: low[:1], After: true}, {To: high[:1], Before: true}}
-	if r.orderType(q, 0) == design.String {
-		all = append(all, codec.Range{Prefix: "a#"})
-	}
-	return all
-}
-
-// read follows cursors to the end of a search.
-func (r *Trial) read(ctx context.Context, s engine.Search) ([]record, error) {
-	var all []record
-	for cursor := ""; len(all) <= len(r.records); {
-		reader := r.engine.Read(s, cursor)
-		page, err := reader.Next(ctx, pageSize)
-		if err != nil {
-			return nil, err
-		}
-		for _, one := range page {
-			all = append(all, record{one.Entity, one.Item})
-		}
-		if cursor = reader.Cursor(); cursor == "" {
-			break
-		}
-	}
-	return all, nil
 }
 
 func describe(s engine.Search) string {

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
+)
+
+// Count returns how many records a search finds. DynamoDB counts them where its answer is
+// exact. Otherwise the items are read, at the same cost in capacity, and counted here.
+func (e *Engine) Count(ctx context.Context, s Search) (total int64, err error) {
+	r := e.Read(s, "")
+	if err = r.begin(0); err == nil {
+		err = e.run(ctx, func(a *attempt) (err error) {
+			total, err = a.count(ctx, r.search)
+			return err
+		})
+	}
+	if err != nil {
+		return 0, r.Fail(err)
+	}
+	return total, nil
+}
+
+func (a *attempt) count(ctx context.Context, s Search) (total int64, _ error) {
+	r := a.Read(s, "")
+	plan, err := r.plan(a.view)
+	if err != nil {
+		return 0, err
+	}
+	if !slices.ContainsFunc(plan.legs, func(l *leg) bool { return !l.countable(&s) }) {
+		return a.countExactly(ctx, s, plan)
+	}
+	for r.More() {
+		page, err := r.try(ctx, a, 0)
+		if err != nil {
+			return 0, err
+		}
+		total += int64(len(page))
+	}
+	return total, nil
+}
+
+// countExactly has DynamoDB count. A key condition includes its bounds, so the records at
+// a bound that the search excludes are counted by themselves, and taken away.
+func (a *attempt) countExactly(ctx context.Context, s Search, plan *queryPlan) (int64, error) {
+	if err := a.confirmFrozen(ctx, s.Consistent); err != nil {
+		return 0, err
+	}
+	total, err := a.countRange(ctx, s, plan, s.Range)
+	for _, bound := range []struct {
+		values   []types.AttributeValue
+		excluded bool
+	}{{s.Range.From, s.Range.After}, {s.Range.To, s.Range.Before}} {
+		if err == nil && total > 0 && bound.excluded && bound.values != nil {
+			var n int64
+			n, err = a.countRange(ctx, s, plan, codec.Range{From: bound.values, To: bound.values})
+			total -= n
+		}
+	}
+	return max(total, 0), err
+}
+
+func (a *attempt) countRange(ctx context.Context, s Search, plan *queryPlan, within codec.Range) (int64, error) {
+	s.Range = within
+	r := a.Read(s, "")
+	var total atomic.Int64
+	for at, more := r.start(), true; more; at, more = r.nextBucket(at) {
+		if err := r.open(plan, at); err != nil {
+			return 0, err
+		}
+		err := each(ctx, a.options.Workers, r.partitions, func(ctx context.Context, p *partition) error {
+			n, err := p.count(ctx, a)
+			total.Add(n)
+			return err
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	return total.Load(), nil
+}
+
+// count returns how many items of the partition DynamoDB finds.
+func (s *partition) count(ctx context.Context, a *attempt) (total int64, _ error) {
+	for s.counting = true; s.state != finished; {
+		if err := s.fetch(ctx, a, 0); err != nil {
+			return 0, err
+		}
+		total += s.counted
+		s.passBuffer()
+	}
+	return total, nil
+}
+
+// countable reports whether the items that DynamoDB finds in the leg are exactly the search's
+// records, given the filter that [partition.filter] sends.
+func (l *leg) countable(s *Search) bool {
+	from := l.sources[0]
+	b := from.binding
+	migrating := func(f *codec.Form) bool { return f.Layout != &f.Entity.Layout }
+	forms := l.codec.Forms(l.Table.Name)
+	switch {
+	case len(l.sources) > 1, l.Others != nil, from.Earlier != nil, slices.ContainsFunc(forms, migrating):
+		return false
+	case s.Filter.Operator != Always && !l.sends(s.Filter):
+		return false
+	case b.expiry.Expiry != "" && !l.sends(Condition{Operator: Present, Field: b.expiry.Expiry}):
+		return false
+	case s.Pattern.reach != onePartition:
+		return len(forms) == 1 && from.Constants == nil
+	}
+	// In these encodings no value's key begins with another's.
+	exact := func(p design.Part) bool {
+		return p.Field == "" || p.Encoding == design.Ordered || p.Encoding == design.Raw || p.Width > 0
+	}
+	if slices.ContainsFunc(from.Path.Sort, func(t design.Template) bool {
+		return slices.ContainsFunc(t.Parts, func(p design.Part) bool { return !exact(p) })
+	}) {
+		return from.FixedTemplates == 0 && s.Range.From == nil && s.Range.To == nil && s.Range.Prefix == "" &&
+			!slices.ContainsFunc(from.Path.Sort[0].Parts[:from.FixedParts], func(p design.Part) bool { return p.Field != "" })
+	}
+	bounds := slices.Concat(s.Range.From, s.Range.To)
+	empty := func(v types.AttributeValue) bool { value, _ := design.ValueOf(v); return value.Text == "" }
+	// A key condition covers one sort attribute, and only the order fields in it.
+	return bounds == nil || !slices.ContainsFunc(bounds, empty) && from.FixedTemplates == len(from.Path.Sort)-1
+}
