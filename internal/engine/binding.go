@@ -55,7 +55,7 @@ func (e *Entity) bind(compiled *codec.Codec) (*binding, error) {
 	switch {
 	case e.internal:
 	case routed == nil || routed.Pending || routed.Keep != nil && routed.Keep.State != design.KeepLive:
-		return nil, fmt.Errorf("the entity %s is %w: run `migrate up` if it is new", e.ID(), ErrNotLive)
+		return nil, fmt.Errorf("the entity %s is %w: run `migrate up` if it is new, or deploy a later release if a contract step has removed it", e.ID(), ErrNotLive)
 	case routed.Retired:
 		return nil, fmt.Errorf("%w, which has retired %s: deploy a later release", ErrTooOld, e.ID())
 	}
