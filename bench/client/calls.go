@@ -140,14 +140,17 @@ func newCalls(ctx context.Context) ([]call, error) {
 	}
 	type page struct{ Items []map[string]design.Value }
 	one, oneErr := json.Marshal(struct{ Item map[string]design.Value }{items[0]})
+	patched, patchedErr := json.Marshal(struct{ Attributes map[string]design.Value }{items[0]})
 	hundred, hundredErr := json.Marshal(page{items[:100]})
 	full, fullErr := json.Marshal(page{items})
 	return []call{
 		{"get", 3000, 1, c.answered(one, c.get(ctx))},
 		{"put", 3000, 0, c.answered([]byte("{}"), c.put(ctx))},
+		{"patch", 3000, 1, c.answered(patched, c.patch(ctx))},
+		{"count", 3000, 0, c.answered([]byte(`{"Count":100}`), c.count(ctx))},
 		{"query of 100", 25, 100, c.answered(hundred, c.query(ctx, 100))},
 		{"page of 1 MB", 1, len(items), c.answered(full, c.query(ctx, 0))},
-	}, errors.Join(oneErr, hundredErr, fullErr)
+	}, errors.Join(oneErr, patchedErr, hundredErr, fullErr)
 }
 
 func (c *clients) answered(reply []byte, contenders []contender) []contender {
@@ -197,6 +200,55 @@ func (c *clients) put(ctx context.Context) []contender {
 		},
 		func() ([]Event, error) { return nil, c.guregu.Put(keyed(e)).Run(ctx) },
 		func() ([]Event, error) { return nil, store.Of(c.db, c.events).Put(ctx, e) },
+	}
+}
+
+func (c *clients) patch(ctx context.Context) []contender {
+	e := sampleEvent(0)
+	return []contender{
+		func() ([]Event, error) {
+			out, err := c.sdk.UpdateItem(ctx, &dynamodb.UpdateItemInput{
+				TableName: new("events"), Key: design.Item{"pk": text("team#" + e.Home), "sk": text(sortKey(e.Date))},
+				UpdateExpression: new("SET #sport = :sport ADD #id :one"), ConditionExpression: new("attribute_exists(pk)"), ReturnValues: types.ReturnValueAllNew,
+				ExpressionAttributeNames:  map[string]string{"#sport": "sport", "#id": "eventId"},
+				ExpressionAttributeValues: design.Item{":sport": text(e.Sport), ":one": &types.AttributeValueMemberN{Value: "1"}},
+			})
+			if err != nil {
+				return nil, err
+			}
+			found := make([]Event, 1)
+			return found, attributevalue.UnmarshalMap(out.Attributes, &found[0])
+		},
+		func() ([]Event, error) {
+			found := make([]Event, 1)
+			update := c.guregu.Update("pk", "team#"+e.Home).Range("sk", sortKey(e.Date)).Set("sport", e.Sport).Add("eventId", 1)
+			return found, update.If("attribute_exists(pk)").Value(ctx, &found[0])
+		},
+		func() ([]Event, error) {
+			found, err := store.Of(c.db, c.events).Patch(ctx, eventKey{e.Home, e.Date}, store.Set("sport", e.Sport), store.Increment("eventId", 1))
+			return []Event{found}, err
+		},
+	}
+}
+
+func (c *clients) count(ctx context.Context) []contender {
+	team := sampleEvent(0).Home
+	return []contender{
+		func() ([]Event, error) {
+			_, err := c.sdk.Query(ctx, &dynamodb.QueryInput{
+				TableName: new("events"), KeyConditionExpression: new("pk = :pk AND begins_with(sk, :sk)"), Select: types.SelectCount,
+				ExpressionAttributeValues: design.Item{":pk": text("team#" + team), ":sk": text("event#")},
+			})
+			return nil, err
+		},
+		func() ([]Event, error) {
+			_, err := c.guregu.Get("pk", "team#"+team).Range("sk", dynamo.BeginsWith, "event#").Count(ctx)
+			return nil, err
+		},
+		func() ([]Event, error) {
+			_, err := store.Query(c.db, c.atHome, home{team}).Count(ctx)
+			return nil, err
+		},
 	}
 }
 
