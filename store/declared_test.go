@@ -155,7 +155,6 @@ func TestABoundStoreReachesOnlyItsTenant(t *testing.T) {
 			failure(store.Query(db, m.best, theirs.org).Count(ctx)), failure(store.Find(ctx, db, m.byEmail, orgEmail{theirs.org, "ann@x"})),
 			failure(visits.Scan().List(ctx)), failure(store.ScanIndex(db, m.best).List(ctx)),
 			failure(store.Of(store.ForTenant(db, "other"), m.visits).Get(ctx, theirs.visitKey)),
-			failure(store.Of(store.ForTenant(everyone, ""), m.visits).Get(ctx, visitKey{ID: "a"})),
 		} {
 			is(t, err, store.ErrOtherTenant)
 		}

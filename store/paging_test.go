@@ -43,7 +43,9 @@ func TestPrevWalksBackOverTheSamePages(t *testing.T) {
 		for i := len(pages) - 2; i >= 0; i-- {
 			page = must(q.Page(t.Context(), 3, page.Prev))(t)
 			same(t, ids(page), ids(pages[i]))
-			same(t, ids(must(q.Page(t.Context(), 3, page.Next))(t)), ids(pages[i+1]))
+			if len(pages[i+1].Items) > 0 { // A filter may leave the last page empty.
+				same(t, ids(must(q.Page(t.Context(), 3, page.Next))(t)), ids(pages[i+1]))
+			}
 		}
 		same(t, []string{page.Prev, pages[0].Prev}, []string{"", ""})
 	}
@@ -109,7 +111,7 @@ func TestLatestPagesAParentsChildren(t *testing.T) {
 		m := ap.NewModel("threads")
 		table := m.Table("threads", ap.Key(ap.S("pk"), ap.S("sk")))
 		parents := ap.NewEntity[threadHead, ticketKey](table, "parent", ap.Template("pk", "T#{id}"), ap.Template("sk", parentKey))
-		remarks := ap.NewEntity[remark, remark](table, "remark", ap.Template("pk", "T#{id}"), ap.Template("sk", "R#{n:03}"))
+		remarks := ap.NewEntity[remark, remark](table, "remark", ap.Template("pk", "T#{id}"), ap.Template("sk", "R#{n:padded3}"))
 		threads := ap.NewCollection[ticketKey, thread](table, "thread")
 		r := newRig(t, derive(t, m))
 		db, ctx, key := r.open(m), t.Context(), ticketKey{"a"}

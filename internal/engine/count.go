@@ -106,14 +106,14 @@ func (l *leg) countable(s *Search) bool {
 	migrating := func(f *codec.Form) bool { return f.Layout != &f.Entity.Layout }
 	forms := l.codec.Forms(l.Table.Name)
 	switch {
-	case len(l.sources) > 1, l.Others != nil, from.Earlier != nil, slices.ContainsFunc(forms, migrating):
+	case len(l.sources) > 1, len(l.Others) > 0, len(from.Earlier) > 0, slices.ContainsFunc(forms, migrating):
 		return false
 	case s.Filter.Operator != Always && !l.sends(s.Filter):
 		return false
 	case b.expiry.Expiry != "" && !l.sends(Condition{Operator: Present, Field: b.expiry.Expiry}):
 		return false
 	case s.Pattern.reach != onePartition:
-		return len(forms) == 1 && from.Constants == nil
+		return len(forms) == 1 && len(from.Constants) == 0
 	}
 	// In these encodings no value's key begins with another's.
 	exact := func(p design.Part) bool {
