@@ -210,3 +210,10 @@ func fatal(err error) {
 		log.Fatal(err)
 	}
 }
+
+func ExampleRecords_Patch() {
+	ctx, db := shopWith("pat")
+	customer, err := store.Of(db, Customers).Patch(ctx, CustomerKey{"pat"}, store.Increment("credit", -5), store.If(store.AtLeast("credit", 5)))
+	fmt.Println(customer.ID, err)
+	// Output: pat <nil>
+}

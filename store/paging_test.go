@@ -47,7 +47,10 @@ func TestPrevWalksBackOverTheSamePages(t *testing.T) {
 				same(t, ids(must(q.Page(t.Context(), 3, page.Next))(t)), ids(pages[i+1]))
 			}
 		}
-		same(t, []string{page.Prev, pages[0].Prev}, []string{"", ""})
+		if same(t, pages[0].Prev, ""); page.Prev != "" {
+			same(t, ids(must(q.Page(t.Context(), 3, page.Prev))(t)), nil)
+			same(t, len(pages[len(pages)-1].Items), 0)
+		}
 	}
 }
 

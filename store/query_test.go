@@ -153,7 +153,7 @@ func TestCursorsAreRefusedElsewhere(t *testing.T) {
 				is(t, failure(q.Page(ctx, 2, cursor[:i])), store.ErrCursor)
 				is(t, failure(q.Page(ctx, 2, cursor[:i]+string(cursor[i]^1)+cursor[i+1:])), store.ErrCursor)
 			}
-			is(t, failure(q.Page(ctx, 2, "Ag"+cursor[2:])), store.ErrCursor, "later release", "format 2")
+			is(t, failure(q.Page(ctx, 2, "Aw"+cursor[2:])), store.ErrCursor, "later release", "format 3")
 		}), nil)
 		same(t, numbers(must(store.Query(r.open(music), albumTracks, AlbumKey{ep.Token}).Page(ctx, 9, cursor))(t).Items), []int{3, 4, 5})
 	})
