@@ -39,7 +39,7 @@ func (r *Runner) Up(ctx context.Context, o UpOptions) (*Result, error) {
 // before the latest step. They go on writing both sides, so neither way pauses or
 // loses a write, and going back waits for nothing.
 //
-// Stores write only one side of a mirror. So a mirror is switched, either way, only
+// Stores write only one side of a mirror. So a mirror is cut over, either way, only
 // with WritersStopped, and stores hold their writes meanwhile.
 func (r *Runner) Cutover(ctx context.Context, o CutoverOptions) (*Result, error) {
 	g := protocol.Goal{

@@ -15,7 +15,7 @@ import (
 var ErrOutOfTime = call.ErrOutOfTime
 
 // ErrScanLost is an [ErrOutOfTime] that cut short a scan which no run can resume, such as the
-// proof of a mirror's switch. A run with no more time than this one will not finish either.
+// proof of a mirror's cutover. A run with no more time than this one will not finish either.
 var ErrScanLost = call.ErrScanLost
 
 // WaitingError says that the stage cannot go on until someone acts.

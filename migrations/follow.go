@@ -56,7 +56,7 @@ func (r *Runner) yielding(ctx context.Context, g protocol.Goal, limits Limits) (
 }
 
 // upFollowing is Up under [UpOptions.Follow]. Once it has given way it only follows:
-// whoever switched or aborted the mirror has not asked for the next step.
+// whoever cut over or aborted the mirror has not asked for the next step.
 func (r *Runner) upFollowing(ctx context.Context, g protocol.Goal, limit time.Duration, limits Limits) (*Result, error) {
 	ctx, cancel := limited(ctx, limit)
 	defer cancel()
@@ -68,7 +68,7 @@ func (r *Runner) upFollowing(ctx context.Context, g protocol.Goal, limit time.Du
 	result.add(first)
 	if err == nil {
 		result.Findings = listed(result.Findings, design.Findings{protocol.Warning("mirror-ended",
-			"another command has switched or aborted the mirror, so there is nothing left to follow", "`status` shows where the stage is")})
+			"another command has cut over or aborted the mirror, so there is nothing left to follow", "`status` shows where the stage is")})
 	}
 	return result, err
 }

@@ -51,7 +51,7 @@ type UpOptions struct {
 	// Follow keeps a mirror fresh once it is ready, where Up would otherwise stop.
 	// It gives way to other commands, and returns nil once one has ended the mirror.
 	Follow bool
-	// AcceptLoss goes on although a side that a mirror's switch or a contract step left
+	// AcceptLoss goes on although a side that a mirror's cutover or a contract step left
 	// has been written since, or its stream cannot tell. Tables that earlier runs retained
 	// are then no longer watched. It also lets a repair delete much of a new side.
 	AcceptLoss bool
@@ -68,12 +68,12 @@ type CutoverOptions struct {
 	// Reads sends only queries to a mirror.
 	Reads bool
 	// WritersStopped says that no writer but the store is at work, so that a mirror
-	// can be switched. Stores hold their writes until its sides are proved equal.
+	// can be cut over. Stores hold their writes until its sides are proved equal.
 	WritersStopped bool
 	// CloseStream proves that by disabling the stream and reading it to its end,
 	// with no scan. The table then gets a new stream, which its consumers must move to.
 	CloseStream bool
-	// AcceptLoss takes a mirror's switch back although that loses writes.
+	// AcceptLoss takes a mirror's cutover back although that loses writes.
 	AcceptLoss bool
 	// For, if not zero, stops that comparison after this long, with [ErrOutOfTime].
 	For time.Duration

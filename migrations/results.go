@@ -20,7 +20,7 @@ const (
 	PhaseVerify   = Phase(protocol.Verifying)   // comparing both sides, and repairing before cutover
 	PhaseIndex    = Phase(protocol.Indexing)    // waiting for DynamoDB to build an index
 	PhaseFollow   = Phase(protocol.Following)   // keeping a mirror fresh from its stream
-	PhaseFreeze   = Phase(protocol.Freezing)    // holding the writes of stores, for a mirror's switch
+	PhaseFreeze   = Phase(protocol.Freezing)    // holding the writes of stores, for a mirror's cutover
 	PhaseReady    = Phase(protocol.Ready)       // verified, and not cut over
 	PhasePaused   = Phase(protocol.Paused)      // between two phases
 	PhaseCutover  = Phase(protocol.CuttingOver)
@@ -119,7 +119,7 @@ type StepResult struct {
 	SettleSeconds float64 `json:"settle_seconds"`
 }
 
-// PhaseResult is the work done in one phase, or in one pass of it.
+// PhaseResult is the work done in one phase, or in one scan of it.
 type PhaseResult struct {
 	Phase   Phase   `json:"phase"`
 	Seconds float64 `json:"seconds"`

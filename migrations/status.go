@@ -142,17 +142,17 @@ func (s *Status) explain(c *call.Call, route ledger.Route) {
 	}
 	switch {
 	case route.SwitchCutShort() && alive:
-		m.Waiting, m.Next = "stores hold their writes while the switch is proved", "wait: if the runner dies, they write again by themselves"
+		m.Waiting, m.Next = "stores hold their writes while the cutover is proved", "wait: if the runner dies, they write again by themselves"
 	case route.Frozen && open.Pulsed:
-		m.Waiting, m.Next = "a switch was cut short, and stores hold their writes until they notice", "run the same `cutover` to begin it again, or `up` to end it at once"
+		m.Waiting, m.Next = "a cutover was cut short, and stores hold their writes until they notice", "run the same `cutover` to begin it again, or `up` to end it at once"
 	case route.Frozen:
-		m.Waiting, m.Next = "a switch was cut short, and stores still hold their writes", "run `up` to let them write again, or the same `cutover` to finish it"
+		m.Waiting, m.Next = "a cutover was cut short, and stores still hold their writes", "run `up` to let them write again, or the same `cutover` to finish it"
 	case route.SwitchCutShort():
-		m.Waiting, m.Next = "a switch was cut short, and may have left a stream disabled", "run `up`"
+		m.Waiting, m.Next = "a cutover was cut short, and may have left a stream disabled", "run `up`"
 	case s.Paused:
 		m.Waiting, m.Next = "the stage is paused", "run `resume`"
 	case mirror != nil && len(mirror.Findings) > 0:
-		m.Waiting, m.Next = fmt.Sprintf("%d findings block the switch, and all else is mirrored", len(mirror.Findings)), "mend what they name, and run `up` unless a follower is at work"
+		m.Waiting, m.Next = fmt.Sprintf("%d findings block the cutover, and all else is mirrored", len(mirror.Findings)), "mend what they name, and run `up` unless a follower is at work"
 	case mirror != nil && (mirror.Ready || mirror.Back && !alive):
 		if mirror.Ready && !alive {
 			m.Waiting += ", and nothing follows it"

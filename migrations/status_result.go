@@ -64,7 +64,7 @@ type RunnerStatus struct {
 
 // MirrorStatus is where a running mirror stands.
 type MirrorStatus struct {
-	// Ready says that its pass is done, and Back that it copies from the new side
+	// Ready says that its comparison is done, and Back that it copies from the new side
 	// to the old.
 	Ready bool `json:"ready"`
 	Back  bool `json:"back"`
@@ -76,6 +76,6 @@ type MirrorStatus struct {
 	// LagSeconds is roughly how old a write may be that the mirror lacks, or nil
 	// if that is not known. It grows while nothing follows.
 	LagSeconds *float64 `json:"lag_seconds"`
-	// Findings names the items that it cannot copy. They block the switch.
+	// Findings names the items that it cannot copy. They block the cutover.
 	Findings design.Findings `json:"findings"`
 }

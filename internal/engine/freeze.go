@@ -20,7 +20,7 @@ const longestHold = 6 * time.Second
 // frozenError is the [ErrBusy] of a write that gave up waiting for a freeze to end.
 type frozenError struct{}
 
-func (frozenError) Error() string { return "the switch is not over yet: try again later" }
+func (frozenError) Error() string { return "the cutover is not over yet: try again later" }
 func (frozenError) Unwrap() error { return ErrBusy }
 
 // freezeWait lets all the writes that wait for a freeze share one poll of the route.

@@ -100,7 +100,7 @@ func (t *transaction) repeatable() bool {
 func (t *transaction) try(ctx context.Context, a *attempt) error {
 	if a.view.Frozen {
 		if _, err := a.awaitUnfrozen(ctx); err != nil {
-			return fmt.Errorf("writes are held while a mirror is switched over: %w", err)
+			return fmt.Errorf("writes are held while a mirror is cut over: %w", err)
 		}
 		return errAgain
 	}

@@ -31,7 +31,7 @@ func (e *Executor) beginFreeze(ctx context.Context) error {
 // and so does a pulse that came too late.
 func (e *Executor) startPulses(ctx context.Context) {
 	f := e.freeze
-	paused := &protocol.WaitingError{For: protocol.ForResume, Step: e.route.Open.Step, Reason: "the stage was paused, so the switch was given up", Next: "run `resume`, then this command again"}
+	paused := &protocol.WaitingError{For: protocol.ForResume, Step: e.route.Open.Step, Reason: "the stage was paused, so the cutover was given up", Next: "run `resume`, then this command again"}
 	ctx, cancel := context.WithCancelCause(ctx)
 	var helpers sync.WaitGroup
 	f.pulsing, f.stop = ctx, func() { cancel(nil); helpers.Wait() }

@@ -61,7 +61,7 @@ func (e *Executor) withMirror(ctx context.Context, use func(*mirror.Mirror) erro
 	if !errors.Is(err, mirror.ErrLost) {
 		return err
 	}
-	e.Warn(protocol.Warning("mirror-restarted", err.Error(), "keep `up --follow` running: a stream holds its records for a day; the mirror now needs a new pass"))
+	e.Warn(protocol.Warning("mirror-restarted", err.Error(), "keep `up --follow` running: a stream holds its records for a day; the mirror now needs a new comparison"))
 	return protocol.ErrPlaceLost
 }
 

@@ -37,7 +37,7 @@ func (k mirror) Back(t *p.Turn, step p.Step) {
 	}
 	found := p.Unlinked(step.Scope)
 	if names := flow.Irreversible(); names != nil {
-		found = append(found, p.Refusal(p.CodeNoWayBack, fmt.Sprintf("step %d (%s) is switched, and its functions %q have no inverse with which to copy later writes back", step.Number, step.Name, names),
+		found = append(found, p.Refusal(p.CodeNoWayBack, fmt.Sprintf("step %d (%s) is cut over, and its functions %q have no inverse with which to copy later writes back", step.Number, step.Name, names),
 			"give each one with design.Invert; or add a step that changes the design again")...)
 	}
 	t.Fail(found.Err())

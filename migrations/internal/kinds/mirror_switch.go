@@ -50,7 +50,7 @@ func (k mirror) switchSides(t *p.Turn, step p.Step, change p.Change) (finish fun
 		case !errors.Is(err, ledger.ErrFreezeLapsed):
 			t.Fail(err)
 		case attempt == mostAttempts:
-			t.Fail(fmt.Errorf("the switch was given up %d times, and stores write again; run the command from a machine with a steady connection: %w", mostAttempts, err))
+			t.Fail(fmt.Errorf("the cutover was given up %d times, and stores write again; run the command from a machine with a steady connection: %w", mostAttempts, err))
 		}
 	}
 	return finish
@@ -75,7 +75,7 @@ func (k mirror) prove(t *p.Turn, step p.Step, digest p.Digest) {
 	follow := func(a p.Action) p.Event {
 		e, lost := k.follow(t, a)
 		if lost != nil {
-			t.Fail(fmt.Errorf("the switch was given up; run the command again, which makes a new pass: %w", lost))
+			t.Fail(fmt.Errorf("the cutover was given up; run the command again, which makes a new comparison: %w", lost))
 		}
 		return e
 	}

@@ -74,7 +74,7 @@ func (t *Turn) checkReads() {
 	case t.Goal.Reads && t.Goal.WritersStopped:
 		t.Fail(errors.New("a cutover moves either only reads, or reads and writes: set Reads or WritersStopped, not both"))
 	case t.Goal.Reads && (!open.IsMirror() || open.Back):
-		t.Fail(Refusal("no-mirror", "--reads moves only queries, to a mirror that is not switched yet, and the stage has none",
+		t.Fail(Refusal("no-mirror", "--reads moves only queries, to a mirror that is not cut over yet, and the stage has none",
 			"`status` shows where the stage is; without --reads, `cutover` moves gets and queries together"))
 	}
 }

@@ -46,9 +46,9 @@ func (c *Tables) Advise(ctx context.Context, step protocol.Step) error {
 	}
 	if step.Kind == protocol.Mirror {
 		c.Warn(protocol.Warning("writes-held",
-			fmt.Sprintf("the switch of step %s stops stores' writes for %s and a scan of each side; a write waits a few seconds, and then fails with ErrBusy",
+			fmt.Sprintf("the cutover of step %s stops stores' writes for %s and a scan of each side; a write waits a few seconds, and then fails with ErrBusy",
 				step.ID(), c.Waits.RouteLease+c.Waits.Margin+c.QuietTime()),
-			"switch at a quiet time, and have callers try again; `plan --rehearse` predicts the scans, and `cutover --close-stream` needs none"))
+			"cut over at a quiet time, and have callers try again; `plan --rehearse` predicts the scans, and `cutover --close-stream` needs none"))
 	}
 	return c.warnSilenced(ctx, step)
 }
@@ -57,7 +57,7 @@ func (c *Tables) Advise(ctx context.Context, step protocol.Step) error {
 func (c *Tables) warnSilenced(ctx context.Context, step protocol.Step) error {
 	for _, r := range step.Reshapes {
 		if from := step.Base.Entity(r.From); from != nil {
-			err := c.warnConsumers(ctx, step.Base.Table(from.Layout.Table), "stream-silent", fmt.Sprintf("will hear no more of %s after the mirror's switch", r.From),
+			err := c.warnConsumers(ctx, step.Base.Table(from.Layout.Table), "stream-silent", fmt.Sprintf("will hear no more of %s after the mirror's cutover", r.From),
 				fmt.Sprintf("before then, make it read the changes of %q", r.To))
 			if err != nil {
 				return err
@@ -72,7 +72,7 @@ func (c *Tables) warnSilenced(ctx context.Context, step protocol.Step) error {
 			}
 			end := "the next contract step"
 			if step.Kind == protocol.Mirror {
-				end = "the mirror's switch"
+				end = "the mirror's cutover"
 			}
 			err := c.warnConsumers(ctx, step.Base.Table(l.Table), "stream-silent", fmt.Sprintf("will hear no more of %s after %s", e.ID, end),
 				"before then, move it to the stream of "+c.Stage.TableName(step.Target.Table(next.Layout.Table)))

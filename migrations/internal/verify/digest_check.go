@@ -37,7 +37,7 @@ func (c Digests) check(ctx context.Context, name int64) (design.Findings, error)
 		return nil, err
 	}
 	if stored == nil {
-		return protocol.Refusal("seal-missing", "a switch with --close-stream was cut short before it had read the side that it left, so a later write there cannot be seen",
+		return protocol.Refusal("seal-missing", "a cutover with --close-stream was cut short before it had read the side that it left, so a later write there cannot be seen",
 			"make sure that nothing has written there, and "+c.GoOn), nil
 	}
 	d, err := c.Ledger.Design(ctx, stored.Design)
@@ -65,7 +65,7 @@ func (c Digests) check(ctx context.Context, name int64) (design.Findings, error)
 	if changed == 0 || err != nil {
 		return nil, err
 	}
-	event := "the switch of step"
+	event := "the cutover of step"
 	if stored.Whole != "" {
 		event = "the contract step"
 	}

@@ -130,7 +130,7 @@ func (j *Job) deletion(what string, t *design.Table, percent int, keys []design.
 			Code: scope.CodeDeletes, Keys: keys,
 			Message: fmt.Sprintf("the records of about %d%% of the items that step %d left in %s are gone from the new side, so going back would delete their last copy; nothing was deleted",
 				percent, j.open.Step, j.Physical(t)),
-			Fix: "find out what removed those records: if it was a mistake, `load` them from a scan of that table, which has them as they were at the switch; only if they were meant to go, run `cutover --back --accept-loss`",
+			Fix: "find out what removed those records: if it was a mistake, `load` them from a scan of that table, which has them as they were at the cutover; only if they were meant to go, run `cutover --back --accept-loss`",
 		}}
 	}
 	return design.Findings{{
