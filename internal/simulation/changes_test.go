@@ -21,6 +21,8 @@ type change struct {
 	foreign bool
 	// hurried says that the operator leaves during waits and may slow a copy, and quick that the stage has Timing.Quick.
 	hurried, quick bool
+	// gateways says that some clients use the plain SDK through a gateway.
+	gateways bool
 	// data is set if the step changes records, and not the design.
 	data *dataStep
 	// moves says that the item which a get reads changes its key or its table.

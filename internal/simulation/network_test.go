@@ -2,6 +2,7 @@ package simulation_test
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"regexp"
 	"slices"
@@ -81,6 +82,9 @@ type process struct {
 	// sent, if set, is called for each request, and may hold it up.
 	sent func(r wire.Request)
 
+	// serving follows the call that a gateway is answering.
+	serving *landings
+
 	dead         bool
 	stalledUntil time.Duration
 }
@@ -155,6 +159,7 @@ func (p *process) Do(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	landings, _ := r.Context().Value(landingsKey{}).(*landings)
+	p.w.locked(func() { landings = cmp.Or(landings, p.serving) })
 	p.w.background.Add(1)
 	response, err := wire.Service(func(r wire.Request) wire.Reply {
 		defer p.w.background.Done()
@@ -235,6 +240,9 @@ func (p *process) carry(r wire.Request, landings *landings) wire.Reply {
 func (p *process) land(r wire.Request, d dice, rates rates, landings *landings) wire.Reply {
 	w := p.w
 	signed, _ := strconv.ParseInt(r.Header.Get(signedHeader), 10, 64)
+	if at, err := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date")); err == nil { // A gateway signs what it passes on.
+		signed = int64(at.Sub(w.began))
+	}
 	age := w.now() - time.Duration(signed)
 	if age > latest {
 		w.count("expired signatures")

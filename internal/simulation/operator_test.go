@@ -184,9 +184,9 @@ func (o *operator) finish(ctx context.Context) ending {
 	p := o.look(ctx)
 	end := pick(o.d, cutOver, contracted)
 	switch {
-	case o.data != nil && p.step < 3:
+	case o.data != nil && !o.contracting: // A data step can be aborted until the next step begins.
 		end = pick(o.d, cutOver, aborted)
-	case p.step == 3 || o.forward:
+	case p.step == 3 || o.forward || o.data != nil:
 		end = contracted
 	case p.step == 1 && (!p.open || o.d.chance(0.5)):
 		end = aborted
@@ -233,6 +233,9 @@ func (o *operator) start(ctx context.Context, c command, mishap bool) {
 	if c == switchOver || c == switchBack {
 		o.stopForeign()
 		o.locked(func() { o.switched = true })
+	}
+	if c == contract && o.gateways { // Their programs use the layout that the contract step removes.
+		o.stopForeign()
 	}
 	living, interrupt := context.WithTimeout(ctx, longestCommand)
 	left := make(chan struct{})

@@ -150,16 +150,16 @@ type call struct {
 
 // operations returns what a call may have done. One with an unknown outcome may take
 // effect once for each of its requests that DynamoDB carried out, and no later than that.
-// A guess puts each operation at the moment when it most likely took effect, among those when it may have.
+// A guess narrows each operation to the time when it most likely took effect.
 func (c call) operations(guess bool) (all []porcupine.Operation) {
 	var l landings
 	if c.landings != nil {
 		l = *c.landings
 	}
-	add := func(likeliest, end time.Duration) {
+	add := func(from, to, end time.Duration) {
 		began := c.began
-		if guess && began <= likeliest && likeliest <= end {
-			began, end = likeliest, likeliest
+		if guess && began <= from && from <= end {
+			began, end = from, min(max(from, to), end)
 		}
 		all = append(all, porcupine.Operation{Input: c.request, Output: c.answer, Call: int64(began), Return: int64(end)})
 	}
@@ -167,12 +167,12 @@ func (c call) operations(guess bool) (all []porcupine.Operation) {
 	case c.result == refused:
 	case c.result == unknown:
 		for _, at := range l.at {
-			add(at, at)
+			add(at, at, at)
 		}
 	case c.result == done && len(l.at) > 0:
-		add(l.at[0], c.ended)
+		add(l.at[0], l.last, c.ended)
 	default:
-		add(l.last, c.ended)
+		add(l.last, l.last, c.ended)
 	}
 	return all
 }

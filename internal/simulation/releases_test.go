@@ -1,6 +1,7 @@
 package simulation_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -105,7 +106,7 @@ func (s splitRelease) do(ctx context.Context, db *store.DB, r request) (game, er
 	}
 }
 
-// writeDirectly is a foreign writer: it writes the old layout with the SDK alone.
+// writeDirectly is a foreign writer: it uses the old layout with the SDK alone.
 func writeDirectly(ctx context.Context, client *dynamodb.Client, l layout, r request) (game, error) {
 	it := l.items(r.to)[0]
 	switch r.verb {
@@ -115,6 +116,13 @@ func writeDirectly(ctx context.Context, client *dynamodb.Client, l layout, r req
 	case put:
 		_, err := client.PutItem(ctx, &dynamodb.PutItemInput{TableName: &l.table, Item: it})
 		return game{}, err
+	case get:
+		key := primaryKey(l.items(game{Home: r.home, Day: r.to.Day})[0])
+		out, err := client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &l.table, Key: key, ConsistentRead: new(true)})
+		if err != nil || out.Item == nil {
+			return game{}, cmp.Or(err, store.ErrNotFound)
+		}
+		return declared(out.Item), nil
 	default:
 	}
 	out, err := client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
@@ -127,7 +135,12 @@ func writeDirectly(ctx context.Context, client *dynamodb.Client, l layout, r req
 	} else if err != nil {
 		return game{}, err
 	}
-	saw := gameOf(out.Attributes)
-	saw.Note = false
-	return saw, nil
+	return declared(out.Attributes), nil
+}
+
+// declared returns an item's record as a release sees it.
+func declared(it item) game {
+	g := gameOf(it)
+	g.Note = false
+	return g
 }

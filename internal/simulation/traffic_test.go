@@ -98,7 +98,7 @@ func (w *world) startTraffic(ctx context.Context) (stop func()) {
 		w.noteEdits(false)
 	}
 	releases := []release{w.old, w.new, w.old, w.new}
-	if w.foreign {
+	if w.foreign || w.gateways {
 		releases = append(releases, nil, nil)
 	}
 	for n, r := range releases {
@@ -127,6 +127,9 @@ func (w *world) fill(ctx context.Context, g game) {
 func (w *world) newClient(ctx context.Context, name string, r release) *client {
 	c := &client{process: &process{w: w, name: name, role: foreignRole}, release: r}
 	c.sdk = dynamodb.NewFromConfig(c.config())
+	if r == nil && w.gateways {
+		w.openGateway(ctx, c)
+	}
 	if r == nil {
 		return c
 	}
@@ -187,7 +190,7 @@ func (w *world) act(ctx context.Context, d dice, rival *request) {
 	if c.release == nil && w.foreignStopped {
 		c = pick(d, w.clients[:4]...)
 	}
-	if w.stopped || len(w.failures) > 0 || c.calls >= mostCalls && rival == nil {
+	if w.stopped || len(w.failures) > 0 || c.calls >= mostCalls && rival == nil || w.gateways && c.release == nil && c.calls > 0 {
 		return
 	}
 	var r request
@@ -232,7 +235,9 @@ func (w *world) newGame(d dice, home, away, day string) game {
 func (w *world) choose(d dice, foreign bool) (r request, quiet *quietDay) {
 	verbs := w.verbs
 	if foreign {
-		verbs = []verb{put, remove, update}
+		if verbs = []verb{put, remove, update}; w.gateways {
+			verbs = append(verbs, get)
+		}
 	}
 	r.verb = pick(d, verbs...)
 	var name, home, away string
@@ -288,10 +293,13 @@ func (w *world) call(ctx context.Context, c *client, r request, patience time.Du
 	defer cancel()
 	var saw game
 	var err error
-	if c.release == nil {
-		saw, err = writeDirectly(calling, c.sdk, w.before, r)
-	} else {
+	switch {
+	case c.release != nil:
 		saw, err = c.release.do(calling, c.db, r)
+	case w.gateways:
+		saw, err = c.throughGateway(context.WithoutCancel(calling), r, entry.landings)
+	default:
+		saw, err = writeDirectly(calling, c.sdk, w.before, r)
 	}
 	if entry.ended, entry.result = w.now(), w.resultOf(c, err); entry.result == done && (r.verb == get || r.verb == update || r.verb == promote) {
 		entry.saw = saw
