@@ -48,6 +48,7 @@ const (
 	KindRewrite  = Kind(protocol.Rewrite)    // a function changes records
 	KindPurge    = Kind(protocol.Purge)      // a function picks records to delete
 	KindSeed     = Kind(protocol.Seed)       // records are put where they are absent
+	KindKeep     = Kind(protocol.Keep)       // records that stores keep, such as counts, are made from their owners
 	KindSkipped  = Kind(protocol.Skipped)    // a later step supersedes it
 	KindBaseline = Kind(protocol.Adopted)    // the first design of a stage whose tables were there before it
 	KindDeploy   = Kind(protocol.Redeployed) // a deploy of the step that a stage is at, for changes that need no step

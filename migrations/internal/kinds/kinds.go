@@ -5,6 +5,7 @@
 //	mirror.go    the runner follows a stream:  check, deploy, copy, backfill, follow, ready
 //	contract.go  the old layout goes:  audit, cleanup, deploy
 //	data.go      records change, and the design does not:  deploy, list, apply
+//	keep.go      kept records are made from their owners:  deploy, list, apply
 //
 // The other files hold phases that kinds share. To add a kind, write a [protocol.Kind] in a
 // file of its own, and list it in [All].
@@ -22,6 +23,7 @@ func All() []p.Kind {
 		data{p.Rewrite},
 		data{p.Purge},
 		seed{data{p.Seed}},
+		keep{},
 		mirror{},
 		managed{p.Copy, func(s p.Step) bool { return len(codec.Moved(s.Base, s.Target)) > 0 || s.Scope.Regroups() }},
 		managed{p.InPlace, p.Step.TouchesItems},
