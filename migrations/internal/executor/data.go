@@ -24,6 +24,8 @@ func openRun(ctx context.Context, c *call.Call, w job.Worker, route ledger.Route
 		return r, err
 	}
 	switch step := c.History.Step(open.Step); {
+	case open.Kind == string(protocol.Keep):
+		r.MarkOwners()
 	case open.Step == route.Step:
 		err = r.SeedFrom(ctx, c.History, c.SeedsUpTo(step.Number))
 	case open.Kind == string(protocol.Seed):
@@ -82,7 +84,7 @@ func (e *Executor) changeData(ctx context.Context, a protocol.ChangeData, event 
 
 // loadRun is [shiftWorker.load] for a task of a data step.
 func (w *shiftWorker) loadRun(ctx context.Context, route ledger.Route) (doer, error) {
-	if route.Open.Phase != ledger.Undo {
+	if route.Open.Phase != ledger.Undo && route.Open.Kind != string(protocol.Keep) {
 		if err := w.checkStep(route.Open); err != nil {
 			return nil, err
 		}

@@ -12,6 +12,8 @@ const (
 	Rewrite = KindName(design.Rewrite)
 	Purge   = KindName(design.Purge)
 	Seed    = KindName(design.Seed)
+	// Keep fills kept entities. It works as a data step does, but has no [design.DataChange].
+	Keep KindName = "keep"
 )
 
 // The activities of a data step.
@@ -35,7 +37,7 @@ func (DiscardData) action() {}
 
 // IsData reports whether a step that has begun, which may be nil, is a data step.
 func IsData(m *ledger.Migration) bool {
-	return m != nil && slices.Contains([]KindName{Rewrite, Purge, Seed}, KindName(m.Kind))
+	return m != nil && slices.Contains([]KindName{Rewrite, Purge, Seed, Keep}, KindName(m.Kind))
 }
 
 // SeedsUpTo returns the seeds among the steps up to this one, unless they are superseded by then.

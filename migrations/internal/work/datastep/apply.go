@@ -72,6 +72,9 @@ func (v *visit) change(ctx context.Context, at int) engine.Write {
 	if v.kind == design.Seed {
 		return v.seedWrite(v.chunk.Entity, listed.Key)
 	}
+	if v.kind == marking {
+		return v.markWrite(v.chunk.Entity, listed.Key)
+	}
 	e, entity := v.codec.Entity(v.chunk.Entity), v.entities[v.chunk.Entity]
 	return engine.Write{Entity: entity, Kind: engine.Update, Item: listed.Key, Change: func(record design.Item) (design.Item, error) {
 		if record == nil {
@@ -119,10 +122,15 @@ func (v *visit) recordChanges(next *chunk, group []int, outcomes []engine.Outcom
 			e.State = unchanged
 		case o.Err != nil:
 			e.Problem = problemOf(o.Err)
+		case v.kind == marking:
+			e.State = changed
 		case o.Writes:
 			e.State, e.Commit, values[group[i]] = changed, next.Commits, difference(o.Before, o.After)
+			if key := v.entities[next.Entity].Key(o.After); o.After != nil && !ddb.EqualItems(key, e.Key) {
+				e.MovedTo = key
+			}
 			if v.testsArrivals() {
-				v.noteMove(notes, e, v.entities[next.Entity].Key(o.After))
+				v.noteMove(notes, e)
 			}
 		case o.Before == nil:
 			e.State = gone
@@ -141,14 +149,14 @@ func (v *visit) testsArrivals() bool { return v.kind == design.Rewrite && v.roun
 
 // noteMove adds the test that no record was moved to the entry's key and, if its record now has
 // another key, the note of that. A transaction may have only one action for each note.
-func (v *visit) noteMove(notes map[string]engine.Extra, e *entry, now design.Item) {
+func (v *visit) noteMove(notes map[string]engine.Extra, e *entry) {
 	test := notes[hash(e.Key)]
 	test.Table, test.Key, test.If = v.table, v.movedKey(e.Key), func(b *expr.Builder) expr.Expr { return b.Absent("pk") }
 	notes[hash(e.Key)] = test
-	if ddb.EqualItems(now, e.Key) {
+	now := e.MovedTo
+	if now == nil {
 		return
 	}
-	e.MovedTo = now
 	note := notes[hash(now)]
 	note.Table, note.Key, note.Put = v.table, v.movedKey(now), stored(v.movedKey(now), nil)
 	notes[hash(now)] = note

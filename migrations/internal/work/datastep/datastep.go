@@ -42,6 +42,8 @@ type Run struct {
 	engine *engine.Engine
 	codec  *codec.Codec
 	seeds  seeds
+	// marks lists the attributes that a run of the kind [marking] sets.
+	marks []string
 	// entities holds each entity as the engine needs it, by ID.
 	entities map[string]*engine.Entity
 }

@@ -16,6 +16,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
 	"github.com/keyshift-dev/keyshift/internal/testkit"
@@ -384,5 +385,33 @@ func TestARewriteFollowsARenameAndRefusesAReplacedField(t *testing.T) {
 		w.config.Transforms = release(ap.Renamed("price", "cents"))
 		w.mustUp()
 		w.want(5, times100)
+	})
+}
+
+func TestAPurgeFreesSentinelsAndItsAbortTakesNoneThatIsClaimedAgain(t *testing.T) {
+	type claim struct {
+		Name string `dynamodbav:"claim"`
+	}
+	emulatortest.Simulate(t, func(t *testing.T) {
+		m := ap.NewModel("shop")
+		table := m.Table("shop")
+		claims := ap.NewEntity[claim, claim](table, "claim")
+		e := ap.NewEntity[product, productKey](table, "product", ap.Sentinel("claim", ap.Template("claim", "{name}")))
+		w := trackerWorld(t, tracker{Model: m})
+		purgeOdd(e)
+		db := w.open(tracker{Model: m})
+		for i := range 4 {
+			testkit.OK(t, store.Of(db, e).Put(t.Context(), nth(i)))
+		}
+		w.freeze(ap.NextOptions{})
+		if w.mustUp(); len(all(w, db, claims)) != 2 {
+			t.Fatalf("the purge left the claims %v", all(w, db, claims))
+		}
+		heir := nth(8)
+		heir.Name = nth(1).Name
+		testkit.OK(t, store.Of(db, e).Put(t.Context(), heir))
+		if r := w.abort(); len(named(r.Findings, "record-not-restored")) != 1 || len(all(w, db, e)) != 4 || len(all(w, db, claims)) != 4 {
+			t.Errorf("the abort found %v, and left %v", r.Findings, all(w, db, e))
+		}
 	})
 }

@@ -183,7 +183,7 @@ func (r *Run) covers(ctx context.Context, e *codec.EntityCodec, record design.It
 		return false
 	}
 	if r.Change.Kind != design.Purge {
-		return true
+		return r.Change.Kind != marking || r.lacksMark(record)
 	}
 	record, _, err := r.Transforms.Fill(e.Entity, record)
 	if err == nil {

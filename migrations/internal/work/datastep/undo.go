@@ -30,7 +30,9 @@ var errWrittenSince = errors.New("the application has written the record since")
 func (v *visit) restore(_ context.Context, at int) engine.Write {
 	was, entity := v.earlier[at], v.entities[v.chunk.Entity]
 	if v.kind == design.Purge {
-		return engine.Write{Entity: entity, Kind: engine.Restore, Item: was.Values, If: absent}
+		// Unlike a restore, an update does not take a sentinel that another record has claimed since.
+		return engine.Write{Entity: entity, Kind: engine.Update, Item: v.chunk.Entries[at].Key, If: absent, Quiet: true,
+			Change: func(design.Item) (design.Item, error) { return was.Values, nil }}
 	}
 	return engine.Write{Entity: entity, Kind: engine.Update, Item: v.chunk.Entries[at].key(), Change: func(record design.Item) (design.Item, error) {
 		switch {

@@ -74,7 +74,8 @@ func each[T any](ctx context.Context, segments []T, do func(context.Context, T) 
 
 // visitAll takes the chunks of some segments through a round.
 func (r *Run) visitAll(ctx context.Context, h *header, round round, segments []int) error {
-	memory := semaphore.NewWeighted(concurrency * chunkBytes / 2)
+	room := int64(r.concurrency()) * chunkBytes / 2
+	memory := semaphore.NewWeighted(room)
 	return each(pace.Until(ctx, r.Stop), segments, func(ctx context.Context, segment int) error {
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(max(2, concurrency/len(segments)))
@@ -86,7 +87,7 @@ func (r *Run) visitAll(ctx context.Context, h *header, round round, segments []i
 				continue
 			}
 			group.Go(func() error {
-				weight := int64(max(c.Bytes, chunkBytes/2))
+				weight := min(int64(max(c.Bytes, chunkBytes/2)), room)
 				if err := memory.Acquire(ctx, weight); err != nil {
 					return err
 				}
