@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"reflect"
 )
 
 // DataChange is what a data step does to the records of one entity. Such a step has the
@@ -44,13 +43,6 @@ type Revision func(ctx context.Context, record Item) (Item, error)
 // reviser for each such step that it declares.
 func NewReviser(id string, bind func(*DataChange, *Entity) (Revision, error)) Transform {
 	return Transform{Name: reviserPrefix + id, bind: bind}
-}
-
-// Reviser is [NewReviser] for a function that fits any step.
-func Reviser(id string, _ reflect.Type, revise func(context.Context, *Entity, Item) (Item, error)) Transform {
-	return NewReviser(id, func(_ *DataChange, e *Entity) (Revision, error) {
-		return func(ctx context.Context, record Item) (Item, error) { return revise(ctx, e, record) }, nil
-	})
 }
 
 // Reviser returns the transform of a rewrite or a purge, or nil if the program does not link it.
