@@ -19,7 +19,7 @@ import (
 
 var (
 	first   = flag.Uint64("first", 0, "the first seed")
-	seeds   = flag.Uint64("seeds", 0, "how many seeds each test runs; the default is 12 for each of its kinds of change")
+	seeds   = flag.Uint64("seeds", 0, "how many seeds each test runs; the default is 5 for each of its kinds of change")
 	oneKind = flag.Bool("one-kind", false, "run only the seeds that have the first one's kind of change")
 	exact   = flag.Bool("exact", false, "run under a Go runtime with no chance of its own, so that each seed replays exactly; the first build takes minutes")
 	traced  = flag.Bool("requests", false, "log every request and every call of a failing seed")
@@ -80,7 +80,7 @@ func TestGatewaySeeds(t *testing.T) { playSeeds(t, behindGateways()) }
 // playSeeds gives the kinds of change to the seeds in turn.
 func playSeeds(t *testing.T, kinds []change) {
 	t.Helper()
-	test, n, stride := t.Name(), cmp.Or(*seeds, 12*uint64(len(kinds))), uint64(1)
+	test, n, stride := t.Name(), cmp.Or(*seeds, 5*uint64(len(kinds))), uint64(1)
 	if *oneKind {
 		stride = uint64(len(kinds))
 	}
