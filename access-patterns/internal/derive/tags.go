@@ -95,6 +95,14 @@ func (a *abbreviations) learn(d *decl.Entity, l *design.Layout, label string) {
 			}
 		}
 	}
+	// A new copy must not take the name of another's partitions.
+	for _, c := range l.Copies[1:] {
+		for _, p := range c.Paths[0].Partition[0].Parts {
+			for group := range strings.SplitAfterSeq(p.Literal, "/") {
+				a.taken[group] = true
+			}
+		}
+	}
 	if n := len(tags); n > 0 && d != nil {
 		if a.names[[2]string{"entity", d.ID}] = tags[n-1]; tags[0] != tags[n-1] {
 			a.names[[2]string{"label", label}] = tags[0]
