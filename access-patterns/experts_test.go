@@ -330,6 +330,22 @@ func TestPublishedDesigns(t *testing.T) {
 	}
 }
 
+// A write costs a unit for each index that lists the record. These are the counts in AWS's samples.
+func TestNoRecordIsInMoreIndexesThanPublished(t *testing.T) {
+	for m, published := range map[*ap.Model]map[string]int{
+		onlineShop(func([]func()) {}): {"order_item": 2, "invoice": 2, "shipment": 2, "shipment_item": 1, "stock": 1},
+		deviceLog():                   {"entry": 2},
+		chat():                        {"comment": 1},
+		bank():                        {"payment": 1},
+	} {
+		for _, e := range freeze(t, m, nil).Head().Design.Entities {
+			if got := len(e.Layout.Copies[0].Paths) - 1; len(e.Layout.Copies) > 1 || got > published[e.ID] {
+				t.Errorf("%s of %s is in %d indexes, and %d are published", e.ID, m.Name(), got, published[e.ID])
+			}
+		}
+	}
+}
+
 func TestOrderOfDeclarationsDoesNotMatter(t *testing.T) {
 	want := freeze(t, onlineShop(func([]func()) {}), nil).Head().Checksum()
 	for seed := range uint64(20) {
