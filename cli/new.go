@@ -40,8 +40,8 @@ JSON: dir, steps, removed.`,
 			switch {
 			case len(args) > 1 || len(args) == 0 && !o.rebase:
 				return errors.New("`new` takes one name for the step")
-			case o.rebase && o.NextOptions != ap.NextOptions{}, o.Contract && o.Supersedes != 0:
-				return errors.New("give only one of --contract, --rebase and --supersedes")
+			case o.rebase && o.NextOptions != ap.NextOptions{}, o.Contract && o.Supersedes != 0, o.Repack && (o.Contract || o.Supersedes != 0):
+				return errors.New("give only one of --contract, --rebase, --repack and --supersedes")
 			}
 			return nil
 		},
@@ -52,6 +52,7 @@ JSON: dir, steps, removed.`,
 	}
 	cmd.Flags().BoolVar(&o.Contract, "contract", false, "Remove what the declarations no longer need")
 	cmd.Flags().BoolVar(&o.rebase, "rebase", false, "After a merge, keep the steps that lead to HEAD and derive the rest again; NAME is optional")
+	cmd.Flags().BoolVar(&o.Repack, "repack", false, "Add a smaller set of GSIs beside those that a table has grown; --contract then removes the old ones")
 	stepFlag(cmd, &o.Supersedes, "supersedes", "Replace step `N`, which some stage cannot apply")
 	return cmd
 }
@@ -152,7 +153,8 @@ func (a *app) knows(h design.History, n int) bool {
 			again, _ := a.project.Model.Next(h[:i:i], s.Name, ap.NextOptions{Contract: s.Contract, Supersedes: later.Supersedes})
 			known = append(known, again[min(i, len(again)):]...)
 		}
-		if !hasStep(known, s) {
+		repacked, _ := a.project.Model.Next(h[:i:i], s.Name, ap.NextOptions{Repack: true})
+		if known = append(known, repacked[min(i, len(repacked)):]...); !hasStep(known, s) {
 			return false
 		}
 	}
@@ -209,6 +211,8 @@ func (r newResult) text(o newOptions) string {
 	switch {
 	case len(r.Steps) > 0:
 		b.WriteString("Commit the history, build again, and see `migrate plan --stage NAME`.\n")
+	case o.Repack:
+		b.WriteString("Nothing to repack: no smaller set of GSIs was found.\n")
 	case o.Contract:
 		b.WriteString("Nothing to freeze: the last step holds nothing that the declarations do not need.\n")
 	default:
