@@ -21,6 +21,8 @@ type change struct {
 	foreign bool
 	// hurried says that the operator leaves during waits and may slow a copy, and quick that the stage has Timing.Quick.
 	hurried, quick bool
+	// totals says whether stores keep totals of the games.
+	totals totalling
 	// gateways says that some clients use the plain SDK through a gateway.
 	gateways bool
 	// data is set if the step changes records, and not the design.
@@ -210,7 +212,7 @@ func frozen(all []change) []change {
 		c := &all[n]
 		for i, r := range []release{c.old, c.new, c.new} {
 			var err error
-			if c.steps, err = r.model().Next(c.steps, "step", ap.NextOptions{Contract: i == 2}); err != nil || i < 2 && len(c.steps) != i+1 {
+			if c.steps, err = r.model().Next(c.steps, "step", ap.NextOptions{Contract: i == 2}); err != nil || i < 2 && len(c.steps) <= i {
 				panic(fmt.Sprintf("%s has %d steps: %v", c.name, len(c.steps), err))
 			}
 		}

@@ -184,9 +184,9 @@ func (o *operator) finish(ctx context.Context) ending {
 	p := o.look(ctx)
 	end := pick(o.d, cutOver, contracted)
 	switch {
-	case o.data != nil && !o.contracting: // A data step can be aborted until the next step begins.
+	case o.data != nil && !o.contracting && (p.step == 1 || !p.open): // A data step can be aborted until the next step begins.
 		end = pick(o.d, cutOver, aborted)
-	case p.step == 3 || o.forward || o.data != nil:
+	case p.step == 3 || o.forward || o.data != nil || o.totals == addedTotals: // Totals that are being filled have no way back.
 		end = contracted
 	case p.step == 1 && (!p.open || o.d.chance(0.5)):
 		end = aborted

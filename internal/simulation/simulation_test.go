@@ -75,6 +75,8 @@ func TestSplitSeeds(t *testing.T) { playSeeds(t, regroupings()) }
 
 func TestWaitSeeds(t *testing.T) { playSeeds(t, shorterWaits()) }
 
+func TestKeptSeeds(t *testing.T) { playSeeds(t, keptRecords()) }
+
 func TestGatewaySeeds(t *testing.T) { playSeeds(t, behindGateways()) }
 
 // playSeeds gives the kinds of change to the seeds in turn.

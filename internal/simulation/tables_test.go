@@ -107,6 +107,14 @@ func reshaped(g game) []item {
 	}
 }
 
+func claimed(g game) []item {
+	return append(derived(g), with(fields(g), item{"pk": key("game/day+away/"+g.Day, g.Away), "sk": key("game")}))
+}
+
+func rotated(g game) []item {
+	return []item{with(fields(g), item{"pk": text("H#" + g.Day), "sk": text(g.Home)})}
+}
+
 func parted(g game) []item {
 	partition := text("P#" + g.Home + "#" + g.Day)
 	items := []item{with(fields(g), item{"pk": partition, "sk": text("fixture"), "tier": nil})}
@@ -146,12 +154,16 @@ func gameOf(it item) game {
 	return g
 }
 
-// spell returns an item as text, without what the docs leave open: a reshape's owner, which
-// stays until a store rewrites the item, and a default, which a store may leave to its reads.
+// spell returns an item as text, without what the docs leave open.
 func spell(it item, ignored ...string) string {
 	var parts []string
 	for name, v := range it {
-		if name != "keyshift:owner" && !slices.Contains(ignored, name) && plain(v) != defaultTier {
+		switch {
+		case slices.Contains(ignored, name):
+		case name == "keyshift:owner": // A reshape's stays until a store rewrites the item.
+		case strings.HasPrefix(name, "keyshift:in:"): // It marks a record that totals include.
+		case plain(v) == defaultTier, name == "allHits" && plain(v) == "0": // A store may leave a default or a sum of zero to its reads.
+		default:
 			parts = append(parts, fmt.Sprintf("%s:%s=%s", name, strings.TrimPrefix(fmt.Sprintf("%T", v), "*types.AttributeValueMember"), plain(v)))
 		}
 	}
@@ -224,6 +236,11 @@ func (w *world) judgeTables(ctx context.Context, end ending) {
 		found = slices.DeleteFunc(found, func(it item) bool {
 			return spell(primaryKey(it)) == spell(primaryKey(other.items(gameOf(it))[0]))
 		})
+	}
+	if w.totals != noTotals {
+		for _, it := range totalsOf(games) {
+			want[spell(primaryKey(it))] = it
+		}
 	}
 	w.compare(live.table, found, slices.Collect(maps.Values(want)), ignored)
 	if both && other.table != live.table {

@@ -82,7 +82,7 @@ func (w *world) startTraffic(ctx context.Context) (stop func()) {
 		}
 		for pair := range slices.Chunk(free[:4], 2) {
 			g := w.newGame(d, pair[0], pair[1], q.name)
-			g.Tier, g.Note = "", !w.reshapes && !w.regroups // Their functions would have to carry it.
+			g.Tier, g.Note = "", !w.reshapes && !w.regroups && w.totals != standingTotals // A function would have to carry it, and a store cannot write it.
 			if w.data != nil && d.chance(0.3) {
 				continue // A seed step needs keys that are free.
 			}
@@ -117,6 +117,12 @@ func (w *world) startTraffic(ctx context.Context) (stop func()) {
 }
 
 func (w *world) fill(ctx context.Context, g game) {
+	if w.totals == standingTotals {
+		if err := w.fillByStore(ctx, g); err != nil {
+			w.failf("fill the table: %v", err)
+		}
+		return
+	}
 	for _, it := range w.before.items(g) {
 		if _, err := w.direct.PutItem(ctx, &dynamodb.PutItemInput{TableName: &w.before.table, Item: it}); err != nil {
 			w.failf("fill the table: %v", err)
