@@ -316,8 +316,9 @@ func (w *world) call(ctx context.Context, c *client, r request, patience time.Du
 	w.count("calls " + string(entry.result))
 	w.locked(func() {
 		// The docs ask for the old release to be stopped before a split's or a merge's contract
-		// step, since it may read stale values. Here it runs on, and only its writes are judged.
-		if w.regroups && w.contracting && !w.stopped && c.release.model() == w.old.model() && (r.verb == get || entry.result == notFound || entry.result == exists) {
+		// step, since it may read stale values. Here it runs on, and only the calls that change something are judged.
+		onlyRead := r.verb == get || entry.result == notFound || entry.result == exists || r.verb == promote && entry.saw.Tier != ""
+		if onlyRead && w.regroups && w.contracting && !w.stopped && c.release.model() == w.old.model() {
 			entry.answer = answer{result: refused}
 		}
 		w.history = append(w.history, entry)
