@@ -112,7 +112,7 @@ func (c *change) apply(a *attempt) (err error) {
 		}
 	}
 	live := c.old
-	if c.expired = a.expired(c.binding, live); c.expired {
+	if c.expired = !c.Reverts && a.expired(c.binding, live); c.expired {
 		live = nil
 	}
 	seen := c.own(maps.Clone(live))
@@ -189,7 +189,7 @@ func (c *change) setRecord(a *attempt, record, live design.Item) error {
 	if err != nil {
 		return err
 	}
-	if c.Kind != Restore && !c.Quiet {
+	if c.Kind != Restore && !c.Quiet && !c.Reverts {
 		if err := c.CheckChange(stored, live); err != nil {
 			return invalid(err)
 		}

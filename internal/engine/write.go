@@ -55,6 +55,9 @@ type Write struct {
 	Readable func(record design.Item) error
 	// Quiet leaves the version and the timestamps of an Update as they are.
 	Quiet bool
+	// Reverts says that an Update puts earlier values back. It sees a record that has expired,
+	// and may store what a program could not, such as an expiry in the wrong unit.
+	Reverts bool
 	// Err, if not nil, fails the write. It lets a batch report a record that could not be encoded.
 	Err error
 }

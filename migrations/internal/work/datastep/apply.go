@@ -66,6 +66,9 @@ func (r *Run) rounds(ctx context.Context, undo bool) (Tally, error) {
 // errMoves leaves a record for a later round.
 var errMoves = errors.New("the record moves")
 
+// errGone leaves a key alone. Its record may only have expired, and an update would delete that.
+var errGone = errors.New("the key has no record")
+
 // change returns the write that applies the step to an entry.
 func (v *visit) change(ctx context.Context, at int) engine.Write {
 	listed := v.chunk.Entries[at]
@@ -78,7 +81,7 @@ func (v *visit) change(ctx context.Context, at int) engine.Write {
 	e, entity := v.codec.Entity(v.chunk.Entity), v.entities[v.chunk.Entity]
 	return engine.Write{Entity: entity, Kind: engine.Update, Item: listed.Key, Change: func(record design.Item) (design.Item, error) {
 		if record == nil {
-			return nil, nil
+			return nil, errGone
 		}
 		revised, err := revise(ctx, v.Transforms, v.Change, e, record)
 		if revised == nil || v.round.name != firstRound {
@@ -118,6 +121,8 @@ func (v *visit) recordChanges(next *chunk, group []int, outcomes []engine.Outcom
 		e := &next.Entries[group[i]]
 		switch e.Problem = nil; {
 		case errors.Is(o.Err, errMoves):
+		case errors.Is(o.Err, errGone):
+			e.State = gone
 		case v.kind == design.Seed && o.Before != nil:
 			e.State = unchanged
 		case o.Err != nil:

@@ -92,14 +92,14 @@ func findingOf(round round, e *entry) *design.Finding {
 	const byHand = "correct it by hand, if it needs that"
 	switch p := e.Problem; {
 	case round.undo && e.State == kept:
-		return warning(codeNotRestored, "the application has written this record since the step did, so it stays as it is", byHand)
+		return warning(codeNotRestored, "this record has been written or deleted since the step, so it stays as it is", byHand)
 	case round.undo && e.State == changed && p != nil && p.Code == codeTaken:
 		return warning(codeNotRestored, "the record stays as the step left it: "+p.Message, byHand)
 	case p != nil && (round.undo && e.State == changed || !round.undo && e.State == pending):
 		return &design.Finding{Code: p.Code, Message: p.Message, Fix: p.Fix}
 	case round.undo:
 	case e.State == gone:
-		return warning(codeSkipped, "the application deleted or moved this record before the step reached it", "if it was moved, "+byHand)
+		return warning(codeSkipped, "this record expired, or the application deleted or moved it, before the step reached it", "if it was moved, "+byHand)
 	case e.State == spared:
 		return warning(codeSkipped, "an aborted run of the step has rewritten this record, and could not put it back", byHand)
 	}

@@ -34,7 +34,7 @@ func (v *visit) restore(_ context.Context, at int) engine.Write {
 		return engine.Write{Entity: entity, Kind: engine.Update, Item: v.chunk.Entries[at].Key, If: absent, Quiet: true,
 			Change: func(design.Item) (design.Item, error) { return was.Values, nil }}
 	}
-	return engine.Write{Entity: entity, Kind: engine.Update, Item: v.chunk.Entries[at].key(), Change: func(record design.Item) (design.Item, error) {
+	return engine.Write{Entity: entity, Kind: engine.Update, Reverts: true, Item: v.chunk.Entries[at].key(), Change: func(record design.Item) (design.Item, error) {
 		switch {
 		case v.kind == design.Seed && (record == nil || hash(record) == string(was.Hash)):
 			return nil, nil
