@@ -56,7 +56,7 @@ func (e *Executor) changeData(ctx context.Context, a protocol.ChangeData, event 
 	case a.Activity == protocol.Applying:
 		tally, err = r.Apply(ctx)
 	default:
-		tally, err = r.Undo(ctx)
+		tally, err = r.Undo(ctx, e.goal.AcceptLoss && e.goal.Command != protocol.Up)
 	}
 	if err != nil {
 		return err

@@ -25,23 +25,25 @@ import (
 // and only the later rounds move and test.
 
 // Apply visits each listed record that has had no visit, and reports those that it cannot change.
-func (r *Run) Apply(ctx context.Context) (Tally, error) { return r.rounds(ctx, false) }
+func (r *Run) Apply(ctx context.Context) (Tally, error) {
+	return r.rounds(ctx, round{name: firstRound})
+}
 
 // rounds does the first round, and tries what is left once more. It goes on for as long as
 // records wait for keys that others are leaving.
-func (r *Run) rounds(ctx context.Context, undo bool) (Tally, error) {
+func (r *Run) rounds(ctx context.Context, round round) (Tally, error) {
 	h, err := r.header(ctx)
 	if h == nil {
-		if err == nil && !undo {
+		if err == nil && !round.undo {
 			err = errDamaged
 		}
 		return Tally{}, err
 	}
 	kind := applyPart
-	if undo {
+	if round.undo {
 		kind = restorePart
 	}
-	for round, before := (round{undo, firstRound}), 0; ; round.name = rand.Text() {
+	for before := 0; ; round.name = rand.Text() {
 		err := r.finish(ctx, h, job.Part{Kind: kind, Join: round.name}, func() ([]int, error) {
 			s, err := r.survey(ctx, h, round, nil)
 			return s.unvisited, err

@@ -100,7 +100,7 @@ func (r *Run) do(ctx context.Context, h *header, part job.Part, segments []int) 
 	if part.Kind == listPart {
 		return r.list(ctx, h, segments)
 	}
-	return r.visitAll(ctx, h, round{part.Kind == restorePart, part.Join}, segments)
+	return r.visitAll(ctx, h, round{undo: part.Kind == restorePart, name: part.Join}, segments)
 }
 
 // finish does a part for the segments that left returns, here or by the crew.

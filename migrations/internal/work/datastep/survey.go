@@ -93,9 +93,14 @@ func findingOf(round round, e *entry) *design.Finding {
 	switch p := e.Problem; {
 	case round.undo && e.State == kept:
 		return warning(codeNotRestored, "this record has been written or deleted since the step, so it stays as it is", byHand)
-	case round.undo && e.State == changed && p != nil && p.Code == codeTaken:
+	case round.undo && e.State == changed && p != nil && (p.Code == codeTaken || round.givesUp):
 		return warning(codeNotRestored, "the record stays as the step left it: "+p.Message, byHand)
-	case p != nil && (round.undo && e.State == changed || !round.undo && e.State == pending):
+	case round.undo && e.State == changed && p != nil:
+		return &design.Finding{
+			Code: p.Code, Message: "the earlier values cannot be put back: " + p.Message,
+			Fix: "run `abort` again if the cause has passed; or `abort --accept-loss`, which leaves the record as the step did and deletes its earlier values",
+		}
+	case !round.undo && e.State == pending && p != nil:
 		return &design.Finding{Code: p.Code, Message: p.Message, Fix: p.Fix}
 	case round.undo:
 	case e.State == gone:

@@ -20,8 +20,11 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 )
 
-// Undo puts back each record that is as the run left it, and reports the others.
-func (r *Run) Undo(ctx context.Context) (Tally, error) { return r.rounds(ctx, true) }
+// Undo puts back each record that is as the run left it, and reports the others. One whose
+// earlier values cannot be stored counts as failed, unless acceptLoss is set.
+func (r *Run) Undo(ctx context.Context, acceptLoss bool) (Tally, error) {
+	return r.rounds(ctx, round{undo: true, name: firstRound, givesUp: acceptLoss})
+}
 
 var errWrittenSince = errors.New("the application has written the record since")
 

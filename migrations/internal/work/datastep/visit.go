@@ -23,6 +23,8 @@ type round struct {
 	undo bool
 	// name is [firstRound], or random.
 	name string
+	// givesUp says that an undo leaves for good the records that it cannot put back.
+	givesUp bool
 }
 
 // firstRound begins both the step and its undo.
