@@ -67,6 +67,8 @@ func (a *adoption) steps(t *protocol.Turn, d *design.Design) (open, last *ledger
 		open.Prepared, open.WroteBoth = true, true
 	case n == 0 && t.Route.Design == d.Checksum():
 		last = t.Route.Last
+	case a.step.Data != nil:
+		// Its earlier values are unknown. An abort would put nothing back, and `up` would then apply it twice.
 	case n > 0 && a.path[n-1].Scope != nil && !a.parted() && len(a.path[n-1].MovedAgain) == 0 && a.path[n-1].After().Checksum() == d.Checksum():
 		last = t.Open(a.path[n-1], ledger.Ready)
 		last.Repaired, last.Prepared, last.WroteBoth, last.CutOver = true, true, true, true
