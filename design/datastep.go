@@ -32,6 +32,17 @@ const (
 	Seed DataKind = "seed"
 )
 
+// Holding returns the steps that hold a data change, by its ID, or none for nil. There are several
+// if one was frozen again because a step before it was superseded. A stage applies one at most.
+func (h History) Holding(c *DataChange) (steps []*Step) {
+	for _, s := range h {
+		if c != nil && s.Data != nil && s.Data.ID == c.ID {
+			steps = append(steps, s)
+		}
+	}
+	return steps
+}
+
 const reviserPrefix = "keyshift:data:"
 
 // Revision returns what a rewrite or a purge makes of a record, or nil to delete it. It must

@@ -87,7 +87,7 @@ func (r *Replay) Fills(entity string) []design.Fill { return r.fills[entity] }
 func (r *Replay) Carry(ctx context.Context, from, to int, record design.Record) (records []design.Record, warnings design.Findings, err error) {
 	records = []design.Record{record}
 	for number := from + 1; number <= to; number++ {
-		if r.history.SupersededBy(number, to) != nil {
+		if r.history.SupersededBy(number, to) != nil || r.history[:from].Holding(r.history.Step(number).Data) != nil {
 			continue
 		}
 		var next []design.Record

@@ -4,28 +4,28 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
-// frozenData returns the step that froze the data step with this ID, or nil. A step that was
-// superseded counts, since some stage may have applied it.
-func frozenData(h design.History, id string) *design.Step {
-	if i := slices.IndexFunc(h, func(s *design.Step) bool { return s.Data != nil && s.Data.ID == id }); i >= 0 {
-		return h[i]
-	}
-	return nil
-}
-
 // newDataSteps returns a step, not yet named, for each declared rewrite, purge or seed that the
 // history lacks. They run under d, which is the design of the step before them.
-func newDataSteps(m *decl.Model, h design.History, d *design.Design) (added []design.Step) {
+//
+// A stage that skips a superseded step skips those after it too, so those are frozen again.
+func newDataSteps(m *decl.Model, h design.History, d *design.Design, supersedes int) (added []design.Step) {
 	for _, declared := range m.Data {
-		if change := declared.DataChange; frozenData(h, change.ID) == nil {
-			added = append(added, design.Step{Design: *d.Clone(), Data: &change, Changes: []string{describeData(&change)}})
+		change := declared.DataChange
+		step := design.Step{Data: &change, Changes: []string{describeData(&change)}}
+		if frozen := h.Holding(&change); frozen != nil {
+			last := frozen[len(frozen)-1]
+			if supersedes == 0 || last.Number <= supersedes || h.SupersededBy(last.Number, len(h)) != nil {
+				continue
+			}
+			step.Changes = append(step.Changes, fmt.Sprintf("Only a stage that skipped step %d does this.", last.Number))
 		}
+		step.Design = *d.Clone()
+		added = append(added, step)
 	}
 	return added
 }
@@ -49,10 +49,11 @@ func describeData(c *design.DataChange) string {
 func editedData(m *decl.Model, h design.History) (found design.Findings) {
 	const fix = "restore it, and declare another step with a new ID"
 	for _, d := range m.Data {
-		step := frozenData(h, d.DataChange.ID)
-		if step == nil || len(d.Faults) > 0 {
+		frozen := h.Holding(&d.DataChange)
+		if frozen == nil || len(d.Faults) > 0 {
 			continue
 		}
+		step := frozen[0]
 		switch was := step.Data; {
 		case was.Kind != d.Kind || was.Entity != d.Entity:
 			found = append(found, d.Finding("declaration-invalid", fmt.Sprintf("has the ID that step %s gave a %s of %s", step.ID(), was.Kind, was.Entity), fix))

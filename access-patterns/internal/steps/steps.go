@@ -43,7 +43,7 @@ func essence(d *design.Design) string {
 func Add(m *decl.Model, h design.History, r derive.Result, supersedes int) ([]design.Step, design.Findings) {
 	head := Head(h)
 	if supersedes == 0 && !Differ(head, r.Design) {
-		return newDataSteps(m, h, head), nil
+		return newDataSteps(m, h, head, 0), nil
 	}
 	derived := r.Design
 	var keeps []design.Step
@@ -67,7 +67,7 @@ func Add(m *decl.Model, h design.History, r derive.Result, supersedes int) ([]de
 	}
 	describe(m, h, all)
 	found := rehearse(m, h, all)
-	return slices.Concat(all, keeps, newDataSteps(m, h, derived)), found
+	return slices.Concat(all, keeps, newDataSteps(m, h, derived, supersedes)), found
 }
 
 // stepsDownTo returns the steps from one design to another with less in it. DynamoDB deletes one

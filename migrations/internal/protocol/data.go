@@ -40,6 +40,13 @@ func IsData(m *ledger.Migration) bool {
 	return m != nil && slices.Contains([]KindName{Rewrite, Purge, Seed, Keep}, KindName(m.Kind))
 }
 
+// appliedBefore reports whether a data step repeats an earlier one, which the stage did not skip.
+func (t *Turn) appliedBefore(step *design.Step) bool {
+	return slices.ContainsFunc(t.History[:step.Number-1].Holding(step.Data), func(earlier *design.Step) bool {
+		return !slices.ContainsFunc(t.Records, func(r ledger.Applied) bool { return r.Number == earlier.Number && r.Skipped })
+	})
+}
+
 // SeedsUpTo returns the seeds among the steps up to this one, unless they are superseded by then.
 func (p *Protocol) SeedsUpTo(number int) []*design.Step {
 	return slices.DeleteFunc(slices.Clone(p.History[:number]), func(s *design.Step) bool {

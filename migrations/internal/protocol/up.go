@@ -126,7 +126,7 @@ func (t *Turn) create() {
 // begin opens a step in the ledger, if nothing that can be known yet is in its way.
 func (t *Turn) begin(frozen *design.Step) {
 	base := t.Design(t.Route.Design)
-	if t.History.SupersededBy(frozen.Number, t.Goal.To) != nil {
+	if t.History.SupersededBy(frozen.Number, t.Goal.To) != nil || t.appliedBefore(frozen) {
 		t.skip(frozen, base)
 		return
 	}
