@@ -1,6 +1,7 @@
 package datastep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -23,23 +24,56 @@ var absent = engine.Condition{Operator: engine.Not, Parts: []engine.Condition{{O
 
 // SeedFrom gives the run the records of some seed steps. It takes each through the steps between
 // its own and the run's, so that a new stage gets what a stage that applied them all would have.
+//
+// A later step's function may look up the records of another seed. So while some records get
+// through and others do not, it puts the former and tries the latter again.
 func (r *Run) SeedFrom(ctx context.Context, h design.History, steps []*design.Step) error {
 	ctx, later := engine.WithHost(ctx, r.host), replay.New(h, r.Transforms)
 	r.Change, r.seeds = steps[0].Data, seeds{byKey: map[string]int{}}
+	var left []seedRecord
 	for _, step := range steps {
-		for i, text := range step.Data.Records {
-			item, err := wire.Unmarshal(text)
-			var records []design.Record
-			if err == nil {
-				records, _, err = later.Carry(ctx, step.Number, r.open.Step, design.Record{Entity: step.Data.Entity, Item: item})
-			}
-			if err != nil {
-				return fmt.Errorf("record %d of the seed %q: %w", i+1, step.Data.ID, err)
-			}
-			for _, record := range records {
-				r.addSeed(record)
+		for i := range step.Data.Records {
+			left = append(left, seedRecord{step, i})
+		}
+	}
+	for {
+		var failed []seedRecord
+		var first error
+		known := len(r.seeds.writes)
+		for _, s := range left {
+			if err := r.carrySeed(ctx, later, s); err != nil {
+				failed, first = append(failed, s), cmp.Or(first, err)
 			}
 		}
+		if failed == nil || len(r.seeds.writes) == known {
+			return first
+		}
+		for _, w := range r.seeds.writes[known:] {
+			_, _ = r.engine.Write(ctx, w) // Its visit tries again, and reports a failure.
+		}
+		left = failed
+	}
+}
+
+// seedRecord is one of the records that a seed step holds.
+type seedRecord struct {
+	step  *design.Step
+	index int
+}
+
+// carrySeed adds what the later steps make of a record.
+func (r *Run) carrySeed(ctx context.Context, later *replay.Replay, s seedRecord) error {
+	c := s.step.Data
+	item, err := wire.Unmarshal(c.Records[s.index])
+	var records []design.Record
+	if err == nil {
+		records, _, err = later.Carry(ctx, s.step.Number, r.open.Step, design.Record{Entity: c.Entity, Item: item})
+	}
+	if err != nil {
+		return fmt.Errorf("record %d of the seed %q: %w", s.index+1, c.ID, err)
+	}
+	for _, record := range records {
+		r.addSeed(record)
 	}
 	return nil
 }
