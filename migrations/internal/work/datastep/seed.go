@@ -72,8 +72,13 @@ func (r *Run) carrySeed(ctx context.Context, later *replay.Replay, s seedRecord)
 	if err != nil {
 		return fmt.Errorf("record %d of the seed %q: %w", s.index+1, c.ID, err)
 	}
+	known := len(r.seeds.writes)
 	for _, record := range records {
 		r.addSeed(record)
+	}
+	// Until a split's contract step its parts may need each other, and a chunk has only one entity.
+	if parts := r.seeds.writes[known:]; len(parts) > 1 && r.codec.Design.Regrouping(parts[0].Entity.ID()) != nil {
+		_, _ = r.engine.Transact(ctx, parts) // Their visits try again, and report a failure.
 	}
 	return nil
 }
