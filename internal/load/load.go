@@ -71,6 +71,8 @@ var ErrUnknownName = errors.New("unknown name")
 // Run loads the input. If it fails, the result says what was written before that.
 // Running it again is harmless, because a record replaces the one with its key.
 func Run(ctx context.Context, c Config, input iter.Seq2[itemfile.Record, error]) (*Result, error) {
+	// A dump's records go through rewrites and purges, whose functions may look things up.
+	ctx = engine.WithHost(ctx, &engine.Host{Client: c.Client, Stage: c.Stage})
 	engine, err := engine.Open(ctx, c.Client, c.Model, c.Stage, engine.Options{Fills: c.Transforms, Patience: 10 * time.Minute, Workers: 4})
 	if err != nil {
 		return nil, err
