@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
@@ -72,7 +73,7 @@ func (l *loader) prepareDumped(ctx context.Context, it *item) outcome {
 	}
 	records, warnings, err := l.replay.Carry(ctx, it.Dump.Step, l.route.Step, design.Record{Entity: it.Entity, Item: it.Item})
 	if err != nil {
-		return refused(l.refusal(l.unlessMasking(l.catalog.byID[it.Entity]), it.Item, err))
+		return refused(l.refusalBeforeMask(it.Entity, it.Item, err))
 	}
 	return l.finish(it, 0, records, warnings)
 }
@@ -111,7 +112,7 @@ func (l *loader) finish(it *item, shape int, records []design.Record, warnings d
 			o.warnings = append(o.warnings, warnings...)
 		}
 		if err != nil {
-			return refused(l.refusal(l.unlessMasking(e), r.Item, err))
+			return refused(l.refusalBeforeMask(r.Entity, r.Item, err))
 		}
 		key := e.key(r.Item, l.Transforms)
 		if key != nil {
@@ -124,12 +125,18 @@ func (l *loader) finish(it *item, shape int, records []design.Record, warnings d
 	return o
 }
 
-// unlessMasking keeps the key of a record that is not masked yet out of its finding.
-func (l *loader) unlessMasking(e *entity) *entity {
-	if l.Mask != nil {
-		return nil
+// refusalBeforeMask is [loader.refusal] for a record that is not masked yet. In a copy it leaves
+// out the record's key, and the text of an error that may quote a value.
+func (l *loader) refusalBeforeMask(entity string, record design.Item, err error) design.Finding {
+	if l.Mask == nil {
+		return l.refusal(l.catalog.byID[entity], record, err)
 	}
-	return e
+	f := l.refusal(nil, record, err)
+	if !slices.Contains([]string{"transform-missing", "entity-not-live", "mask-unknown"}, f.Code) {
+		f.Message = fmt.Sprintf("a record of %s cannot go through the later steps; the reason is not shown, since it may quote a sensitive value", entity)
+		f.Fix = "`migrate plan --rehearse` on the source names the record and the reason"
+	}
+	return f
 }
 
 // key returns bytes that are equal for two records with one primary key, or nil if the record has none.
