@@ -12,8 +12,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/dump"
 	"github.com/keyshift-dev/keyshift/internal/itemfile"
+	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/load"
 	"github.com/keyshift-dev/keyshift/internal/mask"
 )
@@ -72,7 +74,7 @@ func (r *Runner) Copy(ctx context.Context, from *Runner, o CopyOptions) (*CopyRe
 	if found := load.CheckDump(source.Header, target.History, view.Route); found != nil {
 		return nil, found
 	}
-	if err := target.checkTarget(ctx, view.Codec.Design, origin, source, o); err != nil {
+	if err := target.checkTarget(ctx, view, origin, source, o); err != nil {
 		return nil, err
 	}
 	masker, err := mask.New(cmp.Or(o.MaskSecret, source.Secret), target.History, view.Codec.Design, target.Transforms)
@@ -92,7 +94,8 @@ func (r *Runner) Copy(ctx context.Context, from *Runner, o CopyOptions) (*CopyRe
 }
 
 // checkTarget refuses to write a table of the source, and without Overwrite one that has items.
-func (t *transfer) checkTarget(ctx context.Context, d *design.Design, origin *transfer, source *dump.Source, o CopyOptions) error {
+func (t *transfer) checkTarget(ctx context.Context, view *ledger.View, origin *transfer, source *dump.Source, o CopyOptions) error {
+	d := view.Codec.Design
 	var originals []string
 	for i := range source.Design.Tables {
 		id, err := origin.tableIdentity(ctx, &source.Design.Tables[i])
@@ -118,7 +121,7 @@ func (t *transfer) checkTarget(ctx context.Context, d *design.Design, origin *tr
 			return e.Layout.Table == table.Name && (len(o.Entities) == 0 || slices.Contains(o.Entities, e.ID) || source.Design.Entity(e.ID) == nil)
 		})
 		if written && !o.Overwrite {
-			if err := t.checkEmpty(ctx, t.Stage.TableName(table)); err != nil {
+			if err := t.checkEmpty(ctx, view, table); err != nil {
 				return err
 			}
 		}
@@ -138,18 +141,30 @@ func (t *transfer) tableIdentity(ctx context.Context, table *design.Table) (stri
 	return fmt.Sprint(aws.ToString(out.Table.TableArn), aws.ToString(out.Table.TableId), aws.ToTime(out.Table.CreationDateTime).UnixMilli()), nil
 }
 
-func (t *transfer) checkEmpty(ctx context.Context, table string) error {
-	in := &dynamodb.ScanInput{TableName: &table, Limit: new(int32(1)), Select: types.SelectCount, ConsistentRead: new(true)}
+// checkEmpty refuses a table that has more records of some entity than the stage's seeds gave it.
+func (t *transfer) checkEmpty(ctx context.Context, view *ledger.View, table *design.Table) error {
+	seeded := map[string]int{}
+	for _, step := range t.History[:min(view.Step, len(t.History))] {
+		if step.Data != nil {
+			seeded[step.Data.Entity] += len(step.Data.Records)
+		}
+	}
+	name := t.Stage.TableName(table)
+	in := &dynamodb.ScanInput{TableName: &name, Limit: new(int32(25)), ConsistentRead: new(true)}
+	seen := map[*codec.Form]int{}
 	for pages := dynamodb.NewScanPaginator(t.pacer.Client(), in); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return fmt.Errorf("look for items in %s: %w", table, err)
+			return fmt.Errorf("look for items in %s: %w", name, err)
 		}
-		if page.Count > 0 {
-			return design.Findings{{
-				Code: "copy-not-empty", Message: fmt.Sprintf("stage %s already has data, in the table %s", t.Stage.Name, table),
-				Fix: "check that --stage is the target; then pass --overwrite, which replaces the records that have the same keys and keeps the others",
-			}}
+		for _, item := range page.Items {
+			form, err := view.Codec.Identify(table.Name, item)
+			if seen[form]++; err != nil || seen[form] > seeded[form.Entity.ID] {
+				return design.Findings{{
+					Code: "copy-not-empty", Message: fmt.Sprintf("stage %s already has data, in the table %s", t.Stage.Name, name),
+					Fix: "check that --stage is the target; then pass --overwrite, which replaces the records that have the same keys and keeps the others",
+				}}
+			}
 		}
 	}
 	return nil
