@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/dump"
 	"github.com/keyshift-dev/keyshift/internal/itemfile"
 	"github.com/keyshift-dev/keyshift/internal/rejects"
@@ -143,7 +144,8 @@ func (t *transfer) writer(out io.Writer, format DumpFormat, source *dump.Source)
 		var fields []string
 		for _, e := range source.Entities {
 			for _, f := range e.Fields {
-				if !slices.Contains(fields, f.Name) {
+				hidden := slices.ContainsFunc(e.Fills, func(fill design.Fill) bool { return fill.Name == f.Name && codec.IsDerived(fill) })
+				if !hidden && !slices.Contains(fields, f.Name) {
 					fields = append(fields, f.Name)
 				}
 			}

@@ -238,6 +238,11 @@ func (s *Source) record(c *codec.Codec, table *design.Table, item design.Item) (
 	if filled, _, err := s.config.Transforms.Fill(form.Entity.Entity, record); err == nil {
 		record = filled
 	}
+	for _, f := range form.Entity.Fills {
+		if codec.IsDerived(f) {
+			delete(record, f.Name) // Only keys need it, and a write makes it again.
+		}
+	}
 	if names := s.chosen[form.Entity.ID].tenant; names != nil && !slices.ContainsFunc(names, func(name string) bool {
 		text, ok := record[name].(*types.AttributeValueMemberS)
 		return ok && text.Value == s.config.Tenant
