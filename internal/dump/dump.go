@@ -114,12 +114,7 @@ func Served(d *design.Design) (served []*design.Entity) {
 		isSentinel := slices.ContainsFunc(d.Entities, func(owner design.Entity) bool {
 			return slices.ContainsFunc(owner.Sentinels, func(s design.Sentinel) bool { return s.Entity == e.ID })
 		})
-		superseded := false
-		if g := d.Regrouping(e.ID); g != nil {
-			older, newer := g.Sides()
-			superseded = slices.Contains(older, e.ID) && !d.Entity(newer[0]).Pending
-		}
-		if !e.Pending && !e.Retired && !isSentinel && e.Keep == nil && !superseded {
+		if !e.Pending && !e.Retired && !isSentinel && e.Keep == nil && !replay.Superseded(d, e.ID) {
 			served = append(served, e)
 		}
 	}

@@ -88,7 +88,10 @@ func Run(ctx context.Context, c Config, input iter.Seq2[itemfile.Record, error])
 	if l.seen, err = newSeen(c.WorkDir, 4096); err != nil {
 		return nil, fmt.Errorf("keep track of keys: %w", err)
 	}
-	l.replay.Serves = func(id string) bool { return l.catalog.byID[id] != nil && l.catalog.byID[id].routed != nil }
+	l.replay.Serves = func(id string) bool {
+		// The model marks only the fields of a split's parts, so a record is split before it is masked.
+		return l.catalog.byID[id] != nil && l.catalog.byID[id].routed != nil && c.Mask == nil
+	}
 	if err = l.run(ctx, input); err == nil {
 		err = l.retry(ctx)
 	}

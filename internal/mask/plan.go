@@ -33,7 +33,7 @@ func New(secret string, h design.History, d *design.Design, functions design.Tra
 		e := &d.Entities[i]
 		if marked, ok := codec.SensitiveFields(functions, e.ID); ok {
 			m.plans[e.ID] = newPlan(d, e, marked, functions.Declared(e), past)
-		} else if !e.Retired {
+		} else if !e.Retired && !replay.Superseded(d, e.ID) {
 			return nil, design.Findings{undeclared(e.ID).Finding()}
 		}
 	}
