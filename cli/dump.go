@@ -30,6 +30,10 @@ JSON, with --output: the fields of migrations.DumpResult.`,
   migrate dump --stage prod --entity order --format csv > orders.csv`,
 	}
 	cmd.RunE = a.online(func(ctx context.Context, s *session) (err error) {
+		// A finished dump is renamed into place, which would replace a pipe, a device or a link.
+		if info, err := os.Lstat(output); err == nil && !info.Mode().IsRegular() {
+			return console.Usage("--output must be an ordinary file, and %s is not: leave it out, and redirect stdout", output)
+		}
 		var out *os.File
 		if output == "" {
 			out, err = a.console.TakeStdout("--json would print into the dump: add --output FILE or, for records as plain JSON, use --format json")
