@@ -213,3 +213,14 @@ func TestAQuickStepOutlastsALateWriteOfACleanup(t *testing.T) {
 		w.holds(appTable, each(3, after(backfilled, user), orderOf))
 	})
 }
+
+func TestAQuickStepWaitsInFullIfAnOldKeyDoesNotGiveTheNew(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		w := usersWorld(t, movedOrders(), 3)
+		w.config.Stage.Timing = production
+		w.config.Stage.Timing.Quick = true
+		if waited := timeIn(w.up(2), migrations.PhaseSettle); waited < oneWait {
+			t.Errorf("it waited %s", waited)
+		}
+	})
+}

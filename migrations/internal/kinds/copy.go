@@ -1,6 +1,8 @@
 package kinds
 
 import (
+	"slices"
+
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	p "github.com/keyshift-dev/keyshift/migrations/internal/protocol"
@@ -49,9 +51,18 @@ func awaitEarlierWrites(t *p.Turn, step p.Step) {
 	if !t.Going() {
 		return
 	}
-	if open := t.Route.Open; t.Stage.Timing.Quick && t.Route.Quick && !open.CutOver && (open.CopyAnswered || !step.Scope.Copies()) {
+	if open := t.Route.Open; t.Stage.Timing.Quick && t.Route.Quick && !open.CutOver && (open.CopyAnswered || !step.Scope.Copies()) && keepsKeyFields(step) {
 		t.Do(p.Wait{Reason: "a store may still follow the previous route"})
 	} else {
 		t.Settle()
 	}
+}
+
+// keepsKeyFields reports whether every record's old key gives its new one. Otherwise an older release
+// finds a record through the old side. If a late write had changed only that side, the release would
+// then acknowledge a delete that removes nothing.
+func keepsKeyFields(step p.Step) bool {
+	return !step.Scope.Regroups() && !step.Scope.Reshapes() && !slices.ContainsFunc(codec.Moved(step.Base, step.Target), func(id string) bool {
+		return slices.ContainsFunc(step.Target.Entity(id).Layout.Key, func(field string) bool { return !slices.Contains(step.Base.Entity(id).Layout.Key, field) })
+	})
 }
