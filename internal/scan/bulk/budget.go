@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,6 +19,9 @@ const (
 	pageMemory = 2 << 20
 	// busyPages is how many pages of large items it takes to stay busy while awaiting replies.
 	busyPages = 11
+	// segmentUnits is the write rate that one page can be relied on to use in place. The pacer holds
+	// each segment to a share of one partition, so a higher rate needs more pages, however large.
+	segmentUnits = 200
 	// memoryPerUnit turns a write rate into the memory that keeps a writer busy for a second or
 	// two. Reading further ahead would only add to the work that a kill loses.
 	memoryPerUnit = 1 << 10
@@ -81,7 +85,8 @@ func (b *budget) tryGrant(table string) *grant {
 	defer b.mu.Unlock()
 	least := busyPages * min(pageMemory, writtenPageItems*b.perItem)
 	room, items := float64(max(readMemory, least)), float64(readPageItems)
-	writing := b.quiet < quietPages
+	// Two pages are always allowed, so that one is read while the other is written.
+	writing, pages := b.quiet < quietPages, 2.0
 	if writing {
 		room = float64(max(maxMemory, least))
 		if items = writtenPageItems; b.crowded.Load() {
@@ -90,6 +95,9 @@ func (b *budget) tryGrant(table string) *grant {
 		for _, name := range b.written {
 			rate := b.pacer.WriteRate(name)
 			room, items = min(room, rate*memoryPerUnit), min(items, rate)
+			if name == table && !math.IsInf(rate, 1) {
+				pages = max(pages, min(rate/segmentUnits, busyPages))
+			}
 		}
 	}
 	// A read unit is 4 KB, so this is at most a second's worth of small items.
@@ -103,8 +111,7 @@ func (b *budget) tryGrant(table string) *grant {
 	if b.perItem == 0 {
 		c.bytes, room = pageMemory, 4*pageMemory
 	}
-	// Two pages are always allowed, so that one is read while the other is written.
-	if b.pages >= 2 && float64(b.used+c.bytes) > room {
+	if float64(b.pages) >= pages && float64(b.used+c.bytes) > room {
 		return nil
 	}
 	b.used += c.bytes

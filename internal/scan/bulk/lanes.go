@@ -108,7 +108,8 @@ func (q *lanes) throttled(w *write, sent, now time.Time) {
 	if sent.After(l.slowed) {
 		longest := min(max(2*firstGap, time.Duration(len(q.byKey))*gapPerLane), maxGap)
 		l.gap, l.slowed = min(max(firstGap, 2*l.gap), longest), now
-		l.next = now.Add(l.gap + jitter.N(l.gap))
+		// A partition takes a millisecond to earn a unit, and others are waiting for it too.
+		l.next = now.Add(l.gap + jitter.N(l.gap+4*time.Millisecond*time.Duration(w.units)))
 	}
 	q.push(l, w)
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 )
 
 // Page is a few dozen items of one page of a scan. It is valid until [Job.Page] returns. The items
@@ -19,6 +20,7 @@ type Page struct {
 
 	run     *run
 	writes  map[Table][]*write
+	keysOf  func(Table) pace.Keys
 	scratch []byte
 	err     error // from the first write that could not be encoded
 	each    bool  // Each had work to do
@@ -40,6 +42,7 @@ func (p *Page) Delete(table Table, key design.Item) { p.add(table, table.Design.
 func (p *Page) add(table Table, item design.Item, remove bool) {
 	w, scratch, err := newWrite(p.scratch, table.Design, item, remove)
 	if p.scratch = scratch; err == nil {
+		w.charges = p.keysOf(table).Append(nil, item, int(w.units))
 		w.page, p.writes[table] = p, append(p.writes[table], w)
 	} else if p.err == nil {
 		p.err = p.run.reject(table, item, err)
@@ -54,6 +57,7 @@ func (p *Page) Each(ctx context.Context, items []design.Item, do func(context.Co
 		p.each = true
 		p.run.budget.writesTo(p.run.Table)
 	}
+	ctx = pace.InSegment(ctx, p.run.Table, p.Segment)
 	results, running := make(chan error, callsPerPage), 0
 	var first error
 	for _, item := range items {
@@ -112,6 +116,13 @@ func (p *part) decode(texts [][]byte) (_ []design.Item, err error) {
 
 // handle decodes a page's items in parts, and gives each part to [Job.Page].
 func (p *Page) handle(ctx context.Context, texts [][]byte) error {
+	keys := map[Table]pace.Keys{}
+	p.keysOf = func(table Table) pace.Keys {
+		if _, known := keys[table]; !known {
+			keys[table], _ = p.run.Pacer.Keys(ctx, table.Name) // It fails only if the run has ended.
+		}
+		return keys[table]
+	}
 	room, ok := p.run.parts.Get().(*part)
 	if !ok {
 		room = new(part)

@@ -25,6 +25,7 @@ type write struct {
 	key       xxh3.Uint128
 	partition uint64 // a hash of the partition key
 	behind    *write // in its lane
+	charges   []pace.Charge
 	units     uint16 // roughly
 	remove    bool
 }
@@ -41,8 +42,8 @@ func newWrite(scratch []byte, table *design.Table, item design.Item, remove bool
 }
 
 func (w *write) memory() int {
-	const overhead = 160 // with a lane of its own
-	return overhead + cap(w.text)
+	const overhead, charge = 184, 16 // with a lane of its own
+	return overhead + cap(w.text) + charge*cap(w.charges)
 }
 
 func memoryOf(writes []*write) int {
@@ -56,11 +57,12 @@ func memoryOf(writes []*write) int {
 // batchWrite sends writes to one table, and returns those left unprocessed.
 func batchWrite(ctx context.Context, client *dynamodb.Client, table Table, writes []*write, options []func(*dynamodb.Options)) ([]*write, error) {
 	units := 0
+	var charges []pace.Charge
 	for _, w := range writes {
-		units += int(w.units)
+		units, charges = units+int(w.units), append(charges, w.charges...)
 	}
 	in := &dynamodb.BatchWriteItemInput{RequestItems: map[string][]types.WriteRequest{table.Name: {}}}
-	out, err := client.BatchWriteItem(pace.Expect(ctx, units), in, append(slices.Clip(options), withBody(table.Name, writes))...)
+	out, err := client.BatchWriteItem(pace.Expect(ctx, units, charges), in, append(slices.Clip(options), withBody(table.Name, writes))...)
 	if err != nil {
 		return nil, err
 	}

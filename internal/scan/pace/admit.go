@@ -38,11 +38,6 @@ type reservation struct {
 // admit waits until every table and index that the request uses has capacity, and reserves the
 // request's expected cost. Requests for one table go in order of arrival.
 func (p *Pacer) admit(ctx context.Context, r request) (*ticket, error) {
-	for _, part := range r.parts {
-		if err := p.describe(ctx, part.table); err != nil {
-			return nil, err
-		}
-	}
 	p.mu.Lock()
 	turn := p.table(r.parts[0].table).turn[r.access]
 	p.mu.Unlock()

@@ -88,7 +88,7 @@ func (p *Pacer) throttled(now time.Time, k *ticket, reasons []types.ThrottlingRe
 			name = k.parts[0].table
 		}
 		if t := p.table(name); strings.Contains(aws.ToString(r.Reason), "KeyRange") {
-			t.hot(now, k.access)
+			t.hot(now, k.sent, k.access, index)
 			p.explain("a hot partition has used up "+t.label(index, k.access), 0)
 		} else {
 			t.limited(now, k.sent, k.access, index)

@@ -3,6 +3,8 @@ package pace
 import (
 	"context"
 	"errors"
+
+	"github.com/keyshift-dev/keyshift/design"
 )
 
 var (
@@ -15,7 +17,8 @@ var (
 
 type (
 	untilKey     struct{}
-	unitsKey     struct{}
+	expectedKey  struct{}
+	segmentKey   struct{}
 	throttlesKey struct{}
 )
 
@@ -26,10 +29,43 @@ func Until(ctx context.Context, stop <-chan struct{}) context.Context {
 	return context.WithValue(ctx, untilKey{}, stop)
 }
 
-// Expect tells the pacer how many units a request to one table will take, where its input does not
-// show that. An UpdateItem, for example, costs by the size of the whole item.
-func Expect(ctx context.Context, units int) context.Context {
-	return context.WithValue(ctx, unitsKey{}, units)
+// expected is what the caller has told the pacer about a write to one table.
+type expected struct {
+	units   int
+	item    design.Item
+	charges []Charge
+}
+
+// Expect tells the pacer what a write to one table will take, where its input does not show its items.
+func Expect(ctx context.Context, units int, charges []Charge) context.Context {
+	return context.WithValue(ctx, expectedKey{}, expected{units: units, charges: charges})
+}
+
+// ExpectItem tells the pacer which item an UpdateItem will leave. The update costs by the size of
+// the whole item, and writes to each index that holds it.
+func ExpectItem(ctx context.Context, item design.Item) context.Context {
+	return context.WithValue(ctx, expectedKey{}, expected{units: putUnits(item), item: item})
+}
+
+// segment is one segment of a scan.
+type segment struct {
+	table  string
+	number int
+}
+
+// InSegment returns a context for scanning one segment of a table, and for requests about the items
+// that were found there. They all go to one partition.
+func InSegment(ctx context.Context, table string, number int) context.Context {
+	return context.WithValue(ctx, segmentKey{}, segment{table, number})
+}
+
+// addHints adds to a request what its context says about it.
+func (r *request) addHints(ctx context.Context) {
+	r.segment, _ = ctx.Value(segmentKey{}).(segment)
+	if e, ok := ctx.Value(expectedKey{}).(expected); ok && len(r.parts) == 1 {
+		r.parts[0].size, r.charges = float64(e.units), e.charges
+		r.writes = []itemWrite{{r.parts[0].table, e.item, e.units}}
+	}
 }
 
 // ReturnThrottles returns a context whose throttled requests fail with

@@ -1,6 +1,7 @@
 package pace
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -43,9 +44,12 @@ func (b *bucket) delay(now time.Time) time.Duration {
 const (
 	// share is the part taken of the capacity that seems to be free.
 	share = 0.95
-	// partitionUnits is what one partition writes in a second. A table with no
-	// limit of its own always takes that much.
-	partitionUnits = 1000
+	// sharedWarmth is the part of an on-demand table's warm throughput that a migration starts with.
+	// DynamoDB keeps a table warm for twice its previous peak, so the application needs at most the rest.
+	sharedWarmth = 0.5
+	// growth is what each unit consumed adds to that rate. A rate that is used in full then doubles
+	// in 30 minutes, which is as fast as AWS says that a table scales without throttling.
+	growth = math.Ln2 / (30 * 60)
 )
 
 // meter paces the reads, or the writes, of one table or index.
@@ -56,10 +60,21 @@ const (
 // may hit the application too.
 type meter struct {
 	bucket
-	name  string  // for messages
-	whole float64 // provisioned or maximum throughput, or 0 if there is none
-	limit float64 // this worker's part of whole
-	used  float64 // units consumed in all
+	name   string // for messages
+	access access
+	index  bool // it is a GSI's
+
+	whole           float64 // provisioned or maximum throughput, or 0 if there is none
+	warm, firstWarm float64 // warm throughput on demand, now and when first read, or 0
+	parties         float64 // how many workers share those
+	limit           float64 // this worker's part of the lesser, or 0 if there is neither
+	exclusive       bool    // the application does not use this capacity
+
+	used float64                // units consumed in all
+	keys *[keyBuckets]keyBucket // nil until needed
+
+	keyCuts   float64 // how often the rate of each key had been halved, at keysCutAt
+	keysCutAt time.Time
 
 	recent   float64 // units consumed, decaying over a second
 	recentAt time.Time
@@ -73,28 +88,42 @@ type meter struct {
 	guessed bool          // the rate was cut only for throttling that gave no reason
 }
 
-func newMeter(name string) *meter {
-	return &meter{name: name, bucket: bucket{rate: math.Inf(1)}}
-}
-
 // setLimit applies the throughput that DescribeTable reported. Capacity that was added is free, so
 // the meter takes it at once. Capacity that was taken away shows up as throttling.
-func (m *meter) setLimit(now time.Time, whole float64, parties int) {
-	n := float64(max(1, parties))
+func (m *meter) setLimit(now time.Time, whole, warm float64, parties int) {
+	m.parties = float64(max(1, parties))
 	if m.whole > 0 {
-		m.cutTo += share * max(0, whole-m.whole) / n
+		m.cutTo += share * max(0, whole-m.whole) / m.parties
 	}
-	m.whole, m.limit = whole, whole/n
+	m.whole, m.warm, m.firstWarm = whole, warm, cmp.Or(m.firstWarm, warm)
+	m.limit = min(cmp.Or(whole, warm), cmp.Or(warm, whole)) / m.parties
 	m.adjust(now)
 }
 
-// adjust sets the rate for this moment. After a cut it stays nearly level for a
-// while, and then climbs ever faster.
-func (m *meter) adjust(now time.Time) {
-	ceiling, step := math.Inf(1), m.cutTo
-	if m.limit > 0 {
-		ceiling, step = share*m.limit, m.limit
+// warmShare returns the part of the warm throughput, and of one partition's, that the migration starts with.
+func (m *meter) warmShare() float64 {
+	if m.exclusive {
+		return 1
 	}
+	return sharedWarmth
+}
+
+// ceilings returns the highest rates that the table's limit and its warm throughput allow.
+func (m *meter) ceilings() (ofLimit, ofWarmth float64) {
+	ofLimit, ofWarmth = math.Inf(1), math.Inf(1)
+	if m.whole > 0 {
+		ofLimit = share * m.whole / m.parties
+	}
+	if part := m.warmShare() / m.parties; m.warm > 0 {
+		ofWarmth = max(part*m.warm, part*m.firstWarm+growth*m.used)
+	}
+	return ofLimit, ofWarmth
+}
+
+// adjust sets the rate for this moment. After a cut it stays nearly level for a while, and then
+// climbs ever faster.
+func (m *meter) adjust(now time.Time) {
+	ceiling, step := min(m.ceilings()), cmp.Or(m.limit, m.cutTo)
 	if m.cutAt.IsZero() || math.IsInf(m.cutTo, 1) {
 		m.setRate(now, ceiling)
 		return
@@ -121,7 +150,7 @@ func (m *meter) cut(now, sent time.Time) {
 		return // The last rest has answered this already.
 	}
 	// With no limit to share, throttling is the account's quota or a passing fault.
-	floor, rest, level := float64(partitionUnits), 25*time.Millisecond, 5*time.Second
+	floor, rest, level := partitionUnits[write], 25*time.Millisecond, 5*time.Second
 	if m.limit > 0 {
 		floor, rest, level = 0.02*m.limit, 250*time.Millisecond, 30*time.Second
 	}
@@ -178,11 +207,13 @@ func (m *meter) take(units float64) {
 
 // why tells the user what is holding requests back.
 func (m *meter) why() string {
-	if m.limit > 0 && m.rate >= share*m.limit {
-		return fmt.Sprintf("%s is limited to %.0f units a second", m.name, m.limit)
-	}
-	if math.IsInf(m.rate, 1) {
+	switch ofLimit, ofWarmth := m.ceilings(); {
+	case math.IsInf(m.rate, 1):
 		return m.name + " was throttled"
+	case m.rate >= ofLimit:
+		return fmt.Sprintf("%s is limited to %.0f units a second", m.name, m.whole/m.parties)
+	case m.rate >= share*ofWarmth:
+		return fmt.Sprintf("%s is warm for %.0f units a second: taking %.0f, and slowly more", m.name, m.warm, m.rate*m.parties)
 	}
 	return fmt.Sprintf("%s was throttled: yielding, at %.0f units a second", m.name, m.rate)
 }

@@ -14,8 +14,9 @@ import (
 // model is a table with one index, behind a transport, for tests on a fake clock.
 // It takes puts of 10 units, which cost the index as much.
 type model struct {
-	declared bool // DescribeTable tells the limits
-	hot      bool // puts of the key "hot" are throttled
+	declared  bool // DescribeTable tells the limits
+	exclusive bool // the pacer is told that no application writes
+	hot       bool // puts of the key "hot" are throttled
 
 	mu           sync.Mutex
 	table, index tokens

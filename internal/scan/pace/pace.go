@@ -1,8 +1,14 @@
-// Package pace makes a migration share its tables' capacity with the application.
+// Package pace makes a migration share its tables' capacity with the application, which comes
+// first. Read pace.go first.
 //
 // A [Pacer] wraps a DynamoDB client. Each request of that client waits for capacity (admit.go), is
-// sent and retried (retry.go), and is charged what DynamoDB says it consumed (charge.go). Read
-// pace.go first, and meter.go for how the rate is found.
+// sent and retried (retry.go), and is charged what DynamoDB says it consumed (charge.go). On each
+// table and GSI, a migration takes (meter.go):
+//
+//   - at most 95% of provisioned capacity, or of an on-demand maximum;
+//   - on demand, half of the warm throughput at first, and then twice as much every 30 minutes;
+//   - for one partition key or one segment, half of a partition's capacity (partition.go);
+//   - after DynamoDB has throttled it, 95% of what the application left free.
 package pace
 
 import (
@@ -94,6 +100,39 @@ func (p *Pacer) Share(c Caps, parties int) {
 			t.describeAt = time.Now()
 		}
 	}
+}
+
+// SetExclusive names the tables that only the migration writes, such as a new table that it is
+// filling. It may take all of their warm throughput, where otherwise it leaves half to the
+// application. Each call replaces the last.
+func (p *Pacer) SetExclusive(tables ...string) {
+	p.change(func() {
+		for _, name := range tables {
+			p.table(name)
+		}
+		for name, t := range p.tables {
+			t.exclusive = slices.Contains(tables, name)
+			for _, r := range t.resources {
+				r[write].exclusive = t.exclusive
+				r[write].adjust(time.Now())
+			}
+		}
+	})
+}
+
+// SharedSlowdown returns by what factor the writes would slow down if no table were exclusive.
+func (p *Pacer) SharedSlowdown() float64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	factor := 1.0
+	for _, t := range p.tables {
+		for _, r := range t.resources {
+			shared := *r[write]
+			shared.exclusive = false
+			factor = max(factor, shared.recentRate(time.Now())/min(shared.ceilings()))
+		}
+	}
+	return factor
 }
 
 // Pause holds every request that has not been sent, until [Pacer.Resume].

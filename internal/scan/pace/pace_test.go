@@ -3,6 +3,7 @@ package pace
 import (
 	"context"
 	"errors"
+	"math"
 	"strings"
 	"sync"
 	"testing"
@@ -26,6 +27,9 @@ func simulate(t *testing.T, m *model, caps Caps, test func(*testing.T, *Pacer)) 
 	synctest.Test(t, func(t *testing.T) {
 		p := New(dynamodb.NewFromConfig(emulator.Config("http://127.0.0.1:9"), func(o *dynamodb.Options) { o.HTTPClient = m }))
 		p.SetCaps(caps)
+		if m.exclusive {
+			p.SetExclusive("t")
+		}
 		stop := make(chan struct{})
 		var workers sync.WaitGroup
 		for _, key := range []string{"hot", "a", "b", "c", "d", "e", "f", "g"} {
@@ -89,7 +93,7 @@ func TestAloneItTakesWhatIsGranted(t *testing.T) {
 		"table":      {&model{declared: true, table: tokens{rate: 2000}, index: tokens{rate: 9000}}, "capacity of table t"},
 		"index":      {&model{declared: true, table: tokens{rate: 9000}, index: tokens{rate: 2000}}, "capacity of index x"},
 		"undeclared": {&model{table: tokens{rate: 2000}}, "capacity of table t was throttled"},
-		"hot key":    {&model{declared: true, hot: true, table: tokens{rate: 2000}}, "capacity of table t"},
+		"hot key":    {&model{declared: true, hot: true, exclusive: true, table: tokens{rate: 2000}}, "capacity of table t"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, c.model, Caps{}, func(t *testing.T, p *Pacer) {
@@ -148,18 +152,50 @@ func TestItFollowsAutoscaling(t *testing.T) {
 	}
 }
 
-func TestAGuessIsTakenBackByAHotPartition(t *testing.T) {
-	now, tab := time.Now(), New(dynamodb.New(dynamodb.Options{})).table("t")
+func TestOnDemandItStartsFromWarmThroughputAndClimbs(t *testing.T) {
+	describe := func(account string, warm int64) *types.TableDescription {
+		return &types.TableDescription{
+			TableArn:       new("arn:aws:dynamodb:us-east-1:" + account + ":table/t"),
+			WarmThroughput: &types.TableWarmThroughputDescription{ReadUnitsPerSecond: new(3 * warm), WriteUnitsPerSecond: &warm},
+		}
+	}
+	p := New(dynamodb.New(dynamodb.Options{}))
+	tab := p.table("t")
+	if tab.setLimits(describe("000000000000", 4000), 1); !math.IsInf(p.WriteRate("t"), 1) {
+		t.Errorf("an emulator's new table is held to %v", p.WriteRate("t"))
+	}
+	tab.setLimits(describe("111122223333", 4000), 1)
+	wantRate(t, p.WriteRate("t"), 2000, 2000)
+	wantRate(t, p.ReadRate("t"), 6000, 6000)
+
+	p.SetExclusive("t")
+	wantRate(t, p.WriteRate("t"), 4000, 4000)
+	wantRate(t, p.ReadRate("t"), 6000, 6000)
+	p.SetExclusive()
+
 	m := tab.resource("")[write]
-	m.limit = 10_000
-	m.adjust(now)
+	for range 30 * 60 {
+		m.consume(time.Now(), m.rate)
+		m.adjust(time.Now())
+	}
+	wantRate(t, p.WriteRate("t"), 3990, 4010)
+	tab.setLimits(describe("111122223333", 20_000), 4)
+	wantRate(t, p.WriteRate("t"), 2500, 2510) // One of four workers, which has climbed by itself.
+}
+
+func TestAGuessIsTakenBackByAHotPartition(t *testing.T) {
+	p := New(dynamodb.New(dynamodb.Options{}))
+	p.SetExclusive("t")
+	now, tab := time.Now(), p.table("t")
+	m := tab.resource("")[write]
+	m.setLimit(now, 10_000, 0, 1)
 	tab.unexplained(now, now, write)
 	now = now.Add(time.Second)
 	if tab.unexplained(now, now, write); m.rate > 7000 {
 		t.Errorf("unprocessed items left the rate at %v", m.rate)
 	}
 	now = now.Add(time.Second)
-	tab.hot(now, write)
+	tab.hot(now, now, write, "")
 	tab.unexplained(now, now, write)
 	if m.adjust(now); m.rate != share*m.limit {
 		t.Errorf("a hot partition holds the table to %v", m.rate)

@@ -18,6 +18,18 @@ type request struct {
 	operation string
 	access    access
 	parts     []part
+
+	// These say which partitions it uses.
+	writes  []itemWrite
+	charges []Charge
+	segment segment
+}
+
+// itemWrite is the write of one item. For an update or a delete, only its key is known.
+type itemWrite struct {
+	table string
+	item  design.Item
+	units int
 }
 
 // part is a request's share of one table.
@@ -44,7 +56,12 @@ func (r *request) size(table string) float64 {
 	return 0
 }
 
-func putUnits(item design.Item) float64 { return float64(ddb.WriteUnits(ddb.ItemSize(item))) }
+func (r *request) write(table *string, item design.Item, units int) {
+	r.add(table, float64(units))
+	r.writes = append(r.writes, itemWrite{aws.ToString(table), item, units})
+}
+
+func putUnits(item design.Item) int { return ddb.WriteUnits(ddb.ItemSize(item)) }
 
 // pageUnits guesses the read units of a page, as if each item had 1 KB.
 func pageUnits(limit *int32) float64 { return float64(min(1024, cmp.Or(aws.ToInt32(limit), 1024))) / 4 }
@@ -86,50 +103,51 @@ func inspect(input any) (request, any) {
 	r.access = write
 	switch in := input.(type) {
 	case *dynamodb.PutItemInput:
-		r.add(in.TableName, putUnits(in.Item))
+		r.write(in.TableName, in.Item, putUnits(in.Item))
 		return r, edited(in, func(in *dynamodb.PutItemInput) { in.ReturnConsumedCapacity = byIndex })
 	case *dynamodb.UpdateItemInput:
-		r.add(in.TableName, 1)
+		r.write(in.TableName, in.Key, 1)
 		return r, edited(in, func(in *dynamodb.UpdateItemInput) { in.ReturnConsumedCapacity = byIndex })
 	case *dynamodb.DeleteItemInput:
-		r.add(in.TableName, 1)
+		r.write(in.TableName, in.Key, 1)
 		return r, edited(in, func(in *dynamodb.DeleteItemInput) { in.ReturnConsumedCapacity = byIndex })
 	case *dynamodb.BatchWriteItemInput:
 		for table, writes := range in.RequestItems {
-			r.add(&table, batchUnits(writes))
+			r.addBatch(&table, writes)
 		}
 		return r, edited(in, func(in *dynamodb.BatchWriteItemInput) { in.ReturnConsumedCapacity = byIndex })
 	case *dynamodb.TransactWriteItemsInput:
 		for _, item := range in.TransactItems {
-			r.add(actionUnits(item))
+			r.addAction(item)
 		}
 		return r, edited(in, func(in *dynamodb.TransactWriteItemsInput) { in.ReturnConsumedCapacity = byIndex })
 	}
 	return request{}, input
 }
 
-func batchUnits(writes []types.WriteRequest) float64 {
-	units := float64(len(writes))
+func (r *request) addBatch(table *string, writes []types.WriteRequest) {
+	r.add(table, 0) // The caller may add the items to the body itself.
 	for _, w := range writes {
 		if w.PutRequest != nil {
-			units += putUnits(w.PutRequest.Item) - 1
+			r.write(table, w.PutRequest.Item, putUnits(w.PutRequest.Item))
+		} else if w.DeleteRequest != nil {
+			r.write(table, w.DeleteRequest.Key, 1)
 		}
 	}
-	return units
 }
 
-func actionUnits(item types.TransactWriteItem) (table *string, units float64) {
+// addAction adds an action of a transaction, which costs twice what the plain write would.
+func (r *request) addAction(a types.TransactWriteItem) {
 	switch {
-	case item.Put != nil:
-		return item.Put.TableName, 2 * putUnits(item.Put.Item)
-	case item.Update != nil:
-		table = item.Update.TableName
-	case item.Delete != nil:
-		table = item.Delete.TableName
-	case item.ConditionCheck != nil:
-		table = item.ConditionCheck.TableName
+	case a.Put != nil:
+		r.write(a.Put.TableName, a.Put.Item, 2*putUnits(a.Put.Item))
+	case a.Update != nil:
+		r.write(a.Update.TableName, a.Update.Key, 2)
+	case a.Delete != nil:
+		r.write(a.Delete.TableName, a.Delete.Key, 2)
+	case a.ConditionCheck != nil:
+		r.write(a.ConditionCheck.TableName, a.ConditionCheck.Key, 2)
 	}
-	return table, 2
 }
 
 // reply is what the pacer needs to know of an answer.

@@ -62,9 +62,7 @@ func (p *Pacer) call(ctx context.Context, in middleware.InitializeInput, next mi
 	var r request
 	r, in.Parameters = inspect(in.Parameters)
 	r.operation = middleware.GetOperationName(ctx)
-	if units, ok := ctx.Value(unitsKey{}).(int); ok && len(r.parts) == 1 {
-		r.parts[0].size = float64(units)
-	}
+	r.addHints(ctx)
 	err = p.retry(ctx, r, func(ctx context.Context) (reply, error) {
 		var err error
 		if out, metadata, err = next.HandleInitialize(ctx, in); err != nil {
@@ -107,6 +105,14 @@ func (p *Pacer) retry(ctx context.Context, r request, send func(context.Context)
 
 // attempt waits for capacity, sends the request once, and accounts for the reply.
 func (p *Pacer) attempt(ctx context.Context, r request, send func(context.Context) (reply, error)) (err error) {
+	for _, part := range r.parts {
+		if err := p.describe(ctx, part.table); err != nil {
+			return err
+		}
+	}
+	if err := p.awaitPartitions(ctx, r); err != nil {
+		return err
+	}
 	var took time.Duration
 	if r.access == write {
 		if err := p.writes.enter(ctx); err != nil {

@@ -1,8 +1,10 @@
 package pace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -17,8 +19,10 @@ type table struct {
 	resources map[string]*resource // by index, with "" for the table
 	costs     map[string]costs     // by operation
 	turn      [2]chan struct{}     // by access: held by the request that is next
-	hotUntil  [2]time.Time         // by access: until when a hot partition explains throttling
+	exclusive bool                 // only the migration writes to it
+	hotUntil  time.Time            // until when a hot partition explains the throttling of its writes
 
+	keys       Keys
 	described  chan struct{} // closed once its limits have been asked for
 	describeAt time.Time
 }
@@ -45,7 +49,11 @@ func (p *Pacer) table(name string) *table {
 func (t *table) resource(index string) *resource {
 	r := t.resources[index]
 	if r == nil {
-		r = &resource{newMeter(t.label(index, read)), newMeter(t.label(index, write))}
+		r = new(resource)
+		for _, a := range []access{read, write} {
+			r[a] = &meter{name: t.label(index, a), access: a, index: index != "", parties: 1, bucket: bucket{rate: math.Inf(1)}}
+		}
+		r[write].exclusive = t.exclusive
 		t.resources[index] = r
 	}
 	return r
@@ -95,31 +103,76 @@ func (p *Pacer) readLimits(ctx context.Context, t *table) {
 			t.describeAt = time.Now().Add(redescribe / 10)
 		case strings.Contains(aws.ToString(out.Table.TableArn), ":ddblocal:"): // It enforces no limit.
 		default:
-			t.resource("").setLimits(out.Table.ProvisionedThroughput, out.Table.OnDemandThroughput, p.parties)
-			for _, x := range out.Table.GlobalSecondaryIndexes {
-				t.resource(aws.ToString(x.IndexName)).setLimits(x.ProvisionedThroughput, x.OnDemandThroughput, p.parties)
-			}
+			t.setLimits(out.Table, p.parties)
 		}
 	})
 }
 
-func (r *resource) setLimits(provisioned *types.ProvisionedThroughputDescription, most *types.OnDemandThroughput, parties int) {
-	var limits [2]int64
-	if most != nil {
-		limits = [2]int64{aws.ToInt64(most.MaxReadRequestUnits), aws.ToInt64(most.MaxWriteRequestUnits)}
+// coldWrites is the write units a second that a new on-demand table is warm for.
+const coldWrites = 4000
+
+// setLimits applies a table's description to its meters.
+func (t *table) setLimits(d *types.TableDescription, parties int) {
+	// No AWS account has this number. An emulator calls every new table cold, but does not hold it to that.
+	emulated := strings.Contains(aws.ToString(d.TableArn), ":000000000000:")
+	w := cmp.Or(d.WarmThroughput, new(types.TableWarmThroughputDescription))
+	itself := types.GlobalSecondaryIndexDescription{
+		KeySchema: d.KeySchema, Projection: &types.Projection{ProjectionType: types.ProjectionTypeAll},
+		ProvisionedThroughput: d.ProvisionedThroughput, OnDemandThroughput: d.OnDemandThroughput,
+		WarmThroughput: &types.GlobalSecondaryIndexWarmThroughputDescription{ReadUnitsPerSecond: w.ReadUnitsPerSecond, WriteUnitsPerSecond: w.WriteUnitsPerSecond},
 	}
-	if provisioned != nil && aws.ToInt64(provisioned.WriteCapacityUnits) > 0 {
-		limits = [2]int64{aws.ToInt64(provisioned.ReadCapacityUnits), aws.ToInt64(provisioned.WriteCapacityUnits)}
-	}
-	for a, m := range r {
-		m.setLimit(time.Now(), float64(max(0, limits[a])), parties) // A maximum of -1 is none.
+	t.keys = nil
+	for _, x := range append(d.GlobalSecondaryIndexes, itself) {
+		limits, warm := throughputOf(x)
+		if emulated && warm[write] <= coldWrites {
+			warm = [2]float64{}
+		}
+		r := t.resource(aws.ToString(x.IndexName))
+		for a, m := range r {
+			m.setLimit(time.Now(), limits[a], warm[a], parties)
+		}
+		if r[write].limit > 0 {
+			t.keys = append(t.keys, newKey(r[write], x))
+		}
 	}
 }
 
-// hot notes that one partition of the table or of an index is at its limit. That is no reason to
-// slow the whole table, so it undoes the cuts that [table.unexplained] made.
-func (t *table) hot(now time.Time, a access) {
-	t.hotUntil[a] = now.Add(30 * time.Second)
+// throughputOf returns, by access, the provisioned or maximum throughput of a table or an index and,
+// if it is on demand, its warm throughput. Zero is none.
+func throughputOf(x types.GlobalSecondaryIndexDescription) (limits, warm [2]float64) {
+	units := func(read, write *int64) [2]float64 { // A maximum of -1 is none.
+		return [2]float64{float64(max(0, aws.ToInt64(read))), float64(max(0, aws.ToInt64(write)))}
+	}
+	if p := x.ProvisionedThroughput; p != nil && aws.ToInt64(p.WriteCapacityUnits) > 0 {
+		return units(p.ReadCapacityUnits, p.WriteCapacityUnits), warm
+	}
+	if most := x.OnDemandThroughput; most != nil {
+		limits = units(most.MaxReadRequestUnits, most.MaxWriteRequestUnits)
+	}
+	if w := x.WarmThroughput; w != nil {
+		warm = units(w.ReadUnitsPerSecond, w.WriteUnitsPerSecond)
+	}
+	return limits, warm
+}
+
+// hotRest is long enough for a partition that the application nearly fills to regain a reserve.
+const hotRest = 2 * time.Second
+
+// hot notes that one partition of the table or of an index is at its limit.
+//
+// The application may be using that partition. There is no telling which other requests go to it,
+// so the migration yields on the whole table or index. But if only the migration writes the table,
+// the throttled requests back off by themselves, and hot undoes the cuts of [table.unexplained].
+func (t *table) hot(now, sent time.Time, a access, index string) {
+	if m := t.resource(index)[a]; !m.exclusive {
+		news := m.limit > 0 && !sent.Before(m.restTo)
+		if t.limited(now, sent, a, index); news {
+			m.cutKeys(now)
+			m.restTo = now.Add(hotRest)
+		}
+		return
+	}
+	t.hotUntil = now.Add(30 * time.Second)
 	for _, r := range t.resources {
 		if m := r[a]; m.guessed {
 			m.cutAt, m.guessed = time.Time{}, false
@@ -131,7 +184,9 @@ func (t *table) hot(now time.Time, a access) {
 func (t *table) limited(now, sent time.Time, a access, index string) {
 	m := t.resource(index)[a]
 	m.cut(now, sent)
-	m.guessed, t.hotUntil[a] = false, time.Time{}
+	if m.guessed = false; a == write {
+		t.hotUntil = time.Time{}
+	}
 }
 
 // unexplained notes throttling that came with no reason, as a batch's unprocessed items do. Unless
@@ -140,11 +195,13 @@ func (t *table) limited(now, sent time.Time, a access, index string) {
 func (t *table) unexplained(now, sent time.Time, a access) {
 	var nearest *meter
 	for _, r := range t.resources {
-		if m := r[a]; m.limit > 0 && (nearest == nil || m.recentRate(now)/m.limit > nearest.recentRate(now)/nearest.limit) {
+		// Under its warm throughput, a table that only the migration writes can only have a hot partition.
+		m := r[a]
+		if m.limit > 0 && (m.whole > 0 || !m.exclusive) && (nearest == nil || m.recentRate(now)/m.limit > nearest.recentRate(now)/nearest.limit) {
 			nearest = m
 		}
 	}
-	if nearest == nil || now.Before(t.hotUntil[a]) {
+	if nearest == nil || nearest.exclusive && now.Before(t.hotUntil) {
 		return
 	}
 	nearest.guessed = nearest.guessed || nearest.cutAt.IsZero()

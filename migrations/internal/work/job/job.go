@@ -3,7 +3,7 @@
 //   - a [Scan] scans and writes as it goes: the bulk copy, a backfill or a cleanup (scan.go);
 //   - a [Comparison] compares the two sides (compare.go), reads each suspected difference again
 //     (recheck.go, keystate.go), and reports or repairs it (findings.go, repair.go);
-//   - [Job.RepairMirror] repairs one key of a mirror (mirror.go).
+//   - [Job.RepairMirror] repairs one key of a mirror (mirror.go, mirrorbatch.go).
 //
 // The suspects of a split or a merge are followed up in regroup.go.
 //
@@ -119,6 +119,7 @@ func Load(ctx context.Context, l *ledger.Ledger, version, generation int64, w Wo
 	if err != nil {
 		return nil, err
 	}
+	w.Pacer.SetExclusive(j.exclusiveTables(base, target)...)
 	switch j.open.Phase {
 	case ledger.Release:
 		ids := scope.Reopened(base, target)
@@ -140,6 +141,19 @@ func Load(ctx context.Context, l *ledger.Ledger, version, generation int64, w Wo
 		j.Scope, err = of(base, target, w.Transforms, j.open.Reshapes...)
 	}
 	return j, err
+}
+
+// exclusiveTables returns the step's new tables, if stores do not write them yet.
+func (j *Job) exclusiveTables(base, target *design.Design) (names []string) {
+	if j.open.Back || j.open.CutOver || j.open.WroteBoth && j.open.Kind != ledger.MirrorKind {
+		return nil
+	}
+	for _, t := range target.Tables {
+		if base.Table(t.Name) == nil {
+			names = append(names, j.Physical(&t))
+		}
+	}
+	return names
 }
 
 // Reading returns a job that only compares: it writes no item and no checkpoint. tables gives the

@@ -31,7 +31,7 @@ func (j *Job) update(ctx context.Context, t *design.Table, item design.Item, u *
 		}
 	}
 	var b expr.Builder
-	return j.updateIf(ctx, t, item, &b, b.Update(was, now), codec.AsRead(&b, t, item, u.Inputs))
+	return j.updateIf(pace.ExpectItem(ctx, u.Want), t, item, &b, b.Update(was, now), codec.AsRead(&b, t, item, u.Inputs))
 }
 
 // strip removes attributes from an item that is still of this form.
@@ -41,11 +41,11 @@ func (j *Job) strip(ctx context.Context, f *codec.Form, item design.Item, names 
 		was[name] = item[name]
 	}
 	var b expr.Builder
-	return j.updateIf(ctx, f.Table, item, &b, b.Update(was, nil), codec.Owned(&b, f.Table, f.Identity()))
+	return j.updateIf(pace.ExpectItem(ctx, item), f.Table, item, &b, b.Update(was, nil), codec.Owned(&b, f.Table, f.Identity()))
 }
 
 func (j *Job) updateIf(ctx context.Context, t *design.Table, item design.Item, b *expr.Builder, update, condition expr.Expr) error {
-	_, err := j.Pacer.Client().UpdateItem(pace.Expect(ctx, ddb.WriteUnits(ddb.ItemSize(item))), &dynamodb.UpdateItemInput{
+	_, err := j.Pacer.Client().UpdateItem(ctx, &dynamodb.UpdateItemInput{
 		TableName: new(j.Physical(t)), Key: t.Key(item), UpdateExpression: update.Text(),
 		ConditionExpression: condition.Text(), ExpressionAttributeNames: b.Names, ExpressionAttributeValues: b.Values,
 	}, j.options...)
