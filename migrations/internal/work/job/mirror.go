@@ -76,8 +76,9 @@ func (j *Job) Derived(ctx context.Context, k spill.Key) ([]spill.Suspect, error)
 
 // Lane is the only writer of some of a mirror's keys, and writes them one at a time.
 type Lane interface {
-	// Write sends one action. If it returns [ErrReadAgain], the action has landed or never will.
-	Write(ctx context.Context, action types.TransactWriteItem) error
+	// Write sends actions as one transaction. If it returns [ErrReadAgain], they have landed or
+	// never will.
+	Write(ctx context.Context, actions ...types.TransactWriteItem) error
 	// Changing is called before a write that shows that the two sides differed.
 	Changing()
 	// Names returns what [Job.Note] has learnt from the streams.
@@ -163,25 +164,42 @@ func (j *Job) mirrorItem(ctx context.Context, k spill.Key, lane Lane) (Verdict, 
 }
 
 // mirrorKey puts or deletes the item at a key, if it is not what the sources call for.
+func (j *Job) mirrorKey(ctx context.Context, s *keyState, lane Lane) (Verdict, error) {
+	v, write := j.planKey(s, lane)
+	if !write {
+		return v, nil
+	}
+	err := j.wrote(s.key.Table, s.key.Key, lane.Write(ctx, j.mirroring(s)))
+	if bad := badItem(err); bad != nil {
+		keys := []design.ItemKey{j.ItemKey(s.key.Table, s.key.Key)}
+		if finding, _ := j.difference(s); finding.Keys != nil {
+			keys = finding.Keys
+		}
+		v.Finding, err = new(bad.Finding(keys...)), nil
+	}
+	return v, err
+}
+
+// planKey decides whether a key needs the write of [Job.mirroring], and what is wrong besides.
 //
 // A source that cannot be transformed counts as claiming nothing, so its old items are deleted:
 // once it is corrected, no stream record would name their keys. It is reported as a flagged suspect.
-func (j *Job) mirrorKey(ctx context.Context, s *keyState, lane Lane) (v Verdict, err error) {
+func (j *Job) planKey(s *keyState, lane Lane) (v Verdict, write bool) {
 	v.Sources = s.claimants()
 	switch {
 	case s.item != nil && s.holder == nil && !s.occupied:
 		v.Finding = &s.faults[len(s.faults)-1]
-		return v, nil
+		return v, false
 	case s.collides():
 		v.Finding = new(j.collision(s))
 		// Until the user resolves the collision, the record that holds the key keeps its item
 		// fresh.
 		s.claims = slices.DeleteFunc(s.claims, func(c claim) bool { return s.item != nil && !s.heldBy(c) })
 		if lane == nil || len(s.claims) == 0 {
-			return v, nil
+			return v, false
 		}
 	case s.occupied:
-		return v, nil
+		return v, false
 	}
 	if len(s.claims) > 0 && s.holder != nil {
 		s.claims[0].want = j.Scope.Spare(s.claims[0].want, s.claims[0].form, s.item)
@@ -190,20 +208,13 @@ func (j *Job) mirrorKey(ctx context.Context, s *keyState, lane Lane) (v Verdict,
 	switch {
 	case lane == nil && finding.Code != "" && !expired:
 		v.Finding = &finding
-		return v, nil
+		return v, false
 	case lane == nil, finding.Code == "" && (len(s.claims) == 0 || s.heldBy(s.claims[0])):
-		return v, nil
+		return v, false
 	case !expired:
 		lane.Changing()
 	}
-	err = j.wrote(s.key.Table, s.key.Key, lane.Write(ctx, j.mirroring(s)))
-	if bad := badItem(err); bad != nil {
-		v.Finding, err = new(bad.Finding(finding.Keys...)), nil
-		if finding.Keys == nil {
-			v.Finding.Keys = []design.ItemKey{j.ItemKey(s.key.Table, s.key.Key)}
-		}
-	}
-	return v, err
+	return v, true
 }
 
 // mirroring returns the put or delete that a key needs. The lane's guard orders the mirror's own

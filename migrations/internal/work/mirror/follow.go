@@ -30,9 +30,7 @@ func (m *Mirror) While(ctx context.Context, work func(context.Context) error) er
 		group.Go(func() error { return lost(reader.Follow(running, m.handler(table))) })
 	}
 	group.Go(func() error { return every(running, checkpointPolls*m.Poll, m.checkpoint) })
-	group.Go(func() error {
-		return every(running, recheckPolls*m.Poll, func(ctx context.Context) error { return all(ctx, m.unrepaired.suspects(), m.Repair) })
-	})
+	group.Go(func() error { return every(running, recheckPolls*m.Poll, m.retry) })
 	group.Go(func() error {
 		if err := work(running); err != nil {
 			return err
@@ -84,7 +82,7 @@ func (m *Mirror) handler(table string) stream.Handler {
 				m.writes.Add(1)
 			}
 		}
-		return all(ctx, suspects, m.repair)
+		return m.inLanes(ctx, suspects, m.repairLane)
 	}
 }
 
@@ -102,6 +100,13 @@ func (m *Mirror) Lag() (time.Duration, bool) {
 	return most, true
 }
 
+// FallingBehind reports whether changes come faster than the mirror repairs them: at its last
+// checkpoint, its lag was a minute (60 polls) over the least that it has been. It returns that lag.
+func (m *Mirror) FallingBehind() (time.Duration, bool) {
+	lag := time.Duration(m.lastLag.Load())
+	return lag, lag-time.Duration(m.leastLag.Load()) > 60*m.Poll
+}
+
 // checkpoint stores the mirror's progress. It reads the positions before the unrepaired suspects,
 // so that it includes every suspect that the positions have passed.
 func (m *Mirror) checkpoint(ctx context.Context) error {
@@ -114,6 +119,8 @@ func (m *Mirror) checkpoint(ctx context.Context) error {
 	lag, known := m.Lag()
 	if known {
 		state.LagSeconds = new(lag.Seconds())
+		m.lastLag.Store(int64(lag))
+		m.leastLag.Store(min(m.leastLag.Load(), int64(lag)))
 	}
 	if err := m.save(ctx, *state); err != nil || !known || m.MaxLag == 0 {
 		return err

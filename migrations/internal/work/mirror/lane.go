@@ -23,6 +23,18 @@ type lane struct {
 	guard ledger.Guard
 }
 
+// acquire takes the lane's lock, and makes it ready for a read.
+func (l *lane) acquire(ctx context.Context) error {
+	if err := l.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	err := l.ready(ctx)
+	if err != nil {
+		l.turn.Release(1)
+	}
+	return err
+}
+
 // ready raises the guard if a write may still land, so that none can after the lane's next read.
 func (l *lane) ready(ctx context.Context) (err error) {
 	if l.guard == "" {
@@ -33,15 +45,20 @@ func (l *lane) ready(ctx context.Context) (err error) {
 
 // Write implements [job.Lane]. A success has moved the guard, so no attempt that
 // went unanswered before it can land.
-func (l *lane) Write(ctx context.Context, action types.TransactWriteItem) error {
+func (l *lane) Write(ctx context.Context, actions ...types.TransactWriteItem) error {
 	advance, next := l.mirror.Lease.Advance(l.number, l.guard)
 	l.guard = ""
-	_, err := l.mirror.Job.Pacer.Client().TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: []types.TransactWriteItem{advance, action}})
+	actions = append([]types.TransactWriteItem{advance}, actions...)
+	_, err := l.mirror.Job.Pacer.Client().TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: actions})
 	if err == nil {
 		l.guard = next
 		return nil
 	}
-	if !ledger.ActionFailed(err, 0) && !ledger.ActionFailed(err, 1) {
+	failed := false
+	for i := range actions {
+		failed = failed || ledger.ActionFailed(err, i)
+	}
+	if !failed {
 		return err
 	}
 	if err := l.ready(ctx); err != nil {

@@ -7,13 +7,17 @@
 // repaired stays in the checkpoint (state.go).
 //
 // That makes each write a transaction with one of 64 guard items in the ledger, which costs twice
-// the item's write units, and two more in the ledger.
+// the item's write units, and two more in the ledger. When changes come quickly, a lane repairs up
+// to 50 keys with one read and one transaction (repair.go).
 package mirror
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -63,6 +67,8 @@ type Mirror struct {
 	changes    atomic.Int64
 	writes     atomic.Int64
 	pages      atomic.Int64
+	// leastLag is the least lag at any checkpoint, and lastLag that at the last one.
+	leastLag, lastLag atomic.Int64
 }
 
 // Mark stores a checkpoint from which the mirror will see every later change.
@@ -112,6 +118,7 @@ func Open(ctx context.Context, c Config) (*Mirror, error) {
 		m.lanes[i] = lane{turn: semaphore.NewWeighted(1), mirror: m, number: i, guard: guard}
 	}
 	m.unrepaired.load(state, m.table)
+	m.leastLag.Store(math.MaxInt64)
 	return m, nil
 }
 
@@ -127,7 +134,8 @@ func (m *Mirror) Writes() int64 { return m.writes.Load() }
 func (m *Mirror) Pages() int64 { return m.pages.Load() }
 
 func identify(suspect spill.Suspect) string {
-	return fmt.Sprintf("%t %s %s", suspect.Flagged, suspect.Target.Table.Name, suspect.Target.Table.AppendKey(nil, suspect.Target.Key))
+	t := suspect.Target.Table
+	return strconv.FormatBool(suspect.Flagged) + " " + t.Name + " " + string(t.AppendKey(nil, suspect.Target.Key))
 }
 
 // Repair repairs a suspect that did not come from a stream record, but from a comparison or an
@@ -153,14 +161,11 @@ func (m *Mirror) Repair(ctx context.Context, suspect spill.Suspect) (total job.T
 // unrepaired, and counts a reject.
 func (m *Mirror) repair(ctx context.Context, suspect spill.Suspect) (job.Tally, error) {
 	id := identify(suspect)
-	l := &m.lanes[xxh3.HashString(id)%ledger.Lanes]
-	if err := l.turn.Acquire(ctx, 1); err != nil {
+	l := m.laneOf(id)
+	if err := l.acquire(ctx); err != nil {
 		return job.Tally{}, err
 	}
 	defer l.turn.Release(1)
-	if err := l.ready(ctx); err != nil {
-		return job.Tally{}, err
-	}
 	// The sources of an earlier collision have no stream record when the key comes free.
 	suspect.Sources = union(suspect.Sources, m.unrepaired.sources(id))
 	verdict, err := m.Job.RepairMirror(ctx, suspect, l)
@@ -178,28 +183,79 @@ func (m *Mirror) repair(ctx context.Context, suspect spill.Suspect) (job.Tally, 
 	return job.Tally{Rejects: 1}, nil
 }
 
-// all repairs suspects concurrently, and each key only once.
-func all(ctx context.Context, suspects []spill.Suspect, repair func(context.Context, spill.Suspect) (job.Tally, error)) error {
-	merged := map[string]spill.Suspect{}
+func (m *Mirror) laneOf(id string) *lane { return &m.lanes[xxh3.HashString(id)%ledger.Lanes] }
+
+// inLanes calls work for each lane's share of the suspects, concurrently. Each key comes only once.
+func (m *Mirror) inLanes(ctx context.Context, suspects []spill.Suspect, work func(context.Context, *lane, []spill.Suspect) error) error {
+	merged := make(map[string]spill.Suspect, len(suspects))
 	for _, suspect := range suspects {
 		id := identify(suspect)
 		suspect.Sources = union(merged[id].Sources, suspect.Sources)
 		merged[id] = suspect
 	}
+	byLane := map[*lane][]spill.Suspect{}
+	for id, suspect := range merged {
+		l := m.laneOf(id)
+		byLane[l] = append(byLane[l], suspect)
+	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(ledger.Lanes)
-	for _, suspect := range merged {
-		group.Go(func() error {
-			_, err := repair(ctx, suspect)
-			return err
-		})
+	for l, share := range byLane {
+		group.Go(func() error { return work(ctx, l, share) })
 	}
 	return group.Wait()
 }
 
+// repairLane repairs suspects of one lane: in batches as far as it can, and the rest one by one.
+func (m *Mirror) repairLane(ctx context.Context, l *lane, suspects []spill.Suspect) error {
+	for batch := range slices.Chunk(suspects, job.MaxBatch) {
+		left, err := m.repairBatch(ctx, l, batch)
+		for i := 0; i < len(left) && err == nil; i++ {
+			_, err = m.repair(ctx, left[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// repairBatch returns the suspects that must be repaired one by one.
+func (m *Mirror) repairBatch(ctx context.Context, l *lane, suspects []spill.Suspect) (left []spill.Suspect, _ error) {
+	if len(suspects) == 1 {
+		return suspects, nil
+	}
+	if err := l.acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer l.turn.Release(1)
+	var plain []spill.Suspect
+	for _, suspect := range suspects {
+		if suspect.Flagged || m.unrepaired.has(suspect) {
+			left = append(left, suspect)
+		} else {
+			plain = append(plain, suspect)
+		}
+	}
+	if len(plain) < 2 {
+		return suspects, nil
+	}
+	more, err := m.Job.RepairMirrorBatch(ctx, plain, l)
+	return append(left, more...), err
+}
+
+// retry tries every unrepaired suspect again.
+func (m *Mirror) retry(ctx context.Context) error {
+	return m.inLanes(ctx, m.unrepaired.suspects(), func(ctx context.Context, _ *lane, suspects []spill.Suspect) (err error) {
+		for i := 0; i < len(suspects) && err == nil; i++ {
+			_, err = m.Repair(ctx, suspects[i])
+		}
+		return err
+	})
+}
+
 // Recheck tries every unrepaired suspect again, and returns the findings that remain.
 func (m *Mirror) Recheck(ctx context.Context) (design.Findings, error) {
-	if err := all(ctx, m.unrepaired.suspects(), m.Repair); err != nil {
+	if err := m.retry(ctx); err != nil {
 		return nil, err
 	}
 	return m.unrepaired.state().Findings(), nil

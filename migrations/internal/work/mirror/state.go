@@ -124,6 +124,12 @@ func (u *unrepaired) clear(id string) {
 	delete(u.kept, id)
 }
 
+func (u *unrepaired) has(suspect spill.Suspect) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return len(u.kept) > 0 && u.kept[identify(suspect)].bytes > 0
+}
+
 func (u *unrepaired) sources(id string) []spill.Key {
 	u.mu.Lock()
 	defer u.mu.Unlock()
