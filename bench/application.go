@@ -39,6 +39,9 @@ func (t *trial) startApplication() (stop func() *application) {
 			}
 			for ; float64(sent) < perSecond*time.Since(start).Seconds(); sent++ {
 				event := t.Events.At(sent % t.Events.Count)
+				if t.hotKey {
+					event = t.Events.At(0)
+				}
 				running.Go(func() { app.update(t, event) })
 			}
 		}

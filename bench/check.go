@@ -33,7 +33,7 @@ func (t *trial) check(ctx context.Context) error {
 		}
 	}
 	want := left
-	if t.Task == move {
+	if t.Task.copies() {
 		want *= 2
 	}
 	out, err := t.client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &t.target})
@@ -123,7 +123,7 @@ func (t *trial) eventOf(it stored) (i int, right bool) {
 		// Contenders may join and escape the parts as they like, so look for the runs of letters and digits.
 		key, country := it[t.indexKey].S, strings.Fields(e.Country)
 		return i, strings.Contains(key, e.Sport) && strings.Contains(key, country[len(country)-1])
-	case t.Task != move:
+	case !t.Task.copies():
 		return i, true
 	case home == nil:
 		return i, false

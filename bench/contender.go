@@ -18,6 +18,7 @@ type contender struct {
 	// prepare creates the empty source table, and whatever else the program expects to find. It is not timed.
 	prepare   func(context.Context, *trial) (layout, error)
 	arguments func(*trial) []string
+	exit      int // The code that it must exit with.
 	// rehearse, if set, predicts the run's capacity units. after, if set, adds to a measurement from the program's output.
 	rehearse func(context.Context, *trial) (float64, error)
 	after    func(context.Context, *trial, *measurement) error
@@ -32,9 +33,12 @@ type layout struct {
 
 func contenders() []contender {
 	example, project := path.Dir(module)+"/cmd/migrate", module+"/project"
+	moved := layout{source: "EVENT", target: "EVENT_ALTERNATE", index: "City-Index"}
 	same := layout{source: "EVENT", target: "EVENT", index: "City-Index"}
 	return []contender{
-		migration(move, layout{source: "EVENT", target: "EVENT_ALTERNATE", index: "City-Index"}, example),
+		migration(move, moved, example),
+		migration(move, moved, project, "quick"),
+		follower(moved, example),
 		migration(inPlace, layout{source: "EVENT", target: "EVENT", index: "Sport-Index", indexKey: "gsi1pk"}, project, "in-place"),
 		migration(rewrite, same, project, "rewrite"),
 		migration(purge, same, project, "purge"),

@@ -21,17 +21,28 @@ func goals() []goal {
 	rate := func(k, p measurement) float64 { return k.WritesPerSecond / p.WritesPerSecond }
 	memory := func(k, _ measurement) float64 { return k.PeakMiB }
 	units := func(k, _ measurement) float64 { return k.OfLeastUnits }
+	application := func(k, _ measurement) float64 {
+		return 100 * float64(k.Application.Throttled) / float64(max(1, k.Application.Writes))
+	}
 	predicted := func(k, _ measurement) float64 { return k.PredictedUnits / k.Units }
 	return []goal{
 		{"uncapped", "script", "Time to copy and verify, over the script's to copy", 0, 0.5, ratio, time},
 		{"uncapped", "loop", "Rate of the copy, over the loop's", 0.9, none, ratio, rate},
 		{"partitions", "", "Share used of the capacity granted", 90, none, percent, granted},
 		{"partitions", "script", "Rate of the copy, over the script's", 2, none, ratio, rate},
+		{"partitions", "script", "Time to copy and verify, over the script's to copy", 0, 0.5, ratio, time},
+		{"partitions", "", "Share of the writes throttled", 0, 1, percent, func(k, _ measurement) float64 {
+			return 100 * float64(k.Throttled) / (k.WritesPerSecond * k.WritingSeconds)
+		}},
+		{"quick", "", "Time of `up`, with all its waits", 0, 60, "%.0f s", func(k, _ measurement) float64 { return k.Seconds + k.SettleSeconds }},
+		{"4kb", "script", "Time to copy and verify, over the script's to copy", 0, 0.5, ratio, time},
+		{"100kb", "script", "Time to copy and verify, over the script's to copy", 0, 1, ratio, time},
 		{"table-limit", "", "Share used of the capacity granted", 90, none, percent, granted},
 		{"max-wcu", "", "Share used of `--max-wcu`", 95, 105, percent, granted},
-		{"application", "", "Share of the application's writes throttled", 0, 0.1, "%.3f%%", func(k, _ measurement) float64 {
-			return 100 * float64(k.Application.Throttled) / float64(max(1, k.Application.Writes))
-		}},
+		{"application", "", "Share of the application's writes throttled", 0, 0.01, "%.3f%%", application},
+		{"application-on-demand", "", "Share of the application's writes throttled", 0, 0.01, "%.3f%%", application},
+		{"application-hot-key", "", "Share of the application's writes throttled", 0, 0.01, "%.3f%%", application},
+		{"follow", "", "Changes mirrored in a second", 10_000, none, "%.0f", func(k, _ measurement) float64 { return k.WritesPerSecond / 2 }},
 		{"in-place", "conditional", "Speed to check, backfill and verify, over the script's to backfill", 3, none, ratio, func(k, p measurement) float64 { return p.Seconds / k.Seconds }},
 		{"uncapped", "", "Capacity units, over one write for each item and index entry", 0, 1.05, "%.3fx", units},
 		{"uncapped", "", "Units that the rehearsal predicts, over those consumed", 0.9, 1.1, ratio, predicted},

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
+	"github.com/keyshift-dev/keyshift/internal/emulator"
 	"github.com/keyshift-dev/keyshift/migrations"
 )
 
@@ -21,13 +23,15 @@ func (c migrate) line(t *trial, arguments ...string) []string {
 }
 
 func (c migrate) run(ctx context.Context, t *trial, arguments ...string) (usage, error) {
-	return t.programs.run(ctx, t.url, c.program, c.line(t, arguments...))
+	return t.programs.run(ctx, t.url, c.program, c.line(t, arguments...), 0)
 }
 
 // contender returns Keyshift on a stage that is at its first step.
 func (c migrate) contender(l layout, tasks ...task) contender {
 	return contender{
-		name: "keyshift", program: c.program, enters: func(s scenario) bool { return slices.Contains(tasks, s.Task) },
+		name: "keyshift", program: c.program, enters: func(s scenario) bool {
+			return slices.Contains(tasks, s.Task) && s.quick == slices.Contains(c.before, "quick")
+		},
 		prepare: func(ctx context.Context, t *trial) (layout, error) {
 			_, err := c.run(ctx, t, "up", "--to", "1")
 			return l, err
@@ -58,6 +62,33 @@ func migration(task task, l layout, program string, before ...string) contender 
 		idle, err := c.run(ctx, t, "up", "--json")
 		m.IdleSeconds = idle.Seconds
 		return err
+	}
+	return k
+}
+
+// follower is Keyshift's `up --follow`, on a mirror that was ready before the events were written. It follows for a fixed time, so
+// only its rate of writes counts.
+func follower(l layout, program string) contender {
+	c := migrate{program: program}
+	const waiting, outOfTime = 4, 5
+	k := c.contender(l, follow)
+	k.exit = outOfTime
+	k.prepare = func(ctx context.Context, t *trial) (layout, error) {
+		_, err := c.run(ctx, t, "up", "--to", "1")
+		if err == nil {
+			_, err = t.programs.run(ctx, t.url, program, c.line(t, "up", "--foreign-writers"), waiting)
+		}
+		// A stream has a shard for each partition, and 10,000 changes a second take at least ten.
+		for i := 0; i < 4 && err == nil; i++ {
+			split := wire.NewRequest("Keyshift.ReshapeStream", wire.Encode(emulator.Reshape{TableName: l.source, Children: 2}))
+			if reply := t.server.Service()(split); !reply.OK() {
+				err = fmt.Errorf("split the stream's shards: %s", reply.Body)
+			}
+		}
+		return l, err
+	}
+	k.arguments = func(t *trial) []string {
+		return c.line(t, "up", "--follow", "--for", strconv.Itoa(10+t.Events.Count/4000)+"s")
 	}
 	return k
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -44,8 +45,8 @@ type usage struct {
 	PeakMiB    float64 `json:"peakMiB"`
 }
 
-// run runs a built package to its end. The child has dummy credentials and none of the caller's settings.
-func (p programs) run(ctx context.Context, endpoint, program string, arguments []string) (usage, error) {
+// run runs a built package to its end, which must be the given exit code. The child has dummy credentials and none of the caller's settings.
+func (p programs) run(ctx context.Context, endpoint, program string, arguments []string, exit int) (usage, error) {
 	dir := string(p)
 	file := filepath.Join(dir, "usage.json")
 	cmd := exec.CommandContext(ctx, filepath.Join(dir, "measure"), append([]string{file, filepath.Join(dir, path.Base(program))}, arguments...)...)
@@ -61,9 +62,9 @@ func (p programs) run(ctx context.Context, endpoint, program string, arguments [
 	defer stdout.Close()
 	var stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = stdout, &stderr
-	if err := cmd.Run(); err != nil {
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != exit {
 		printed, _ := io.ReadAll(io.NewSectionReader(stdout, 0, 4<<10)) // It only adds to the error.
-		return usage{}, fmt.Errorf("%w\n%s%s", err, &stderr, printed)
+		return usage{}, fmt.Errorf("%w\n%s%s", cmp.Or(err, fmt.Errorf("exit status 0, not %d", exit)), &stderr, printed)
 	}
 	return readJSON[usage](file)
 }

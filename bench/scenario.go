@@ -16,6 +16,7 @@ type task string
 const (
 	move    task = "move"     // Copy EVENT to EVENT_ALTERNATE.
 	inPlace task = "in-place" // Give each event the key of a new index, made of its sport and country.
+	follow  task = "follow"   // Mirror a backlog of new events, from EVENT's stream to EVENT_ALTERNATE.
 	rewrite task = "rewrite"  // Multiply each event's ID by 100.
 	purge   task = "purge"    // Delete the events of two of the four sports.
 	dump    task = "dump"     // Write EVENT to a file.
@@ -32,6 +33,8 @@ type scenario struct {
 	limits    emulator.Limits // Of the source and the target alike.
 	maxWCU    int             // A cap that the contender is asked to keep to.
 	appRate   int             // Write units a second that an application takes of the source meanwhile.
+	hotKey    bool            // The application writes only one event.
+	quick     bool            // Keyshift waits as a stage on AWS does under the quick timing.
 	alone     bool            // No peer enters: Keyshift is held to a limit, not to a peer.
 	rehearsed bool            // Its capacity units are predicted first.
 	long      bool            // One run is enough, and takes long.
@@ -47,6 +50,7 @@ func scenarios() []scenario {
 		return s
 	}
 	forty := emulator.Limits{Table: emulator.Limit{Partitions: 40}, Index: emulator.Limit{Partitions: 40}}
+	ten := emulator.Limits{Table: emulator.Limit{Partitions: 10}, Index: emulator.Limit{Partitions: 10}}
 	capped := emulator.Limits{Table: emulator.Limit{Write: 2000}, Index: emulator.Limit{Write: 2000}}
 	both := emulator.Limit{Read: 2000, Write: 2000}
 	return []scenario{
@@ -59,11 +63,21 @@ func scenarios() []scenario {
 			Name: "application", About: "an application uses half of 2,000 provisioned write units", Task: inPlace, Events: standard,
 			limits: emulator.Limits{Table: both, Index: both, Provisioned: true}, appRate: 1000, alone: true, long: true,
 		},
+		{
+			Name: "application-on-demand", About: "an application uses 40% of a table that is warm for 10,000 write units", Task: inPlace, Events: standard,
+			limits: ten, appRate: 4000, alone: true, long: true,
+		},
+		{
+			Name: "application-hot-key", About: "an application uses 80% of one of 10 partitions", Task: inPlace, Events: standard,
+			limits: ten, appRate: 800, hotKey: true, alone: true, long: true,
+		},
 		{Name: "in-place", About: "a new index key on every item", Task: inPlace, Events: standard, rehearsed: true, long: true},
+		{Name: "quick", About: "a production stage's quick timing, with all its waits", Task: move, Events: standard, quick: true, alone: true, long: true},
 		{Name: "few", About: "a small table", Task: move, Events: events.Set{Count: 1000, Size: small}},
 		{Name: "tenfold", About: "ten times the items", Task: move, Events: tenfold(standard), alone: true, long: true},
 		{Name: "4kb", About: "items of 4 KB", Task: move, Events: events.Set{Count: 50_000, Size: medium}},
 		{Name: "100kb", About: "items of 100 KB", Task: move, Events: events.Set{Count: 4000, Size: large}},
+		{Name: "follow", About: "a mirror follows a backlog of changes", Task: follow, Events: fewer, alone: true, long: true},
 		{Name: "rewrite", About: "a new value in every item", Task: rewrite, Events: fewer, long: true},
 		{Name: "purge", About: "half of the items deleted", Task: purge, Events: fewer, long: true},
 		{Name: "dump", About: "a table to a file", Task: dump, Events: standard},
@@ -74,6 +88,9 @@ func scenarios() []scenario {
 		{Name: "load-tenfold", About: "ten times the items", Task: load, Events: tenfold(standard), alone: true, long: true},
 	}
 }
+
+// copies reports whether the task makes two items of each event, in another table.
+func (t task) copies() bool { return t == move || t == follow }
 
 // granted returns the write units a second that the table written to takes, or 0 if it has no limit.
 func (s scenario) granted() float64 {

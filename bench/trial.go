@@ -78,7 +78,7 @@ func measure(ctx context.Context, p programs, s scenario, c contender) (m measur
 	}
 	warmHeap(3 * s.Events.Count * (s.Events.Size + 256))
 	before, cpu, stop := t.server.Counters(), ownCPU(), t.startApplication()
-	m.usage, err = p.run(ctx, t.url, c.program, c.arguments(t))
+	m.usage, err = p.run(ctx, t.url, c.program, c.arguments(t), c.exit)
 	m.Application, m.EndpointCPUSeconds = stop(), (ownCPU() - cpu).Seconds()
 	if err != nil {
 		return m, err

@@ -25,25 +25,28 @@ func main() {
 	if len(os.Args) < 3 {
 		log.Fatal("usage: measure FILE PROGRAM [ARGUMENT...]")
 	}
-	if err := measure(os.Args[1], os.Args[2], os.Args[3:]); err != nil {
+	code, err := measure(os.Args[1], os.Args[2], os.Args[3:])
+	if err != nil {
 		log.Fatal(err)
 	}
+	os.Exit(code)
 }
 
-func measure(file, program string, arguments []string) error {
+// measure returns the program's exit code.
+func measure(file, program string, arguments []string) (int, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	cmd := exec.CommandContext(ctx, program, arguments...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	start := time.Now()
-	if err := cmd.Run(); err != nil {
-		return err
+	if err := cmd.Run(); err != nil && cmd.ProcessState.ExitCode() < 1 {
+		return 0, err
 	}
 	elapsed, state := time.Since(start), cmd.ProcessState
 	peak := float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024
 	if runtime.GOOS == "darwin" { // It counts bytes where others count KiB.
 		peak /= 1024
 	}
-	return os.WriteFile(file, fmt.Appendf(nil, `{"seconds":%g,"cpuSeconds":%g,"peakMiB":%g}`,
+	return state.ExitCode(), os.WriteFile(file, fmt.Appendf(nil, `{"seconds":%g,"cpuSeconds":%g,"peakMiB":%g}`,
 		elapsed.Seconds(), (state.UserTime()+state.SystemTime()).Seconds(), peak), 0o600)
 }

@@ -1,7 +1,9 @@
 // Command project is the migrate command of a project that takes over the sports example's EVENT table, and then changes it in a second
 // step. Its first argument chooses the change, and the rest are the command's own:
 //
-//	project in-place|rewrite|purge up ...
+//	project in-place|rewrite|purge|quick up ...
+//
+// With quick, it is the example itself, and its local stage waits as long as a stage on AWS does under the quick timing.
 package main
 
 import (
@@ -12,6 +14,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/cli"
+	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/examples/sports"
 	"github.com/keyshift-dev/keyshift/internal/testkit"
 )
@@ -30,9 +33,14 @@ func main() {
 		ap.IndexName("AwayTeam-Index"))
 
 	if len(os.Args) < 2 {
-		log.Fatal("usage: project in-place|rewrite|purge COMMAND")
+		log.Fatal("usage: project in-place|rewrite|purge|quick COMMAND")
 	}
-	switch change := os.Args[1]; change {
+	change := os.Args[1]
+	os.Args = append(os.Args[:1], os.Args[2:]...)
+	switch change {
+	case "quick":
+		timing := design.Stage{Name: "prod", Timing: design.Timing{Quick: true}}.Waits()
+		cli.Main(cli.Project{Model: sports.Model, History: sports.HistoryFiles, Stages: []design.Stage{{Name: design.LocalName, Timing: timing}}})
 	case "in-place": // The query needs a new index, whose key every event must be given.
 		ap.NewQuery[sportAndCountry, int64](events, "sport_events", ap.OrderBy("eventDate"), ap.IndexName("Sport-Index"))
 	case "rewrite":
@@ -47,7 +55,6 @@ func main() {
 	default:
 		log.Fatalf("there is no change %q", change)
 	}
-	os.Args = append(os.Args[:1], os.Args[2:]...)
 
 	history, err := freeze(model)
 	if err != nil {
