@@ -135,7 +135,7 @@ func TestTheApplicationComesFirst(t *testing.T) {
 		least float64
 		lost  int
 	}{
-		"on demand":                  {load{items: 3000, size: 9000, groups: 1000, limit: five}, 1500, spread, 2000, 0},
+		"on demand":                  {load{items: 3000, size: 9000, groups: 1000, limit: five}, 1500, spread, 1700, 0},
 		"a hot key":                  {load{items: 3000, size: 9000, groups: 1000, limit: five}, 800, func(*rand.Rand) (int, int) { return 0, 0 }, 500, 60},
 		"an index with only one key": {load{items: 600, size: 9000, groups: 1, limit: five}, 400, func(r *rand.Rand) (int, int) { return r.IntN(200), 0 }, 450, 0},
 	} {

@@ -57,7 +57,7 @@ func (p *Page) Each(ctx context.Context, items []design.Item, do func(context.Co
 		p.each = true
 		p.run.budget.writesTo(p.run.Table)
 	}
-	ctx = pace.InSegment(ctx, p.run.Table, p.Segment)
+	ctx = pace.InSegment(ctx, p.run.Table, p.Segment, p.run.Segments)
 	results, running := make(chan error, callsPerPage), 0
 	var first error
 	for _, item := range items {

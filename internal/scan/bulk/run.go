@@ -189,7 +189,7 @@ func (r *run) read(ctx context.Context, segment int, cursor Cursor, grant *grant
 		return scanned{}, ErrStopped
 	}
 	// A page that is still waiting for capacity has not begun, so a stop ends its wait.
-	out, err := r.scanner.scan(pace.InSegment(pace.Until(ctx, r.stopping), r.Table, segment), &dynamodb.ScanInput{
+	out, err := r.scanner.scan(pace.InSegment(pace.Until(ctx, r.stopping), r.Table, segment, r.Segments), &dynamodb.ScanInput{
 		TableName: &r.Table, ConsistentRead: new(true), ExclusiveStartKey: cursor.Key, Limit: new(int32(grant.items)),
 		Segment: new(int32(segment)), TotalSegments: new(int32(r.Segments)),
 	})

@@ -49,14 +49,14 @@ func ExpectItem(ctx context.Context, item design.Item) context.Context {
 
 // segment is one segment of a scan.
 type segment struct {
-	table  string
-	number int
+	table         string
+	number, total int
 }
 
 // InSegment returns a context for scanning one segment of a table, and for requests about the items
 // that were found there. They all go to one partition.
-func InSegment(ctx context.Context, table string, number int) context.Context {
-	return context.WithValue(ctx, segmentKey{}, segment{table, number})
+func InSegment(ctx context.Context, table string, number, total int) context.Context {
+	return context.WithValue(ctx, segmentKey{}, segment{table, number, total})
 }
 
 // addHints adds to a request what its context says about it.

@@ -114,7 +114,8 @@ func (p *Pacer) awaitPartitions(ctx context.Context, r request) error {
 		if learnt := t.costs[r.operation][""]; learnt > 0 {
 			size *= learnt
 		}
-		charges = append(charges, Charge{t.resource("")[r.access], uint16(r.segment.number % keyBuckets), uint16(math.Ceil(size))})
+		m := t.resource("")[r.access]
+		charges = append(charges, Charge{m, uint16(m.rangeOf(r.segment) % keyBuckets), uint16(math.Ceil(size))})
 	}
 	now := time.Now()
 	var delay time.Duration
@@ -132,6 +133,16 @@ func (p *Pacer) awaitPartitions(ctx context.Context, r request) error {
 		return nil
 	}
 	return await(ctx, time.After(delay), nil, nil)
+}
+
+// rangeOf numbers the range of the table that a segment lies in. Segments follow each other in the
+// order of the partitions, and warm throughput shows about how many of those there are. So
+// neighbouring segments, which probably share a partition, share its capacity too.
+func (m *meter) rangeOf(s segment) int {
+	if partitions := int(math.Ceil(m.warm / partitionUnits[m.access])); 0 < partitions && partitions < s.total && m.parties == 1 {
+		return s.number * partitions / s.total
+	}
+	return s.number
 }
 
 // cutKeys halves the rate of every key and segment, because one of them shares a hot partition with
