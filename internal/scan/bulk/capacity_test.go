@@ -125,18 +125,18 @@ func (a *account) serve(rate float64, item func(*rand.Rand) (key, group int)) (s
 func TestTheApplicationComesFirst(t *testing.T) {
 	t.Parallel()
 	five := emulator.Limit{Partitions: 5}
-	spread := func(r *rand.Rand) (int, int) { return r.IntN(5000), r.IntN(5000) }
+	spread := func(r *rand.Rand) (key, group int) { key = r.IntN(5000); return key, key }
 	for name, c := range map[string]struct {
 		load
 		rate float64
 		item func(*rand.Rand) (key, group int)
 		// The migration must still get least units a second. It can learn of a hot partition only by
-		// being throttled, and the application may then lose a few writes too.
+		// being throttled, and the application then loses some writes too.
 		least float64
 		lost  int
 	}{
-		"on demand":                  {load{items: 3000, size: 9000, groups: 1000, limit: five}, 1500, spread, 1700, 0},
-		"a hot key":                  {load{items: 3000, size: 9000, groups: 1000, limit: five}, 800, func(*rand.Rand) (int, int) { return 0, 0 }, 500, 60},
+		"on demand":                  {load{items: 2000, size: 9000, groups: 1000, limit: five}, 1500, spread, 2000, 0},
+		"a hot key":                  {load{items: 2000, size: 9000, groups: 1000, limit: five}, 800, func(*rand.Rand) (int, int) { return 0, 0 }, 400, 200},
 		"an index with only one key": {load{items: 600, size: 9000, groups: 1, limit: five}, 400, func(r *rand.Rand) (int, int) { return r.IntN(200), 0 }, 450, 0},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -2,6 +2,7 @@ package pace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -23,6 +24,10 @@ func await(ctx context.Context, ready <-chan time.Time, wake <-chan struct{}, tu
 	return nil
 }
 
+// errKeysCut says that the rate of keys was cut while a request waited, so that it must wait for its
+// partitions again.
+var errKeysCut = errors.New("the rate of keys was cut")
+
 // ticket is the capacity set aside for one attempt.
 type ticket struct {
 	request
@@ -37,7 +42,8 @@ type reservation struct {
 
 // admit waits until every table and index that the request uses has capacity, and reserves the
 // request's expected cost. Requests for one table go in order of arrival.
-func (p *Pacer) admit(ctx context.Context, r request) (*ticket, error) {
+// The request began to wait for its partitions at placed.
+func (p *Pacer) admit(ctx context.Context, r request, placed time.Time) (*ticket, error) {
 	p.mu.Lock()
 	turn := p.table(r.parts[0].table).turn[r.access]
 	p.mu.Unlock()
@@ -46,6 +52,9 @@ func (p *Pacer) admit(ctx context.Context, r request) (*ticket, error) {
 	}
 	defer func() { <-turn }()
 	for {
+		if p.keysCutSince(placed) {
+			return nil, errKeysCut
+		}
 		k, delay, changed := p.reserve(r)
 		if k != nil {
 			return k, nil
@@ -54,6 +63,12 @@ func (p *Pacer) admit(ctx context.Context, r request) (*ticket, error) {
 			return nil, err
 		}
 	}
+}
+
+func (p *Pacer) keysCutSince(t time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.keysCutAt.After(t)
 }
 
 // reserve returns a ticket, or else how long to wait before asking again.

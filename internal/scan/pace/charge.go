@@ -89,6 +89,9 @@ func (p *Pacer) throttled(now time.Time, k *ticket, reasons []types.ThrottlingRe
 		}
 		if t := p.table(name); strings.Contains(aws.ToString(r.Reason), "KeyRange") {
 			t.hot(now, k.sent, k.access, index)
+			if at := t.resource(index)[k.access].keysCutAt; at.After(p.keysCutAt) {
+				p.keysCutAt = at
+			}
 			p.explain("a hot partition has used up "+t.label(index, k.access), 0)
 		} else {
 			t.limited(now, k.sent, k.access, index)

@@ -35,6 +35,8 @@ type Pacer struct {
 	tables   map[string]*table
 	reason   string // of the latest wait
 	reasonTo time.Time
+	// keysCutAt is when a hot partition was last met.
+	keysCutAt time.Time
 }
 
 // access tells reads from writes, which DynamoDB meters apart.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
+	"github.com/keyshift-dev/keyshift/internal/jitter"
 )
 
 // DynamoDB does not say which partition holds an item. But two things are known to lie in one
@@ -33,6 +34,7 @@ const (
 // keyBucket paces the keys that hash to it.
 type keyBucket struct {
 	paidAt time.Time // when the units that it has been given are paid for
+	sentAt time.Time // when its last request may go
 	used   float64
 }
 
@@ -176,7 +178,14 @@ func (m *meter) takeOfKey(now time.Time, c Charge) time.Duration {
 	if b.paidAt.Before(now) {
 		b.paidAt = now
 	}
-	delay := max(0, b.paidAt.Sub(now)-keyBurst)
+	if rested := m.keysCutAt.Add(hotRest + keyBurst); b.paidAt.Before(rested) {
+		b.paidAt = rested // A burst at the end of the rest would spend the partition's reserve again.
+	}
+	// Half of the requests follow right behind the last, for the reason given at [meter.take].
+	if jitter.N(2) == 0 || b.sentAt.Before(now) || b.sentAt.Before(m.keysCutAt.Add(hotRest)) {
+		b.sentAt = b.paidAt.Add(-keyBurst)
+	}
+	delay := max(0, b.sentAt.Sub(now))
 	b.paidAt = b.paidAt.Add(time.Duration(float64(c.units) / (rate + growth*b.used) * float64(time.Second)))
 	b.used += float64(c.units)
 	return delay

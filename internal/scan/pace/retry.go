@@ -3,6 +3,7 @@ package pace
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -80,6 +81,8 @@ func (p *Pacer) retry(ctx context.Context, r request, send func(context.Context)
 		err := p.attempt(ctx, r, send)
 		var delay time.Duration
 		switch class := ddb.Classify(err); {
+		case errors.Is(err, errKeysCut):
+			continue
 		case !class.Retryable() || ctx.Err() != nil:
 			return err
 		case class == ddb.Throttled:
@@ -110,6 +113,7 @@ func (p *Pacer) attempt(ctx context.Context, r request, send func(context.Contex
 			return err
 		}
 	}
+	placed := time.Now()
 	if err := p.awaitPartitions(ctx, r); err != nil {
 		return err
 	}
@@ -122,7 +126,7 @@ func (p *Pacer) attempt(ctx context.Context, r request, send func(context.Contex
 	}
 	var k *ticket
 	if len(r.parts) > 0 {
-		if k, err = p.admit(ctx, r); err != nil {
+		if k, err = p.admit(ctx, r, placed); err != nil {
 			return err
 		}
 	}
