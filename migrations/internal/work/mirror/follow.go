@@ -101,10 +101,9 @@ func (m *Mirror) Lag() (time.Duration, bool) {
 }
 
 // FallingBehind reports whether changes come faster than the mirror repairs them: at its last
-// checkpoint, its lag was a minute (60 polls) over the least that it has been. It returns that lag.
-func (m *Mirror) FallingBehind() (time.Duration, bool) {
-	lag := time.Duration(m.lastLag.Load())
-	return lag, lag-time.Duration(m.leastLag.Load()) > 60*m.Poll
+// checkpoint, its lag was a minute (60 polls) over the least that it has been.
+func (m *Mirror) FallingBehind() bool {
+	return time.Duration(m.lastLag.Load()-m.leastLag.Load()) > 60*m.Poll
 }
 
 // checkpoint stores the mirror's progress. It reads the positions before the unrepaired suspects,
