@@ -24,6 +24,9 @@ type Stage struct {
 	// ForeignWriters says that something other than the store writes the
 	// tables, so that data moves through a mirror.
 	ForeignWriters bool
+	// ManagedWriters says that every writer of the tables that other stacks own is a store or is
+	// behind a gateway. Without it, data moves out of such a table through a mirror.
+	ManagedWriters bool
 	// AllowDuplicates lets a mirror put its new items in the table that holds the old
 	// ones. Set it only if every reader that is not the store skips the new items.
 	AllowDuplicates bool

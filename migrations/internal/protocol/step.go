@@ -25,6 +25,8 @@ type Step struct {
 	Scope *scope.Scope
 
 	kind Kind
+	// managedWriters is the stage's setting.
+	managedWriters bool
 }
 
 // Start returns Base without the old sides of the entities that move again.
@@ -37,9 +39,9 @@ func (s Step) After() *design.Design { return s.kind.After(s) }
 func (s Step) TouchesItems() bool { return s.Scope.Copies() || s.Scope.Rewrites() }
 
 // OnOthersTable reports whether the step works on the items of a table that another stack
-// owns. Such a table is taken to have foreign writers.
+// owns. Such a table is taken to have foreign writers, unless the stage says that it has none.
 func (s Step) OnOthersTable() bool {
-	return slices.ContainsFunc(s.Scope.Tables(s.Scope.Compared), func(t *design.Table) bool { return t.Existing })
+	return !s.managedWriters && slices.ContainsFunc(s.Scope.Tables(s.Scope.Compared), func(t *design.Table) bool { return t.Existing })
 }
 
 // Retained returns the tables that a contract step takes out of the design.
@@ -95,7 +97,7 @@ func (p *Protocol) newStep(base *design.Design, frozen *design.Step, target *des
 		known.Step = frozen
 		return known, nil
 	}
-	s = Step{Step: frozen, Base: base, Target: target, MovedAgain: scope.Reopened(base, target)}
+	s = Step{Step: frozen, Base: base, Target: target, MovedAgain: scope.Reopened(base, target), managedWriters: p.Stage.ManagedWriters}
 	if s.Scope, err = scope.Adding(s.Start(), target, p.Transforms, frozen.Reshapes...); err != nil {
 		return s, err
 	}
