@@ -1,10 +1,16 @@
 package migrations_test
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"testing"
+	"time"
 
+	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
+	"github.com/keyshift-dev/keyshift/migrations"
 )
 
 // A backlog gives each lane several keys at once, which it reads and writes together.
@@ -43,6 +49,24 @@ func TestAMirrorRepairsABacklogInBatches(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAFollowerWarnsWhenItFallsBehind(t *testing.T) {
+	simulateMirror(t, func(w *world) {
+		// The cap allows less than one change a second, and a writer makes two.
+		var writing sync.WaitGroup
+		writing.Go(func() {
+			for i := range int64(400) {
+				w.put(oldTable, event(fmt.Sprint("home", i), "B", 10+i))
+				time.Sleep(time.Second / 2)
+			}
+		})
+		defer writing.Wait()
+		result, err := w.runner().Up(w.Context(), migrations.UpOptions{Follow: true, For: 5 * time.Minute, Limits: migrations.Limits{MaxWCU: 3}})
+		if !errors.Is(err, migrations.ErrOutOfTime) || !slices.ContainsFunc(result.Findings, func(f design.Finding) bool { return f.Code == "mirror-behind" }) {
+			w.Errorf("got %v, and the findings %v", err, result.Findings)
+		}
+	})
 }
 
 func TestACollisionInABacklogIsNamed(t *testing.T) {

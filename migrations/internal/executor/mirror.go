@@ -3,7 +3,6 @@ package executor
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
@@ -108,9 +107,23 @@ func (e *Executor) catchUp(ctx context.Context, a protocol.CatchUp) error {
 }
 
 func (e *Executor) keepFresh(ctx context.Context) error {
-	return e.following(ctx, func(ctx context.Context, _ *mirror.Mirror) error {
-		e.Progress.Wait(protocol.Following, "the mirror is ready, and is kept fresh until `cutover --writers-stopped`", 0)
-		return e.Sleep(ctx, math.MaxInt64)
+	return e.following(ctx, func(ctx context.Context, m *mirror.Mirror) error {
+		const fresh = "the mirror is ready, and is kept fresh until `cutover --writers-stopped`"
+		const behind, fix = "the mirror is falling behind its writers", "raise the caps or the tables' capacity, or follow from a faster machine: a stream holds its records for a day"
+		for said := ""; ; {
+			now := fresh
+			if m.FallingBehind() {
+				now = behind + ": " + fix
+				e.Warn(protocol.Warning("mirror-behind", behind, fix))
+			}
+			if now != said {
+				e.Progress.Wait(protocol.Following, now, 0)
+				said = now
+			}
+			if err := e.Sleep(ctx, 30*m.Poll); err != nil {
+				return err
+			}
+		}
 	})
 }
 

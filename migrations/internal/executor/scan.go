@@ -55,7 +55,9 @@ func (e *Executor) nearsEnd(s *scanning) bool {
 		case <-time.After(wait):
 		}
 		// The estimate is rough. To begin too soon only costs the stores' second writes for longer.
-		if e.Progress.Left() <= e.Waits.Settle()*5/4 && !s.job.Counts.Rejected.Load() && !e.Pacer.Paused() {
+		// From then on the copy leaves half of a new table's warm throughput to the stores.
+		left := time.Duration(float64(e.Progress.Left()) * e.Pacer.SharedSlowdown())
+		if left <= e.Waits.Settle()*5/4 && !s.job.Counts.Rejected.Load() && !e.Pacer.Paused() {
 			return !s.scan.SawCollision()
 		}
 	}
