@@ -14,11 +14,11 @@ import (
 // Read adds to a source the tables of a serverless.yml, whose tree is root. It follows ${file(...)}.
 func Read(s *importer.Source, f *tree.File, root *tree.Node, vars *tree.Vars) error {
 	v := &service{root: root, dir: filepath.Dir(f.Path), vars: vars, files: map[string]*tree.Node{}}
-	v.resolve = tree.Once(v.evaluate)
+	v.resolve, v.follow = tree.Once(v.evaluate), tree.Once(v.expandText)
 	s.Name = cmp.Or(s.Name, v.self("service").Value())
 
 	// resources is one template, or a list of them to merge.
-	parts := v.self("resources")
+	parts := v.resolve(root.Get("resources"))
 	if !parts.Is(tree.List) {
 		parts = root.List(parts)
 	}

@@ -20,15 +20,26 @@ type service struct {
 	dir   string
 	vars  *tree.Vars
 	files map[string]*tree.Node
-	// resolve returns a value with every variable in it replaced.
-	resolve func(*tree.Node) *tree.Node
+	// resolve returns a value with every variable in it replaced. follow replaces only those of a text,
+	// and does not look inside a list or a map, since the values there may refer to each other.
+	resolve, follow func(*tree.Node) *tree.Node
 }
 
 func (s *service) evaluate(n *tree.Node) *tree.Node {
-	if n.Is(tree.Text) {
-		return s.expand(n.Place, n.Value())
+	if !n.Is(tree.Text) {
+		return n.Each(s.resolve)
 	}
-	return n.Each(s.resolve)
+	if n = s.follow(n); n.Is(tree.Text) {
+		return n
+	}
+	return s.resolve(n)
+}
+
+func (s *service) expandText(n *tree.Node) *tree.Node {
+	if !n.Is(tree.Text) {
+		return n
+	}
+	return s.expand(n.Place, n.Value())
 }
 
 var (
@@ -151,25 +162,23 @@ func (s *service) self(address string) *tree.Node {
 	case value == nil && defaults[address] != "":
 		return s.root.Text(defaults[address])
 	case address == "service" && value.Is(tree.Map): // as versions before 3 allowed
-		return value.Get("name")
+		return s.find(value, "name")
 	}
 	return value
 }
 
-// find returns the resolved value at a dotted address below a node. It resolves no map on the way
-// as a whole, since the values of a map may refer to each other.
+// find returns the value at a dotted address below a node. If that is a list or a map, the variables
+// inside it are not replaced yet.
 func (s *service) find(n *tree.Node, address string) *tree.Node {
 	for key := range strings.FieldsFuncSeq(address, func(r rune) bool { return r == '.' }) {
-		if n.Is(tree.Text) {
-			n = s.resolve(n)
-		}
+		n = s.follow(n)
 		if i, err := strconv.Atoi(key); err == nil && n.Is(tree.List) {
 			n = n.Item(i)
 		} else {
 			n = n.Get(key)
 		}
 	}
-	return s.resolve(n)
+	return s.follow(n)
 }
 
 // file returns the tree of another file of the service, or nil if there is no such file.
