@@ -24,11 +24,15 @@ type module struct {
 	// prefix begins the IDs of its tables, and callers lists the folders of the modules above it.
 	prefix  string
 	callers []string
+	// workspace is the value that --var gives terraform.workspace, or nil.
+	workspace *tree.Node
 
 	ctx *hcl.EvalContext
 	// why says why a variable or a local is unknown, by its reference, such as "var.stage".
 	why map[string]string
 }
+
+const workspaceName = "terraform.workspace"
 
 // input is the value of an argument. why says why it is not wholly known, if that can be told.
 type input struct {
@@ -47,6 +51,11 @@ func (m *module) evaluate(inputs map[string]input, vars *tree.Vars) {
 	m.ctx = &hcl.EvalContext{Functions: functions(), Variables: map[string]cty.Value{}}
 	for _, root := range []string{"data", "module", "path", "terraform", "ephemeral"} {
 		m.ctx.Variables[root] = cty.DynamicVal
+	}
+	if m.workspace != nil {
+		m.ctx.Variables["terraform"] = cty.ObjectVal(map[string]cty.Value{"workspace": cty.StringVal(m.workspace.Value())})
+	} else {
+		m.why[workspaceName] = "it depends on the workspace, so " + tree.GiveVar(workspaceName)
 	}
 	variables, locals := map[string]cty.Value{}, hcl.Attributes{}
 	for _, b := range m.blocks {

@@ -47,6 +47,7 @@ func (m *module) readRoot(blocks hcl.Blocks, vars *tree.Vars, inFolder bool) (er
 			return err
 		}
 	}
+	m.workspace = vars.Get(tree.Place{}, workspaceName)
 	m.evaluate(inputs, vars)
 	return m.read(blocks)
 }
@@ -81,7 +82,7 @@ func (m *module) caller(b *hcl.Block) func(id string, ctx *hcl.EvalContext) erro
 	at, what := placeOf(b.DefRange), "the module "+b.Labels[0]
 	arguments, _ := b.Body.JustAttributes() // A nested block is no input.
 	switch from := node(m.input(arguments["source"], nil)).Value(); {
-	case strings.HasSuffix(from, registryModule):
+	case registryModule.MatchString(from):
 		return func(id string, ctx *hcl.EvalContext) error {
 			in := at.Map(nil)
 			for name, a := range arguments {
@@ -104,7 +105,7 @@ func (m *module) caller(b *hcl.Block) func(id string, ctx *hcl.EvalContext) erro
 			return nil
 		}
 		return func(id string, ctx *hcl.EvalContext) error {
-			child := &module{source: m.source, dir: dir, blocks: blocks, prefix: id + "-", callers: append(slices.Clip(m.callers), filepath.Clean(m.dir))}
+			child := &module{source: m.source, dir: dir, blocks: blocks, workspace: m.workspace, prefix: id + "-", callers: append(slices.Clip(m.callers), filepath.Clean(m.dir))}
 			inputs := map[string]input{}
 			for name, a := range arguments {
 				inputs[name] = m.input(a, ctx)

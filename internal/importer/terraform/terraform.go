@@ -6,6 +6,7 @@ package terraform
 
 import (
 	"cmp"
+	"regexp"
 
 	"github.com/keyshift-dev/keyshift/internal/importer"
 	"github.com/keyshift-dev/keyshift/internal/importer/tree"
@@ -66,8 +67,8 @@ func keySchema(at tree.Place, hashKey, owner *tree.Node) *tree.Node {
 	return at.List(key(hashKey, at.Text("HASH")), key(owner.Get("range_key"), at.Text("RANGE")))
 }
 
-// registryModule is the source of the module that most teams make their tables with.
-const registryModule = "terraform-aws-modules/dynamodb-table/aws"
+// registryModule matches the source of the module that most teams make their tables with, in the registry or in Git.
+var registryModule = regexp.MustCompile(`terraform-aws-modules/(dynamodb-table/aws|terraform-aws-dynamodb-table(\.git)?(\?.*)?)$`)
 
 // registryValues returns the values of the table that that module makes from its inputs.
 func registryValues(in *tree.Node) *tree.Node {
