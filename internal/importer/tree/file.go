@@ -206,6 +206,8 @@ func (p *yamlParser) untagged(at Place, y *yaml.Node) *Node {
 		return at.List(items...)
 	case y.Tag == "!!null":
 		return nil
+	case y.Tag == "!!bool": // Fn::Equals must find True equal to true.
+		return at.Text(strings.ToLower(y.Value))
 	}
 	return at.Text(y.Value)
 }
