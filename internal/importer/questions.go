@@ -45,6 +45,11 @@ func (e *entity) follows(part, field string) bool {
 		cut := len(key) >= len("2006-01") && date.MatchString(v) && strings.HasPrefix(v, key)
 		return s.value(field).Type != design.Bool && len(v) >= shortest && (strings.Contains(key, v) || cut)
 	})
+	// Where a library makes its keys only from attributes, one long value is no chance either.
+	const long = 8
+	if e.mark.library.storesKeyFields() && len(shown) == len(both) && slices.ContainsFunc(shown, func(s sample) bool { return len(s.value(field).Text) >= long }) {
+		return true
+	}
 	return len(shown) >= fewest && nearlyAll(len(shown), len(both)) && distinct(shown, field) > 1 && distinct(shown, part) > 1
 }
 
