@@ -152,7 +152,10 @@ func checkItem(t *design.Table, item design.Item, tooLarge error) error {
 // for what it found, it returns that as failed. An error is the gateway's own refusal.
 func (c *call) evaluate(e *edit) (failed *ddb.Error, err error) {
 	was := e.table.forms[e.slot.Form]
-	if was != nil && e.slot.Item != nil {
+	if was == nil {
+		// A record that the program cannot see is not its to replace. The engine takes the item for one that holds the key.
+		e.slot.Record = nil
+	} else if e.slot.Item != nil {
 		e.before = was.show(e.slot.Item)
 	}
 	if !e.Condition.Holds(e.before) {
