@@ -156,7 +156,7 @@ func (c *call) evaluate(e *edit) (failed *ddb.Error, err error) {
 		// A record that the program cannot see is not its to replace. The engine takes the item for one that holds the key.
 		e.slot.Record = nil
 	} else if e.slot.Item != nil {
-		e.before = was.show(e.slot.Item)
+		e.before = was.show(current(e.slot))
 	}
 	if !e.Condition.Holds(e.before) {
 		return e.ConditionFailed(e.before), nil
@@ -184,6 +184,29 @@ func (c *call) evaluate(e *edit) (failed *ddb.Error, err error) {
 		return nil, refuse("the write would turn a %s into a %s: delete the one, and then put the other", was.spoken, now.spoken)
 	}
 	return nil, c.store(e, now)
+}
+
+// current returns a slot's item, with each old name as the record has it. After a cutover, the two differ only if a
+// foreign writer has changed the old name. An update must not carry that value over a later write of the new name.
+func current(slot *engine.Slot) design.Item {
+	if slot.Record == nil {
+		return slot.Item
+	}
+	item, entity := maps.Clone(slot.Item), slot.Form.Entity
+	for _, f := range entity.Fields {
+		if f.Alias != "" && !f.Pending && !ddb.Equal(item[f.Alias], item[f.Name]) {
+			ddb.Assign(item, f.Alias, slot.Record[f.Name])
+		}
+	}
+	for _, f := range entity.Fills {
+		if f.Kind != design.Converted || f.Pending {
+			continue
+		}
+		if old := entity.Current(f.Inputs[0]); !ddb.Absent(item[old]) {
+			ddb.Assign(item, old, slot.Record[old])
+		}
+	}
+	return item
 }
 
 func refuseCopy(f *form) error {
