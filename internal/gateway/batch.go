@@ -31,7 +31,7 @@ func (c *call) batchWrite(ctx context.Context, tables []*table) (wire.Reply, err
 	replies := make([]wire.Reply, len(b.Writes))
 	var writes sync.WaitGroup
 	for i, w := range b.Writes {
-		writes.Go(func() { replies[i] = c.Serve(single(w, b.Reports)) })
+		writes.Go(func() { replies[i] = c.answerWithin(ctx, single(w, b.Reports)) })
 	}
 	writes.Wait()
 

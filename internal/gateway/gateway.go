@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -200,8 +201,16 @@ func handlerOf(op string) handler {
 }
 
 // Serve answers one request. It is a [wire.Service].
-func (g *Gateway) Serve(r wire.Request) wire.Reply {
-	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+func (g *Gateway) Serve(r wire.Request) wire.Reply { return g.answerWithin(context.Background(), r) }
+
+// ServeHTTP answers one request, and gives it up when the program hangs up. The program has then sent it again or
+// moved on, so a write that went on retrying could count twice, or undo a later one.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	wire.Service(func(sent wire.Request) wire.Reply { return g.answerWithin(r.Context(), sent) }).ServeHTTP(w, r)
+}
+
+func (g *Gateway) answerWithin(ctx context.Context, r wire.Request) wire.Reply {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	reply, err := g.serve(ctx, r)
 	if err != nil {

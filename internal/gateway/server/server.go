@@ -100,11 +100,10 @@ func (f *Flags) Run(ctx context.Context, c *console.Console, config gateway.Conf
 }
 
 func handler(g *gateway.Gateway) http.Handler {
-	service := wire.Service(g.Serve)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodPost:
-			service.ServeHTTP(w, r)
+			g.ServeHTTP(w, r)
 		case r.URL.Path != "/health":
 			http.NotFound(w, r)
 		default:
