@@ -302,7 +302,7 @@ func (n *naming) hasARN() bool {
 	return slices.ContainsFunc(n.given, func(name string) bool { return strings.HasPrefix(name, "arn:") })
 }
 
-// find returns the tables of the model that a request names. A statement counts as naming any whose name is in its text.
+// find returns the tables of the model that a request names. A statement counts as naming any whose whole name is in its text.
 func (l *layout) find(n *naming) (tables []*table) {
 	for _, name := range n.given {
 		if strings.HasPrefix(name, "arn:") {
@@ -313,8 +313,8 @@ func (l *layout) find(n *naming) (tables []*table) {
 		}
 	}
 	if n.Statement != "" {
-		for name, t := range l.tables {
-			if strings.Contains(n.Statement, name) {
+		for _, t := range l.tables {
+			if t.inStatement.MatchString(n.Statement) {
 				tables = append(tables, t)
 			}
 		}

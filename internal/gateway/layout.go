@@ -3,6 +3,7 @@ package gateway
 import (
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -26,6 +27,8 @@ type layout struct {
 // table is one table of the model.
 type table struct {
 	name string
+	// inStatement finds the name in PartiQL, unless it is part of a longer one. A dot may lead to an index, and "--" to a comment.
+	inStatement *regexp.Regexp
 	// spoken is the table as the programs know it, and nil if they do not. routed is the same in the route's design.
 	spoken, routed *design.Table
 	// refusal, if not nil, answers every request.
@@ -104,6 +107,7 @@ func ready(route ledger.Route) int {
 func (g *Gateway) newTable(view *ledger.View, physical, name string) *table {
 	speaks := g.config.Speaks
 	t := &table{name: physical, routed: view.Codec.Design.Table(name), forms: map[*codec.Form]*form{}}
+	t.inStatement = regexp.MustCompile(`(^|[^\w-])` + regexp.QuoteMeta(physical) + `($|[^\w-]|--)`)
 	if len(g.spoken.Forms(name)) == 0 {
 		t.refusal = refuse("the table %s is not in the layout of step %d, which this gateway speaks", physical, speaks)
 		return t
