@@ -60,35 +60,33 @@ func (q Querying[T, R]) Between(from, to R) Querying[T, R] { return q.From(from)
 
 // From keeps the results at the bound or above.
 func (q Querying[T, R]) From(bound R) Querying[T, R] {
-	q.search.Range.After = !q.limit(&q.search.Range.From, bound)
+	q.search.Range.After = q.limit(&q.search.Range.From, bound) > 0
 	return q
 }
 
 // After keeps the results above the bound.
 func (q Querying[T, R]) After(bound R) Querying[T, R] {
-	q.limit(&q.search.Range.From, bound)
-	q.search.Range.After = true
+	q.search.Range.After = q.limit(&q.search.Range.From, bound) >= 0
 	return q
 }
 
 // To keeps the results at the bound or below.
 func (q Querying[T, R]) To(bound R) Querying[T, R] {
-	q.limit(&q.search.Range.To, bound)
-	q.search.Range.Before = false
+	q.search.Range.Before = q.limit(&q.search.Range.To, bound) < 0
 	return q
 }
 
 // Before keeps the results below the bound.
 func (q Querying[T, R]) Before(bound R) Querying[T, R] {
-	q.search.Range.Before = q.limit(&q.search.Range.To, bound)
+	q.search.Range.Before = q.limit(&q.search.Range.To, bound) <= 0
 	return q
 }
 
-// limit sets one end of the range, up to the bound's first nil. It reports false if
-// it had to round a time down to what its field can hold. The bound then lies after
-// every record with the rounded time, whatever their later order fields are.
-func (q *Querying[T, R]) limit(end *[]types.AttributeValue, bound R) (exact bool) {
-	*end, exact = nil, true
+// limit sets one end of the range, up to the bound's first nil. It returns 0 unless it had to
+// round a time down to what its field can hold. The bound then lies after every record with the
+// rounded time (1) or, if the field descends, before them (-1), whatever their later order fields are.
+func (q *Querying[T, R]) limit(end *[]types.AttributeValue, bound R) (side int) {
+	*end = nil
 	for _, f := range q.bounds {
 		v := reflect.ValueOf(&bound).Elem()
 		if f.Go.Index != nil {
@@ -104,11 +102,15 @@ func (q *Querying[T, R]) limit(end *[]types.AttributeValue, bound R) (exact bool
 		if codec.Absent(value) {
 			break
 		}
-		if *end, exact = append(*end, value), whole; !exact {
-			break
+		switch *end = append(*end, value); {
+		case whole:
+		case q.keying().Descends(f.Name):
+			return -1
+		default:
+			return 1
 		}
 	}
-	return exact
+	return 0
 }
 
 // Prefix keeps the results whose first order field, a string, begins with this.

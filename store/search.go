@@ -11,10 +11,14 @@ import (
 
 // searching returns the search as the engine takes it.
 func (r Results[T]) searching() (engine.Search, error) {
-	if p := r.pattern; r.err == nil && p != nil {
-		return r.search.Keyed(engine.Keying{Through: p.Through, Backward: p.Backward, Bucket: p.Bucket})
+	if r.err == nil && r.pattern != nil {
+		return r.search.Keyed(r.keying())
 	}
 	return r.search, r.err
+}
+
+func (r Results[T]) keying() engine.Keying {
+	return engine.Keying{Through: r.pattern.Through, Backward: r.pattern.Backward, Bucket: r.pattern.Bucket}
 }
 
 // declaredFilters adds the filters that the pattern declares. With no parameters, it leaves

@@ -23,6 +23,13 @@ type Keying struct {
 	Bucket *design.Derived
 }
 
+// Descends reports whether the pattern lists an order field from high to low.
+func (k Keying) Descends(name string) bool { return k.Backward != k.reverses(name) }
+
+func (k Keying) reverses(name string) bool {
+	return slices.ContainsFunc(k.Through[name], func(d design.Derived) bool { return d.Fill.Common.Function == "reverse" })
+}
+
 // Keyed turns a search in a caller's values and order into one in those of the keys.
 func (s Search) Keyed(k Keying) (Search, error) {
 	q := &s.Pattern.query
@@ -62,7 +69,7 @@ func (k Keying) prefix(q *design.Query, prefix string) (string, error) {
 	if prefix == "" || len(q.Order) == 0 {
 		return prefix, nil
 	}
-	if slices.ContainsFunc(k.Through[q.Order[0]], func(d design.Derived) bool { return d.Fill.Common.Function == "reverse" }) {
+	if k.reverses(q.Order[0]) {
 		return "", errors.New("a field that descends beside one that ascends takes no prefix: use bounds")
 	}
 	keyed, err := k.keyed(q.Order, []types.AttributeValue{&types.AttributeValueMemberS{Value: prefix}})
