@@ -147,6 +147,11 @@ func (db *DB) declare(model *decl.Model) error {
 		e := engine.Declare(declared)
 		db.entities[info.ID], faults = &entity{e, info, engine.NewScan(e), rangesOf(info)}, append(faults, info.Faults...)
 	}
+	for _, info := range model.Entities {
+		if k := info.Keep; k != nil && k.Last != "" && db.entities[k.Owner] != nil {
+			db.entities[k.Owner].Numbered = append(db.entities[k.Owner].Numbered, k.Number)
+		}
+	}
 	for _, info := range model.Patterns {
 		if faults = append(faults, info.Faults...); faults.Err() == nil && len(info.Query.Members) > 0 {
 			db.patterns[info.ID] = db.newPattern(info)

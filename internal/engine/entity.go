@@ -12,6 +12,9 @@ import (
 // Entity is an entity as a program declares it, which may be older or newer
 // than the stage's design. Make one and keep it: it caches how the two relate.
 type Entity struct {
+	// Numbered lists the fields to which the program expects a put to give the next number.
+	Numbered []string
+
 	declared *design.Entity
 	// computedKey says that a function makes a field of the key.
 	computedKey bool

@@ -46,17 +46,32 @@ func (c *change) markKept(record, live design.Item) (design.Item, error) {
 		if delete(record, k.Mark); k.State != design.KeepWaiting || live[k.Mark] != nil {
 			record[k.Mark] = Marked
 		}
-		if k.Last == "" || kept.Retired {
-			continue
-		}
-		switch number := c.Current(k.Number); {
-		case c.unnumbered != nil && ddb.Float(c.routed(c.unnumbered)[number]) == 0 && ddb.Float(live[number]) != 0:
+		number := c.Current(k.Number)
+		if numbers(kept) && c.unnumbered != nil && ddb.Float(c.routed(c.unnumbered)[number]) == 0 && ddb.Float(live[number]) != 0 {
 			record[number] = live[number] // The put replaces a record that has its number already.
-		case live == nil && (c.Kind == Update || c.patches()) && !c.Quiet && ddb.Float(record[number]) == 0:
-			return nil, fmt.Errorf("%w: only a put gives a new %s its %q", ErrInvalid, c.ID, number)
 		}
 	}
-	return record, nil
+	return record, c.checkHasNumber(record, live)
+}
+
+// numbers reports whether a kept entity gives out numbers now.
+func numbers(kept *design.Entity) bool {
+	return kept.Keep.Last != "" && kept.Keep.State == design.KeepLive && !kept.Retired
+}
+
+// checkHasNumber refuses a record that has no number where its program expects one. A release
+// that does not declare the numbering writes as it did before.
+func (c *change) checkHasNumber(record, live design.Item) error {
+	for _, name := range c.Entity.Numbered {
+		switch {
+		case ddb.Float(record[c.name(name)]) != 0:
+		case c.Kind == Put:
+			return fmt.Errorf("the numbering of %s is %w: finish `migrate up` if it is new, or deploy a later release if it is retired", c.ID, ErrNotLive)
+		case live == nil && (c.Kind == Update || c.patches()) && !c.Quiet:
+			return fmt.Errorf("%w: only a put gives a new %s its %q", ErrInvalid, c.ID, name)
+		}
+	}
+	return nil
 }
 
 // share is what the changes of a transaction do to one kept record.
@@ -243,11 +258,8 @@ func (t *transaction) number(ctx context.Context, a *attempt) error {
 func (t *transaction) numberOne(ctx context.Context, a *attempt, c *change, b *binding, kept *design.Entity, given map[string]*big.Rat) error {
 	k, record := kept.Keep, b.routed(c.Item)
 	name := b.Current(k.Number)
-	if k.Last == "" || kept.Retired || ddb.Float(record[name]) != 0 {
+	if !numbers(kept) || ddb.Float(record[name]) != 0 {
 		return nil
-	}
-	if k.State != design.KeepLive {
-		return fmt.Errorf("the numbering of %s is %w: finish `migrate up`", b.ID, ErrNotLive)
 	}
 	filled, _, err := a.options.Fills.Write(b.Entity, record, nil)
 	if err != nil {
