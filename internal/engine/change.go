@@ -26,6 +26,8 @@ type change struct {
 	keepsTimes bool
 	// unnumbered is the record of a put as the program gave it, once Item has been given a number.
 	unnumbered design.Item
+	// numberedLast says that the put took its number after the others, since it is unlikely to use it.
+	numberedLast bool
 	effect
 }
 
@@ -36,6 +38,8 @@ type effect struct {
 	// readFree says that the write is sent without reading the record first.
 	readFree bool
 	patch    *patch // of a read-free patch
+	// keptNumber says that a put left its new number unused, and kept that of the record it replaces.
+	keptNumber bool
 	// fetched says that the read is done.
 	fetched bool
 	// writes is false if the record stays as it is.

@@ -48,7 +48,7 @@ func (c *change) markKept(record, live design.Item) (design.Item, error) {
 		}
 		number := c.Current(k.Number)
 		if numbers(kept) && c.unnumbered != nil && ddb.Float(c.routed(c.unnumbered)[number]) == 0 && ddb.Float(live[number]) != 0 {
-			record[number] = live[number] // The put replaces a record that has its number already.
+			record[number], c.keptNumber = live[number], true // The put replaces a record that has its number already.
 		}
 	}
 	return record, c.checkHasNumber(record, live)
@@ -230,7 +230,7 @@ func decimal(n *big.Rat) types.AttributeValue {
 func (t *transaction) number(ctx context.Context, a *attempt) error {
 	t.counters = nil
 	var given map[string]*big.Rat
-	for _, c := range t.given {
+	for _, c := range t.inNumberingOrder() {
 		if c.unnumbered != nil {
 			c.Item, c.unnumbered = c.unnumbered, nil
 		}
@@ -251,6 +251,26 @@ func (t *transaction) number(ctx context.Context, a *attempt) error {
 		}
 	}
 	return nil
+}
+
+// inNumberingOrder returns the changes, with those last that are unlikely to use a number.
+func (t *transaction) inNumberingOrder() []*change {
+	last := func(c *change) bool { return c.numberedLast }
+	if !slices.ContainsFunc(t.given, last) {
+		return t.given
+	}
+	return append(slices.DeleteFunc(slices.Clone(t.given), last), slices.DeleteFunc(slices.Clone(t.given), func(c *change) bool { return !last(c) })...)
+}
+
+// leavesGap reports whether the puts must be numbered again, because a number that one has left
+// unused may lie below another's.
+func (t *transaction) leavesGap() bool {
+	moved, used := false, false
+	for _, c := range t.given {
+		moved, used = moved || c.numberedLast != c.keptNumber, used || c.unnumbered != nil && !c.keptNumber
+		c.numberedLast = c.keptNumber
+	}
+	return moved && used
 }
 
 // numberOne gives a put the next number of a kept counter, if it needs one. given holds the last

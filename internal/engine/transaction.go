@@ -74,14 +74,21 @@ func (t *transaction) check() error {
 	if len(t.given) > MaxTransactionItems {
 		return tooManyItems(len(t.given))
 	}
-	seen := map[string]bool{}
 	for _, c := range t.given {
 		if err := c.check(); err != nil {
 			return blame(c.index, err)
 		}
-		if len(t.given) == 1 {
-			break
-		}
+	}
+	return nil
+}
+
+// checkDistinct refuses two writes of one record. A put must have its number first, which may be in its key.
+func (t *transaction) checkDistinct() error {
+	if len(t.given) == 1 {
+		return nil
+	}
+	seen := map[string]bool{}
+	for _, c := range t.given {
 		id := c.identity()
 		if seen[id] {
 			return blame(c.index, errTwice)
@@ -168,8 +175,14 @@ func (t *transaction) prepare(ctx context.Context, a *attempt) error {
 	if err := t.number(ctx, a); err != nil {
 		return err
 	}
+	if err := t.checkDistinct(); err != nil {
+		return err
+	}
 	if err := a.resolve(ctx, t.given); err != nil {
 		return err
+	}
+	if t.leavesGap() {
+		return errAgain
 	}
 	if t.describe != nil {
 		if err := t.addExtras(a); err != nil {
