@@ -53,12 +53,18 @@ func (a *attempt) countExactly(ctx context.Context, s Search, plan *queryPlan) (
 		return 0, err
 	}
 	total, err := a.countRange(ctx, s, plan, s.Range)
+	var first, last *Buckets // the one bucket that each bound is in
+	if b := s.Buckets; b != nil {
+		first, last = &Buckets{b.Field, b.Earliest, b.Earliest}, &Buckets{b.Field, b.Latest, b.Latest}
+	}
 	for _, bound := range []struct {
 		values   []types.AttributeValue
 		excluded bool
-	}{{s.Range.From, s.Range.After}, {s.Range.To, s.Range.Before}} {
+		bucket   *Buckets
+	}{{s.Range.From, s.Range.After, first}, {s.Range.To, s.Range.Before, last}} {
 		if err == nil && total > 0 && bound.excluded && bound.values != nil {
 			var n int64
+			s.Buckets = bound.bucket
 			n, err = a.countRange(ctx, s, plan, codec.Range{From: bound.values, To: bound.values})
 			total -= n
 		}
