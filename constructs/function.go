@@ -80,7 +80,7 @@ func (d *Deployment) build(stack awscdk.Stack, pkg, goarch string) (string, erro
 	cmd := exec.CommandContext(context.Background(), "go", "build", "-tags=lambda.norpc", "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(dir, "bootstrap"), "--", pkg)
 	cmd.Env = append(os.Environ(), "GOOS=linux", "GOARCH="+goarch, "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the function from %s, a main package that must call worker.Main: %w\n%s", pkg, err, out)
+		return "", fmt.Errorf("build the function from %s, which must be a main package: %w\n%s", pkg, err, out)
 	}
 	return dir, nil
 }

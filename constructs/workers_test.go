@@ -63,7 +63,7 @@ func TestGrantRun(t *testing.T) {
 func TestAFunctionThatDoesNotBuild(t *testing.T) {
 	_, p := movedLibrary(t)
 	_, err := prod(t, p, 1).NewWorkers(constructs.FunctionOptions{})
-	wantError(t, err, "./cmd/worker, a main package that must call worker.Main")
+	wantError(t, err, "./cmd/worker, which must be a main package")
 }
 
 func TestTheLagAlarmFiresOnSilence(t *testing.T) {

@@ -1,6 +1,8 @@
 package codec
 
 import (
+	"slices"
+
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -30,4 +32,11 @@ func SentinelOf(s design.Sentinel, owner *design.Entity, record design.Item) des
 		}
 	}
 	return sentinel
+}
+
+// IsSentinel reports whether an entity's records are the sentinels of another's.
+func IsSentinel(d *design.Design, id string) bool {
+	return slices.ContainsFunc(d.Entities, func(owner design.Entity) bool {
+		return slices.ContainsFunc(owner.Sentinels, func(s design.Sentinel) bool { return s.Entity == id })
+	})
 }

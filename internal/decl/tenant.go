@@ -1,6 +1,7 @@
 package decl
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -19,6 +20,11 @@ func (t *Table) validateTenant(m *Model) {
 		if f := e.Field(t.Tenant); f == nil || f.Type != design.String || e.Partition == 0 || e.Key[0] != t.Tenant {
 			e.Fault("tenant-missing", fmt.Sprintf("is in a table whose tenant is %q, and that is not the first field of its partition key, as a string", t.Tenant),
 				"put it first in the key struct and in any PartitionBy, or give the entity another table")
+		}
+		// Stores write kept records with their owner, whichever tenant a store is bound to.
+		if k := e.Keep; k != nil && m.Entity(k.Owner) != nil && cmp.Or(k.Fields[t.Tenant], t.Tenant) != m.Entity(k.Owner).Tenant {
+			e.Fault("tenant-missing", fmt.Sprintf("takes its tenant %q from a field of %s that is not that entity's tenant, so one tenant's writes could change another's records", t.Tenant, k.Owner),
+				"give both tables a tenant, and copy the one from the other")
 		}
 	}
 	for _, p := range m.Reads() {

@@ -28,13 +28,15 @@ func (c TemplateCommand) String() string {
 	if c.Live != "" {
 		printing += " --live " + shellWord(c.Live)
 	}
+	// A command that fails must not leave an empty file, which would ask for every table to go.
+	save := func(file string) string { return fmt.Sprintf("%s > %s.new && mv %[2]s.new %[2]s", printing, file) }
 	if c.Tool == design.Terraform {
-		return fmt.Sprintf("%s > %s.tf && terraform apply -var %s=%d", printing, stack, StepVariable, c.Step)
+		return fmt.Sprintf("%s && terraform apply -var %s=%d", save(stack+".tf"), StepVariable, c.Step)
 	}
 	aws := func(command, format string, args ...any) string {
 		return fmt.Sprintf("aws cloudformation %s --region %s --stack-name %s ", command, shellWord(c.Region), stack) + fmt.Sprintf(format, args...)
 	}
-	commands := []string{printing + " > " + stack + ".json"}
+	commands := []string{save(stack + ".json")}
 	if !c.Import {
 		return commands[0] + " && " + aws("deploy", "--template-file %s.json --parameter-overrides %s=%d", stack, StepParameter, c.Step)
 	}

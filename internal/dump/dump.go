@@ -111,10 +111,7 @@ func (s *Source) step(number int) *design.Step {
 func Served(d *design.Design) (served []*design.Entity) {
 	for i := range d.Entities {
 		e := &d.Entities[i]
-		isSentinel := slices.ContainsFunc(d.Entities, func(owner design.Entity) bool {
-			return slices.ContainsFunc(owner.Sentinels, func(s design.Sentinel) bool { return s.Entity == e.ID })
-		})
-		if !e.Pending && !e.Retired && !isSentinel && e.Keep == nil && !replay.Superseded(d, e.ID) {
+		if !e.Pending && !e.Retired && !codec.IsSentinel(d, e.ID) && e.Keep == nil && !replay.Superseded(d, e.ID) {
 			served = append(served, e)
 		}
 	}

@@ -21,8 +21,7 @@ func (c *change) keepSentinel(s design.Sentinel) (more []*change) {
 		return more
 	}
 	return append(more, c.followUp(s.Entity, now, func(stored design.Item) (design.Item, error) {
-		// A dump holds the sentinels too, and they may be restored before their owners.
-		if stored != nil && wasAt != nowAt && c.Kind != Restore {
+		if stored != nil && wasAt != nowAt {
 			return nil, fmt.Errorf("%w: %q of %s is unique", ErrTaken, uniqueFields(s), c.ID)
 		}
 		record := design.Item{}

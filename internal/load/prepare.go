@@ -106,6 +106,14 @@ func (l *loader) finish(it *item, shape int, records []design.Record, warnings d
 		if e == nil || e.routed == nil {
 			return allRefused(notServed(r.Entity))
 		}
+		if codec.IsSentinel(&l.History.Step(l.route.Step).Design, r.Entity) {
+			// If it were stored first, its owner would find the value taken.
+			o.warnings = append(o.warnings, design.Finding{
+				Code: "sentinel-skipped", Warning: true, Message: "the records of " + r.Entity + " are sentinels, and were skipped: loading their owners makes them again",
+				Fix: "if some belong to a unique field that has no ap.Sentinel, declare it and load the owners again",
+			})
+			continue
+		}
 		warnings, err := l.replay.Conform(e.routed.Entity, r.Item)
 		if o.warnings = append(o.warnings, warnings...); err == nil && l.Mask != nil {
 			warnings, err = l.Mask(r)
