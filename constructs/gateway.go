@@ -60,10 +60,11 @@ func (d *Deployment) AttachGateway(function awslambda.Function, o GatewayOptions
 	}
 	// Lambda runs each file in /opt/extensions with no arguments.
 	const name = "keyshift-gateway"
-	script := "#!/bin/sh\nexec /opt/keyshift-migrate"
+	words := []string{"#!/bin/sh\nexec /opt/keyshift-migrate"}
 	for _, word := range append(g.Arguments, "--lambda-extension", name) {
-		script += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		words = append(words, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
 	}
+	script := strings.Join(words, " ")
 	if err := errors.Join(os.MkdirAll(filepath.Join(dir, "extensions"), 0o755), os.WriteFile(filepath.Join(dir, "extensions", name), []byte(script+"\n"), 0o755)); err != nil {
 		return err
 	}

@@ -97,7 +97,7 @@ func editMembers[V any](field string, op engine.EditOp, members []V) Edit {
 	return edit(field, op, func(f *design.StructField) (types.AttributeValue, error) {
 		kind := f.Encoding.Written()
 		if op == engine.Append && kind != "L" || op != engine.Append && !slices.Contains([]string{"SS", "NS", "BS"}, kind) {
-			return nil, fmt.Errorf("Append is for a list, AddToSet and DeleteFromSet for a set, and it is stored as %q", kind) //nolint:staticcheck // Append is a name.
+			return nil, fmt.Errorf("Append is for a list, AddToSet and DeleteFromSet for a set, and it is stored as %q", kind)
 		}
 		list := make([]types.AttributeValue, len(members))
 		for i := range members {

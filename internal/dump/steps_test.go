@@ -90,44 +90,46 @@ func baskets(whole, regroups bool) *ap.Model {
 	return m
 }
 
-func TestADumpGoesThroughASplitAndAMerge(t *testing.T) {
-	t.Parallel()
-	for _, merge := range []bool{false, true} {
-		t.Run(fmt.Sprint("merge=", merge), func(t *testing.T) {
-			emulatortest.Simulate(t, func(t *testing.T) {
-				m := baskets(merge, true)
-				h := freeze(t, baskets(!merge, false), m, nil)
-				var lines []string
-				for i := range 40 {
-					if merge {
-						lines = append(lines, fmt.Sprintf(`{"keyshift:entity":"line","id":"%d","number":0,"good":"tea"} {"keyshift:entity":"head","id":"%[1]d","city":"Oslo"}`, i))
-					} else {
-						lines = append(lines, fmt.Sprintf(`{"keyshift:entity":"basket","id":"%d","city":"Oslo","goods":["tea"]}`, i))
-					}
+func TestADumpGoesThroughASplit(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) { dumpThroughRegrouping(t, false) })
+}
+
+func TestADumpGoesThroughAMerge(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) { dumpThroughRegrouping(t, true) })
+}
+
+func dumpThroughRegrouping(t *testing.T, merge bool) {
+	t.Helper()
+	m := baskets(merge, true)
+	h := freeze(t, baskets(!merge, false), m, nil)
+	var lines []string
+	for i := range 40 {
+		if merge {
+			lines = append(lines, fmt.Sprintf(`{"keyshift:entity":"line","id":"%d","number":0,"good":"tea"} {"keyshift:entity":"head","id":"%[1]d","city":"Oslo"}`, i))
+		} else {
+			lines = append(lines, fmt.Sprintf(`{"keyshift:entity":"basket","id":"%d","city":"Oslo","goods":["tea"]}`, i))
+		}
+	}
+	s := newStage(t, h, m, 1).with(strings.Join(lines, "\n"))
+	dumps := []string{s.dump("")}
+	s.up(2)
+	dumps = append(dumps, s.dump(""))
+	s.up(3)
+	for from, text := range dumps {
+		for step := 2; step <= 3; step++ {
+			target := newStage(t, h, m, 1)
+			target.up(step)
+			r, err := target.tryLoad(text)
+			if merge && from == 0 && step == 3 {
+				if r.Refused != 80 || err == nil {
+					t.Errorf("after the merge's contract step: %+v", r)
 				}
-				s := newStage(t, h, m, 1).with(strings.Join(lines, "\n"))
-				dumps := []string{s.dump("")}
-				s.up(2)
-				dumps = append(dumps, s.dump(""))
-				s.up(3)
-				for from, text := range dumps {
-					for step := 2; step <= 3; step++ {
-						target := newStage(t, h, m, 1)
-						target.up(step)
-						r, err := target.tryLoad(text)
-						if merge && from == 0 && step == 3 {
-							if r.Refused != 80 || err == nil {
-								t.Errorf("after the merge's contract step: %+v", r)
-							}
-							continue
-						}
-						if target.up(3); err != nil || !slices.Equal(target.items(3), s.items(3)) {
-							t.Errorf("from step %d to %d: %v, and %d items for %d", from+1, step, err, len(target.items(3)), len(s.items(3)))
-						}
-					}
-				}
-			})
-		})
+				continue
+			}
+			if target.up(3); err != nil || !slices.Equal(target.items(3), s.items(3)) {
+				t.Errorf("from step %d to %d: %v, and %d items for %d", from+1, step, err, len(target.items(3)), len(s.items(3)))
+			}
+		}
 	}
 }
 

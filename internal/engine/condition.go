@@ -225,10 +225,11 @@ func (c Condition) expression(x *expr.Builder, b *binding, f *codec.Form) expr.E
 		return expr.Not(parts[0])
 	default:
 	}
-	ref := x.Name(b.attribute(b.name(c.Field)))
+	names := []string{x.Name(b.attribute(b.name(c.Field)))}
 	for _, name := range c.Path {
-		ref += "." + x.Name(name)
+		names = append(names, x.Name(name))
 	}
+	ref := strings.Join(names, ".")
 	switch c.Operator {
 	case Present:
 		return expr.And(expr.Raw("attribute_exists("+ref+")"), expr.Not(hasType(x, ref, "NULL")))

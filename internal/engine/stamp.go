@@ -46,7 +46,7 @@ func (c *change) stamp(a *attempt, record, live design.Item) (err error) {
 
 // field returns a field as the design or else the program declares it.
 func (c *change) field(name string) *design.Field {
-	return cmp.Or(c.lookup.Field(name), c.program.declared.Field(name), new(design.Field))
+	return cmp.Or(c.Field(name), c.program.declared.Field(name), new(design.Field))
 }
 
 // timestamp returns a time as the field spells it.

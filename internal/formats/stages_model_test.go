@@ -130,8 +130,6 @@ func sharing[K any](key func(order) K) app {
 	return newApp(ap.NewEntity[order, K](table, "order"), func(o order) order { return o }, key, func(o order) int { return o.Total })
 }
 
-func sharingApp() app { return sharing(keyOf) }
-
 func movedWithinApp() app {
 	return sharing(func(o order) customerKey { return customerKey{o.Shop, o.Customer, o.ID} })
 }

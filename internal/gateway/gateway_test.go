@@ -139,17 +139,7 @@ func TestNoWriteIsLostOrDoubledUnderFaults(t *testing.T) {
 				var all sync.WaitGroup
 				var retries atomic.Int64
 				for writer := range writers {
-					all.Go(func() {
-						for i := range each {
-							// As an SDK does, it repeats a failed request with its token, and here through the other gateway.
-							for try := 0; !send(gateways[try%2], "TransactWriteItems", countOnce(fmt.Sprint(writer, "-", i))).OK() || try == 0; try++ {
-								if retries.Add(1) > 1000 {
-									t.Error("a write never succeeds")
-									return
-								}
-							}
-						}
-					})
+					all.Go(func() { countWithRetries(t, gateways, writer, each, &retries) })
 				}
 				for _, back := range []bool{false, true, false} {
 					time.Sleep(3 * time.Second)
@@ -215,4 +205,17 @@ func TestRequestsAndALostLedger(t *testing.T) {
 		}
 		w.ok(send(g, "PutItem", `{"TableName":"audit","Item":{"id":{"S":"a"}}}`))
 	})
+}
+
+// countWithRetries repeats each request with its token, as an SDK does after a failure, and here through the other gateway.
+func countWithRetries(t *testing.T, gateways []wire.Service, writer, times int, retries *atomic.Int64) {
+	t.Helper()
+	for i := range times {
+		for try := 0; !send(gateways[try%2], "TransactWriteItems", countOnce(fmt.Sprint(writer, "-", i))).OK() || try == 0; try++ {
+			if retries.Add(1) > 1000 {
+				t.Error("a write never succeeds")
+				return
+			}
+		}
+	}
 }

@@ -147,12 +147,11 @@ func waits(err error) bool {
 	return ok
 }
 
-func (w *world) ok(reply wire.Reply) wire.Reply {
+func (w *world) ok(reply wire.Reply) {
 	w.t.Helper()
 	if !reply.OK() {
 		w.t.Fatalf("%s", reply.Body)
 	}
-	return reply
 }
 
 func send(to wire.Service, op, body string) wire.Reply {

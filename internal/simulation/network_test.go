@@ -275,19 +275,7 @@ func (p *process) land(r wire.Request, d dice, rates rates, landings *landings) 
 		if landings == nil || onLedger(r) {
 			return reply
 		}
-		w.locked(func() {
-			landings.last = w.now()
-			landings.cancelled = landings.cancelled || bytes.Contains(reply.Body, []byte("ConditionalCheckFailed"))
-			if writes(r.Op) && reply.OK() {
-				w.movedDispute = w.movedDispute || w.foreign && movesDispute(r)
-				if landings.at = append(landings.at, w.now()); late {
-					w.lastLateWrite = w.now()
-				}
-				if late && w.quick && w.routeWritten > time.Duration(signed)-w.stage.Timing.RouteLease {
-					landings.strayed, w.strays = true, append(w.strays, landings)
-				}
-			}
-		})
+		w.locked(func() { w.noteLanding(r, reply, landings, time.Duration(signed), late) })
 		return reply
 	})
 	name, fault := w.serviceFault(r, d, rates)
@@ -429,3 +417,18 @@ type landings struct {
 }
 
 type landingsKey struct{}
+
+// noteLanding records what a store's request did. The caller holds the lock.
+func (w *world) noteLanding(r wire.Request, reply wire.Reply, landings *landings, signed time.Duration, late bool) {
+	landings.last = w.now()
+	landings.cancelled = landings.cancelled || bytes.Contains(reply.Body, []byte("ConditionalCheckFailed"))
+	if writes(r.Op) && reply.OK() {
+		w.movedDispute = w.movedDispute || w.foreign && movesDispute(r)
+		if landings.at = append(landings.at, w.now()); late {
+			w.lastLateWrite = w.now()
+		}
+		if late && w.quick && w.routeWritten > signed-w.stage.Timing.RouteLease {
+			landings.strayed, w.strays = true, append(w.strays, landings)
+		}
+	}
+}

@@ -24,7 +24,7 @@ func runExtension(ctx context.Context, api, name string) error {
 		}
 		switch {
 		case ctx.Err() != nil, event.EventType == "SHUTDOWN":
-			return nil
+			return nil //nolint:nilerr // A stop ends the request, and is no failure.
 		case err != nil:
 			return fmt.Errorf("wait for Lambda's next event: %w", err)
 		}

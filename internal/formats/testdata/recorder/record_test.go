@@ -45,7 +45,7 @@ func TestRecord(t *testing.T) {
 		commands    string
 	}{
 		{"move", firstApp(), movedApp(), false, managed},
-		{"move_within", sharingApp(), movedWithinApp(), false, managed},
+		{"move_within", sharing(keyOf), movedWithinApp(), false, managed},
 		{"in_place", firstApp(), inPlaceApp(), false, managed},
 		{"mirror", firstApp(), movedApp(), true, "hold reads back switch back switch-back abort hold close-stream up"},
 		{"mirror_in_place", firstApp(), inPlaceApp(), true, "hold reads back switch back abort hold close-stream up"},
