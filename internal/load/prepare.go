@@ -106,7 +106,7 @@ func (l *loader) finish(it *item, shape int, records []design.Record, warnings d
 		if e == nil || e.routed == nil {
 			return allRefused(notServed(r.Entity))
 		}
-		if codec.IsSentinel(&l.History.Step(l.route.Step).Design, r.Entity) {
+		if e.sentinel {
 			// If it were stored first, its owner would find the value taken.
 			o.warnings = append(o.warnings, design.Finding{
 				Code: "sentinel-skipped", Warning: true, Message: "the records of " + r.Entity + " are sentinels, and were skipped: loading their owners makes them again",

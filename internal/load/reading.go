@@ -28,6 +28,8 @@ type entity struct {
 	types map[string]valueType
 	// shapes names each generation and copy. Shape n is at index n-1.
 	shapes []string
+	// sentinel says that its records are made by their owners.
+	sentinel bool
 }
 
 // version is a form as one design has it.
