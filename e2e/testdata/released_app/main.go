@@ -118,28 +118,43 @@ func (w *writer) write() {
 	records, key := store.Of(w.db, sales), saleKey{fmt.Sprint(w.seller, "-", w.random.IntN(12))}
 	buyer, note := fmt.Sprint("buyer", w.random.IntN(3)), fmt.Sprint("note", w.random.Int())
 	s, exists := w.want[key.ID]
+	var send func() error
 	switch choice := w.random.IntN(5); {
 	case !exists || choice == 0:
 		w.want[key.ID] = sale{key.ID, buyer, w.seller, 1, note}
-		check(records.Put(ctx, w.want[key.ID]))
+		send = func() error { return records.Put(ctx, w.want[key.ID]) }
 	case choice == 1:
 		delete(w.want, key.ID)
-		check(records.Delete(ctx, key))
+		send = func() error { return records.Delete(ctx, key) }
 	case choice == 2:
 		s.Total += 3
 		w.want[key.ID] = s
-		check(records.Add(ctx, key, "total", 3))
+		send = func() error { return records.Add(ctx, key, "total", 3) }
 	default:
 		s.Buyer, s.Note = buyer, note
 		w.want[key.ID] = s
-		must(records.Update(ctx, key, func(s *sale) error {
-			s.Buyer, s.Note = buyer, note
-			return nil
-		}))
+		send = func() error {
+			_, err := records.Update(ctx, key, func(s *sale) error {
+				s.Buyer, s.Note = buyer, note
+				return nil
+			})
+			return err
+		}
 	}
-	got, err := records.Consistent().Get(ctx, key)
-	if err != nil && !errors.Is(err, store.ErrNotFound) || got != w.want[key.ID] {
-		log.Fatalf("read %v, %v after writing %v", got, err, w.want[key.ID])
+	// A mirror's cutover may hold a write, or leave it in doubt. The manual says to read before repeating it.
+	for attempt := 1; ; attempt++ {
+		failed := send()
+		if !errors.Is(failed, store.ErrUnknownOutcome) && !errors.Is(failed, store.ErrBusy) {
+			check(failed)
+		}
+		got, err := records.Consistent().Get(ctx, key)
+		read := err == nil || errors.Is(err, store.ErrNotFound)
+		if read && got == w.want[key.ID] {
+			return
+		}
+		if !read || failed == nil || attempt == 5 {
+			log.Fatalf("read %v, %v after writing %v: %v", got, err, w.want[key.ID], failed)
+		}
 	}
 }
 
