@@ -79,6 +79,9 @@ func planText(p *migrations.Plan, err error) string {
 		if s.SettleSeconds > 0 {
 			fmt.Fprintf(&b, "  It waits %s for earlier writes to land.\n", console.Seconds(s.SettleSeconds))
 		}
+		if s.NotQuick != "" {
+			fmt.Fprintf(&b, "  The quick timing does not shorten that, since %s.\n", s.NotQuick)
+		}
 		if r := s.Rehearsal; r != nil {
 			fmt.Fprintf(&b, "  Rehearsed %s: %s to write, %s refused, %s.\n", console.Count(r.Records, "record"),
 				console.Count(r.Written, "item"), console.Number(r.Rejects), console.Count(r.Collisions, "collision"))

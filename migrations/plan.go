@@ -104,6 +104,9 @@ func (c planner) forecast(ctx context.Context, p *Plan, stored protocol.Stored, 
 			left := executor.Remaining(c.Waits, route, ledger.News{Changed: route.Changed, Observed: waited[route.Changed]}, a.Landing)
 			waited[route.Changed] += left
 			planned.SettleSeconds += left.Seconds()
+			if c.Waits.Quick && a.Landing && left > 0 {
+				planned.NotQuick = cmp.Or(planned.NotQuick, a.Reason)
+			}
 		case protocol.Refuse:
 			found, _ := errors.AsType[design.Findings](a.Err)
 			waiting, _ := errors.AsType[*protocol.WaitingError](a.Err)

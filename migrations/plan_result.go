@@ -36,6 +36,8 @@ type PlannedStep struct {
 	NeedsRelease bool `json:"needs_release"`
 	// SettleSeconds is how long the step waits, however small the tables are.
 	SettleSeconds float64 `json:"settle_seconds"`
+	// NotQuick says why the step waits in full, if it does so on a stage that has [design.Timing.Quick].
+	NotQuick string `json:"not_quick,omitempty"`
 	// Rehearsal is set if one was asked for and the step touches items.
 	Rehearsal *Rehearsal `json:"rehearsal,omitempty"`
 }

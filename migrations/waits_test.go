@@ -1,6 +1,7 @@
 package migrations_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/keyshift-dev/keyshift/examples/sports"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
+	"github.com/keyshift-dev/keyshift/internal/scan/spill"
 	"github.com/keyshift-dev/keyshift/migrations"
 	"github.com/keyshift-dev/keyshift/store"
 )
@@ -49,18 +51,90 @@ func (w *world) slowly(events int, d time.Duration, edits ...func(*migrations.Co
 	return w.runner(edits...).Up(w.Context(), migrations.UpOptions{To: 2, Released: true, Limits: migrations.Limits{MaxWCU: 3 * float64(events) / d.Seconds()}})
 }
 
+// withWorkers gives a world's scans to workers, which are cut off every 15 minutes as on Lambda.
+func (w *world) withWorkers(t *testing.T) {
+	w.config.Spill = spill.Dir(t.TempDir())
+	worker := w.runner()
+	w.config.Fleet = fleet(func(ctx context.Context, task migrations.Task) (migrations.Shift, error) {
+		ctx, cancel := context.WithTimeout(ctx, 14*time.Minute)
+		defer cancel()
+		return worker.Work(ctx, task)
+	})
+}
+
 func TestTheWaitRunsDuringTheCopy(t *testing.T) {
 	t.Parallel()
-	for _, copying := range []time.Duration{time.Minute, 10 * time.Minute, time.Hour} {
-		t.Run(fmt.Sprint(copying), func(t *testing.T) {
+	for _, c := range []struct {
+		copying time.Duration
+		workers bool
+	}{{time.Minute, false}, {10 * time.Minute, false}, {10 * time.Hour, false}, {3 * time.Minute, true}, {40 * time.Minute, true}} {
+		t.Run(fmt.Sprint(c.copying, " by workers ", c.workers), func(t *testing.T) {
 			emulatortest.Simulate(t, func(t *testing.T) {
-				w := productionWorld(t, 300)
-				r, err := w.slowly(300, copying)
+				const events = 100
+				w := productionWorld(t, events)
+				if c.workers {
+					w.proxy.On(faults.Match{Op: "Scan"}, faults.ShortPage(1))
+					w.withWorkers(t)
+				}
+				r, err := w.slowly(events, c.copying)
 				w.ok(err)
 				copied, took := timeIn(r, migrations.PhaseCopy), time.Duration(r.Seconds*float64(time.Second))
 				t.Logf("copy %s, all %s", copied, took)
-				if copied < copying*3/4 || took < oneWait || took > max(copied, oneWait)+timeIn(r, migrations.PhaseVerify)+2*time.Minute {
+				if copied < c.copying*3/4 || copied > c.copying*5/4+time.Minute || took < oneWait || took > max(copied, oneWait)+timeIn(r, migrations.PhaseVerify)+2*time.Minute {
 					t.Errorf("the copy took %s, and `up` %s", copied, took)
+				}
+				w.sidesAgree()
+			})
+		})
+	}
+}
+
+func TestAWorkerThatDiesIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	for _, quick := range []bool{false, true} {
+		t.Run(fmt.Sprint("quick ", quick), func(t *testing.T) {
+			emulatortest.Simulate(t, func(t *testing.T) {
+				w := productionWorld(t, 50)
+				w.config.Stage.Timing.Quick = quick
+				w.proxy.On(faults.Match{Op: "Scan"}, faults.ShortPage(1))
+				w.withWorkers(t)
+				var died, compared time.Time
+				time.AfterFunc(3*time.Minute, func() { // It is as if a second invocation had begun, and were never heard of again.
+					route, err := w.ledger().Route(t.Context())
+					if died = time.Now(); err == nil {
+						_, err = w.ledger().OpenShift(t.Context(), route.Version, 0)
+					}
+					if err != nil {
+						t.Error(err)
+					}
+				})
+				r, err := w.slowly(50, 4*time.Minute, at(migrations.PhaseVerify, func() { compared = time.Now() }))
+				if w.ok(err); timeIn(r, migrations.PhaseSettle) < 20*time.Minute {
+					t.Errorf("it compared %s after a worker died: %+v", compared.Sub(died), r.Steps)
+				}
+			})
+		})
+	}
+}
+
+func TestAQuickStepWaitsTwentySeconds(t *testing.T) {
+	t.Parallel()
+	for name, prepare := range map[string]func(*testing.T, *world){
+		"a copy":            func(*testing.T, *world) {},
+		"a copy by workers": func(t *testing.T, w *world) { w.withWorkers(t) },
+		"an hour after an abort": func(_ *testing.T, w *world) {
+			w.hold()
+			w.ok(w.abort())
+			time.Sleep(time.Hour)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			emulatortest.Simulate(t, func(t *testing.T) {
+				w := productionWorld(t, 20)
+				w.config.Stage.Timing.Quick, w.config.Stage.Timing.RouteLease = true, 0
+				prepare(t, w)
+				if r := w.up(2); r.Seconds > 45 {
+					t.Errorf("`up` took %.0f s: %+v", r.Seconds, r.Steps)
 				}
 				w.sidesAgree()
 			})
@@ -128,6 +202,36 @@ func TestAContractStepLongAfterItsCutoverWaitsOnceAndCanLeave(t *testing.T) {
 			t.Errorf("it took %s: %+v, %+v", took, first.Steps, second.Steps)
 		}
 	})
+}
+
+func TestAContractStepTakesUnderAMinuteOfARunner(t *testing.T) {
+	t.Parallel()
+	for name, build := range map[string]func(*testing.T) *world{
+		"a table is left":   func(t *testing.T) *world { return cutOverSports(t) },
+		"items are deleted": func(t *testing.T) *world { w, _ := movedTallies(t); return w },
+		"a name is removed": func(t *testing.T) *world { w, _ := renamedTallies(t); return w },
+	} {
+		t.Run(name, func(t *testing.T) {
+			emulatortest.Simulate(t, func(t *testing.T) {
+				w := build(t)
+				w.config.Stage.Timing = production
+				w.proxy.On(faults.Match{}, faults.Func(func(r faults.Request, next func(faults.Request) faults.Reply) faults.Reply {
+					time.Sleep(10 * time.Millisecond)
+					return next(r)
+				}))
+				time.Sleep(24 * time.Hour)
+				first, err := w.runner().Up(t.Context(), migrations.UpOptions{Leave: true})
+				w.waiting(err, migrations.AwaitTime)
+				time.Sleep(time.Until(w.status().Migration.Until))
+				second, err := w.runner().Up(t.Context(), migrations.UpOptions{Leave: true})
+				w.ok(err)
+				took, watched := first.Seconds+second.Seconds, timeIn(first, migrations.PhaseWatch)+timeIn(second, migrations.PhaseWatch)
+				if t.Logf("%.1f s, of which %s on streams", took, watched); took >= 60 || watched < 50*time.Second {
+					t.Errorf("%+v, %+v", first.Steps, second.Steps)
+				}
+			})
+		})
+	}
 }
 
 // noDate is an endpoint whose replies say nothing of the time.
@@ -199,6 +303,37 @@ func TestTheWaitRunsDuringTheDeployOfAnIndex(t *testing.T) {
 	})
 }
 
+func TestTheWaitRunsDuringABackfillAndAnIndexBuild(t *testing.T) {
+	t.Parallel()
+	for _, phase := range []migrations.Phase{migrations.PhaseBackfill, migrations.PhaseIndex} {
+		t.Run(string(phase), func(t *testing.T) {
+			emulatortest.Simulate(t, func(t *testing.T) {
+				const users, work = 30, 15 * time.Minute
+				model, _, _ := changedUsers()
+				w := usersWorld(t, model, users)
+				w.config.Stage.Timing = production
+				options := migrations.UpOptions{To: 2, Released: true}
+				if built := time.Now().Add(work); phase == migrations.PhaseIndex {
+					w.proxy.On(faults.Match{Op: "DescribeTable", Table: w.table(appTable)}, faults.EditReply(func(body []byte) []byte {
+						if time.Now().After(built) {
+							return body
+						}
+						return bytes.ReplaceAll(body, []byte(`"IndexStatus":"ACTIVE"`), []byte(`"IndexStatus":"CREATING","Backfilling":true`))
+					}))
+				} else {
+					options.MaxWCU = 2 * users / work.Seconds()
+				}
+				r, err := w.runner().Up(t.Context(), options)
+				w.ok(err)
+				took := time.Duration(r.Seconds * float64(time.Second))
+				if t.Logf("%s took %s of %s", phase, timeIn(r, phase), took); timeIn(r, phase) < work/2 || took > max(timeIn(r, phase), oneWait)+2*time.Minute {
+					t.Errorf("%+v", r.Steps)
+				}
+			})
+		})
+	}
+}
+
 func TestAQuickStepOutlastsALateWriteOfACleanup(t *testing.T) {
 	emulatortest.Simulate(t, func(t *testing.T) {
 		model, _, _ := changedUsers()
@@ -219,6 +354,10 @@ func TestAQuickStepWaitsInFullIfAnOldKeyDoesNotGiveTheNew(t *testing.T) {
 		w := usersWorld(t, movedOrders(), 3)
 		w.config.Stage.Timing = production
 		w.config.Stage.Timing.Quick = true
+		plan, err := w.runner().Plan(t.Context(), migrations.PlanOptions{To: 2})
+		if w.ok(err); !strings.Contains(plan.Steps[0].NotQuick, "an older release") || plan.Steps[0].SettleSeconds < oneWait.Seconds() {
+			t.Errorf("the plan is %+v", plan.Steps[0])
+		}
 		if waited := timeIn(w.up(2), migrations.PhaseSettle); waited < oneWait {
 			t.Errorf("it waited %s", waited)
 		}

@@ -57,7 +57,7 @@ var (
 	// ErrBadItem says that a stored item does not fit its entity's struct or keys.
 	ErrBadItem = engine.ErrBadItem
 	// ErrBusy says that conflicts or throttling outlasted the store's [Patience], or
-	// that a mirror's switch holds writes. Nothing was written: try again.
+	// that a mirror's cutover holds writes. Nothing was written: try again.
 	ErrBusy = engine.ErrBusy
 	// ErrUnknownOutcome says that a write may have taken effect, or may yet.
 	// After any other error it has not, and will not. A transaction gives it only if it
@@ -66,8 +66,9 @@ var (
 	ErrUnknownOutcome = engine.ErrUnknownOutcome
 	// ErrMayRepeat is the [ErrUnknownOutcome] of an unconditional put or delete
 	// that took effect at a retry. The attempt before it got no answer, and may
-	// still land and undo a later write; or its answer came after a mirror's switch,
-	// and the retry may have undone one. [TransactAll] rules that out.
+	// still land and undo a later write; or its answer came so late that a migration
+	// may have left it behind, on any stage, and the retry may have undone one.
+	// [TransactAll] rules that out.
 	ErrMayRepeat = engine.ErrMayRepeat
 )
 

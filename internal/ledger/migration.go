@@ -53,9 +53,10 @@ type Migration struct {
 
 	// CopyVersion, in the phase [CopyBoth], is the route version under which the bulk copy keeps its checkpoints.
 	CopyVersion int64 `dynamodbav:"copyVersion,omitempty"`
-	// CopyAnswered says that no request of the bulk copy can still land.
-	CopyAnswered bool `dynamodbav:"copyAnswered,omitempty"`
 }
+
+// Copying reports whether the step's next work is its bulk copy.
+func (m *Migration) Copying() bool { return m.Phase == Copy || m.Phase == CopyBoth }
 
 // Unwatched says that a step was told to go on without its streams.
 const Unwatched = -1

@@ -52,6 +52,8 @@ type Report struct {
 	ReadUnits  float64 `dynamodbav:"readUnits"`
 	WriteUnits float64 `dynamodbav:"writeUnits"`
 	Waiting    string  `dynamodbav:"waiting,omitempty"`
+	// Clean says that it has met no item that it cannot handle. Workers of the first release never say so.
+	Clean bool `dynamodbav:"clean,omitempty"`
 	// Finished says that the worker needs no more capacity.
 	Finished bool `dynamodbav:"finished,omitempty"`
 	// Collided says that it seems to have put two items at one key.

@@ -63,6 +63,9 @@ type Route struct {
 	// Quick says that, since the last contract step, a step may have gone on without waiting for
 	// late requests. A store then doubts a write whose reply comes after its lease on the route.
 	Quick bool `dynamodbav:"quick,omitempty"`
+	// Unchecked says that a write of a bulk copy or a cleanup may still land, until the directions have
+	// settled. Nobody checks when such a write lands, so even a quick step waits for it.
+	Unchecked bool `dynamodbav:"unchecked,omitempty"`
 
 	// Date is DynamoDB's time, in Unix seconds, on the reply that read or confirmed the route. It
 	// is 0 if the reply had none.
@@ -114,9 +117,9 @@ type Directions struct {
 	// Copier is the generation of the lease under which a bulk copy went on into [CopyBoth]. It means
 	// nothing to stores. Clearing it keeps that runner from sending more, however long it has stalled.
 	Copier int64 `dynamodbav:"copier,omitempty"`
-	// Cleaned says that a cleanup has ended since the design last changed, so that one of its deletes
-	// may still land. It means nothing to stores. Setting it stops that cleanup's runners, as Copier does.
-	Cleaned bool `dynamodbav:"cleaned,omitempty"`
+	// Sweeps counts the aborts and cleanups that have ended. It means nothing to stores. Raising it stops
+	// the runners of that work, as clearing Copier does, and begins the wait for their requests.
+	Sweeps int `dynamodbav:"sweeps,omitempty"`
 }
 
 func routeAddress() address { return address{design.RoutePartition, "route"} }

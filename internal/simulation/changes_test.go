@@ -21,6 +21,8 @@ type change struct {
 	foreign bool
 	// hurried says that the operator leaves during waits and may slow a copy, and quick that the stage has Timing.Quick.
 	hurried, quick bool
+	// workers says that workers do the scans.
+	workers bool
 	// totals says whether stores keep totals of the games.
 	totals totalling
 	// gateways says that some clients use the plain SDK through a gateway.

@@ -270,6 +270,9 @@ func (o *operator) start(ctx context.Context, c command, mishap bool) {
 		config.Stage.Timing.Margin -= pick(d, 0, d.between(0, 2500*time.Millisecond))
 		config.Stage.Timing.Landing -= pick(d, 0, d.between(0, 30*time.Second))
 	}
+	if o.workers {
+		config.Fleet = &fleet{o, p.name, o.disk}
+	}
 	config.Events = o.watch(ctx, p, o.forward)
 	run := o.invocation(d, c, mishap)
 	o.unending.Add(1)

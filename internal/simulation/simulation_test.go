@@ -75,6 +75,10 @@ func TestSplitSeeds(t *testing.T) { playSeeds(t, regroupings()) }
 
 func TestWaitSeeds(t *testing.T) { playSeeds(t, shorterWaits()) }
 
+func TestWorkerSeeds(t *testing.T) { playSeeds(t, byWorkers()) }
+
+func TestQuickMirrorSeeds(t *testing.T) { playSeeds(t, quickMirrors()) }
+
 func TestKeptSeeds(t *testing.T) { playSeeds(t, keptRecords()) }
 
 func TestGatewaySeeds(t *testing.T) { playSeeds(t, behindGateways()) }

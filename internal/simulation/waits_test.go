@@ -2,10 +2,16 @@ package simulation_test
 
 import (
 	"bytes"
+	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
+	"github.com/keyshift-dev/keyshift/migrations"
 )
 
 // shorterWaits returns changes of design under an operator who spends as little time waiting as Keyshift allows.
@@ -15,11 +21,96 @@ func shorterWaits() (kinds []change) {
 		c.name, c.hurried = c.name+", hurried", true
 		kinds = append(kinds, c)
 	}
-	for _, c := range all[:7] { // Quick does nothing for a mirror.
+	for _, c := range all[:7] { // Mirrors have seeds of their own.
 		c.name, c.hurried, c.quick = c.name+", quick", true, true
 		kinds = append(kinds, c)
 	}
 	return kinds
+}
+
+// quickMirrors returns a reshape, and a move and a rename with foreign writers, on a quick stage.
+func quickMirrors() (kinds []change) {
+	all := designChanges()
+	for _, c := range []change{all[7], all[9], all[13]} {
+		c.name, c.hurried, c.quick = c.name+", quick", true, true
+		kinds = append(kinds, c)
+	}
+	return kinds
+}
+
+// byWorkers returns a copy that workers make, under both timings.
+func byWorkers() []change {
+	c := designChanges()[0]
+	c.name, c.hurried, c.workers = c.name+", by workers", true, true
+	quick := c
+	quick.name, quick.quick = c.name+", quick", true
+	return []change{c, quick}
+}
+
+// fleet runs each invocation of a worker as a process of its own. As on Lambda, one can die, or stall
+// and be replaced, and none ends with the command that started it.
+type fleet struct {
+	*operator
+	runner string
+	files  *disk
+}
+
+func (*fleet) Size() int { return 2 }
+
+func (f *fleet) Run(ctx context.Context, tasks []migrations.Task) error {
+	var workers sync.WaitGroup
+	for _, task := range tasks {
+		workers.Go(func() {
+			for failures := 0; failures < 3 && ctx.Err() == nil; {
+				more, err := f.invoke(ctx, task)
+				if err != nil && !errors.Is(err, migrations.ErrRefused) {
+					failures++
+				} else if !more {
+					return
+				}
+				sleep(ctx, time.Second)
+			}
+		})
+	}
+	workers.Wait()
+	return nil
+}
+
+func (f *fleet) invoke(ctx context.Context, task migrations.Task) (more bool, _ error) {
+	name := fmt.Sprintf("%s's worker %d at %s", f.runner, task.Worker, f.now())
+	p, d := &process{w: f.world, name: name, role: runnerRole}, f.dice(name)
+	living, end := context.WithTimeout(context.WithoutCancel(ctx), 14*time.Minute)
+	lost := make(chan struct{})
+	if stall := d.stall(); p.rates() != (rates{Latency: p.rates().Latency}) && d.chance(0.4) {
+		strike := pick(d, func() { p.kill(); end() }, func() { p.stall(stall) })
+		var countdown atomic.Int64
+		countdown.Store(1 + d.Int64N(3))
+		p.sent = func(r wire.Request) {
+			if r.Op == "BatchWriteItem" && countdown.Add(-1) == 0 {
+				strike()
+				close(lost)
+			}
+		}
+	}
+	config := migrations.Config{History: f.steps, Stage: f.stage, AWS: p.config(), Transforms: f.new.model().Transforms(), Spill: mounted{f.files, p}, WorkDir: f.workDir}
+	var shift migrations.Shift
+	ended := make(chan error, 1)
+	f.running.Go(func() {
+		defer end()
+		var err error
+		shift, err = f.operator.runner(config).Work(living, task)
+		f.notef("%s ends: %v", name, err)
+		ended <- err
+	})
+	select {
+	case err := <-ended:
+		return shift.More, err
+	case <-lost:
+		f.count("workers lost")
+		return true, nil
+	case <-ctx.Done():
+		return false, nil
+	}
 }
 
 // hurry is how a hurried operator runs one command.

@@ -31,6 +31,8 @@ type Reader struct {
 	service *service
 	opts    Options
 	workers *semaphore.Weighted
+	// news tells the search for shards that one has ended, or has caught up.
+	news chan struct{}
 
 	mu      sync.Mutex
 	lineage lineage
@@ -46,6 +48,7 @@ func NewReader(client Client, from Position, opts Options) *Reader {
 		service: newService(client, from.arn, opts.Poll),
 		opts:    opts,
 		workers: semaphore.NewWeighted(int64(opts.Workers)),
+		news:    make(chan struct{}, 1),
 		lineage: lineage{cursors: maps.Clone(from.cursors)},
 		asOf:    map[string]time.Time{},
 		goal:    goal{empty: map[string]int{}},
@@ -120,15 +123,10 @@ func (r *Reader) list(ctx context.Context) (listing, error) {
 // run reads each shard in a goroutine of its own, and returns nil once the stream is drained.
 func (r *Reader) run(ctx context.Context, first listing, handle Handler) error {
 	group, ctx := errgroup.WithContext(ctx)
-	ended := make(chan struct{}, 1)
 	begin := func(id string) {
 		group.Go(func() error {
 			if err := r.readShard(ctx, id, handle); err != nil {
 				return fmt.Errorf("read %s of %s: %w", id, r.service.arn, err)
-			}
-			select {
-			case ended <- struct{}{}:
-			default:
 			}
 			return nil
 		})
@@ -138,12 +136,12 @@ func (r *Reader) run(ctx context.Context, first listing, handle Handler) error {
 			begin(id)
 		}
 	}
-	group.Go(func() error { return r.discover(ctx, first, begin, ended) })
+	group.Go(func() error { return r.discover(ctx, first, begin) })
 	return group.Wait()
 }
 
 // discover begins shards as their parents end, and lists the stream again when that is due.
-func (r *Reader) discover(ctx context.Context, l listing, begin func(id string), ended <-chan struct{}) error {
+func (r *Reader) discover(ctx context.Context, l listing, begin func(id string)) error {
 	listedAt := time.Now()
 	confirmed, unconfirmedAt := 0, listedAt
 	for {
@@ -159,7 +157,7 @@ func (r *Reader) discover(ctx context.Context, l listing, begin func(id string),
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-ended:
+		case <-r.news:
 		case <-time.After(wait - time.Since(listedAt)):
 			if l, err = r.service.list(ctx); err != nil {
 				return err
@@ -196,7 +194,7 @@ func (r *Reader) advance(l listing, begin func(id string)) (wait time.Duration, 
 	case r.lineage.waiting():
 		return r.opts.Poll, false, nil
 	case !r.goal.until.IsZero():
-		return r.opts.Poll * time.Duration(r.opts.Quiet) / catchUpListings, false, nil
+		return r.opts.period() * time.Duration(r.opts.Quiet) / catchUpListings, false, nil
 	}
 	return idlePolls * r.opts.Poll, false, nil
 }

@@ -14,6 +14,7 @@ import (
 func (r *Reader) readShard(ctx context.Context, id string, handle Handler) error {
 	var iterator *string
 	for {
+		began := time.Now()
 		p, err := r.step(ctx, id, iterator, handle)
 		switch {
 		case err != nil:
@@ -21,7 +22,7 @@ func (r *Reader) readShard(ctx context.Context, id string, handle Handler) error
 		case p.ended:
 			return nil
 		case p.idle:
-			if err := smithytime.SleepWithContext(ctx, r.idleWait(id)); err != nil {
+			if err := smithytime.SleepWithContext(ctx, r.idleWait(id)-time.Since(began)); err != nil {
 				return err
 			}
 		}
@@ -89,7 +90,7 @@ func (r *Reader) resume(ctx context.Context, id string, c cursor) (*string, erro
 func (r *Reader) moveCursor(id string, p page, readAt time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c := r.lineage.cursors[id]
+	c, behind := r.lineage.cursors[id], !r.goal.until.IsZero() && r.goal.empty[id] < r.opts.Quiet
 	if len(p.records) > 0 {
 		written := aws.ToTime(p.last().ApproximateCreationDateTime)
 		c.After, c.OpenAt = aws.ToString(p.last().SequenceNumber), max(c.OpenAt, hourOf(written))
@@ -101,15 +102,21 @@ func (r *Reader) moveCursor(id string, p page, readAt time.Time) {
 	}
 	c.Done = p.next == nil
 	r.lineage.cursors[id] = c
+	if c.Done || behind && r.goal.empty[id] >= r.opts.Quiet {
+		select {
+		case r.news <- struct{}{}:
+		default:
+		}
+	}
 }
 
-// idleWait returns the wait after an empty page. It is short in a closed shard, where an empty page
+// idleWait returns the time from an empty page to the next. It is short in a closed shard, where an empty page
 // is only a gap between records.
 func (r *Reader) idleWait(id string) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.listing.shards[id].closed {
-		return r.opts.Poll / 4
+		return r.opts.period() / 4
 	}
-	return r.opts.Poll
+	return r.opts.period()
 }

@@ -53,7 +53,7 @@ type Handler func(ctx context.Context, page []Record) error
 
 // Options tunes a reader. The zero value suits AWS.
 type Options struct {
-	// Poll is the wait after an open shard gives an empty page, which is a billed call.
+	// Poll is the time between the empty pages of an open shard, each of which is a billed call.
 	// The default is a second. Backoff and the search for new shards scale with it.
 	Poll time.Duration
 	// Workers is the most pages, of up to 1 MB each, that are read or handled at once. The default is 32.
@@ -61,8 +61,20 @@ type Options struct {
 	// Quiet is how many empty pages [Reader.CatchUp] takes to mean that it has reached the newest
 	// record of an open shard. The default is 100.
 	Quiet int
+	// Brisk makes [Reader.CatchUp] read those pages in a tenth of the time. It still crosses as long a
+	// gap, but hardly waits for a record that lags.
+	Brisk bool
 }
 
 func (o Options) withDefaults() Options {
-	return Options{Poll: cmp.Or(o.Poll, time.Second), Workers: cmp.Or(o.Workers, 32), Quiet: cmp.Or(o.Quiet, 100)}
+	o.Poll, o.Workers, o.Quiet = cmp.Or(o.Poll, time.Second), cmp.Or(o.Workers, 32), cmp.Or(o.Quiet, 100)
+	return o
+}
+
+// period returns the time from one empty page of an open shard to the next.
+func (o Options) period() time.Duration {
+	if o.Brisk {
+		return o.Poll / 10
+	}
+	return o.Poll
 }

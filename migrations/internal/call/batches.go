@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go/middleware"
 
+	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -33,8 +34,8 @@ func (b *Batches) Option(o *dynamodb.Options) {
 	})
 }
 
-// UnansweredWithin reports whether a batch went unanswered less than d ago.
-func (b *Batches) UnansweredWithin(d time.Duration) bool {
+// MayLand reports whether a batch that went unanswered can still land.
+func (b *Batches) MayLand(waits design.Timing) bool {
 	last := b.unanswered.Load()
-	return last != nil && time.Since(*last) < d
+	return last != nil && time.Since(*last) < waits.Landing+waits.Margin
 }

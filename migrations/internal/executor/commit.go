@@ -24,7 +24,9 @@ func (e *Executor) commit(ctx context.Context, stored protocol.Stored, c protoco
 	}
 	if c.KeepsCopying {
 		c.To.Copier = e.lease.Taken.Generation
-		e.copying.job.Fence.Allow(c.To.Directions)
+		if e.copying != nil {
+			e.copying.job.Fence.Allow(c.To.Directions)
+		}
 		if !c.To.Open.IsMirror() {
 			e.Pacer.SetExclusive() // Stores are about to write the new tables too.
 		}

@@ -35,7 +35,7 @@ type Executor struct {
 	lease *lease
 	// freeze is set while stores are told to hold their writes.
 	freeze *freeze
-	// copying is set while a bulk copy goes on between two actions.
+	// copying is set while this process goes on with a bulk copy between two actions.
 	copying *scanning
 	// wrote is when this or an earlier runner can last have written an item.
 	wrote      time.Time
@@ -184,7 +184,7 @@ func (e *Executor) perform(ctx context.Context, stored protocol.Stored, a protoc
 	case protocol.Scan:
 		return e.scan(ctx, a, event)
 	case protocol.FinishScan:
-		return e.finishScan(e.copying, event)
+		return e.finishCopy(ctx, event)
 	case protocol.Compare:
 		return e.compare(ctx, a, event)
 	case protocol.CheckUndo:

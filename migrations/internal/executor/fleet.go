@@ -13,6 +13,7 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
+	"github.com/keyshift-dev/keyshift/migrations/internal/call"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
 
@@ -107,6 +108,18 @@ func (e *Executor) dispatch(ctx context.Context, counts *job.Counts, part job.Pa
 	return slices.ContainsFunc(reports, func(r ledger.Report) bool { return r.Collided }), cmp.Or(failures(reports), ended, err)
 }
 
+// dismiss withdraws the round of a copy, and gives its workers time to reach their checkpoints, which
+// would otherwise overtake those of the next round.
+func (e *Executor) dismiss(ctx context.Context, version int64) error {
+	err := e.Ledger.SetRound(ctx, ledger.Round{Generation: e.lease.Taken.Generation})
+	for end, closed := time.Now().Add(2*lookEvery(e.Waits)+call.StopGrace), false; err == nil && !closed && time.Now().Before(end); {
+		if err = e.Sleep(ctx, lookEvery(e.Waits)); err == nil {
+			closed, err = e.Ledger.ShiftsClosed(ctx, version)
+		}
+	}
+	return err
+}
+
 func (r *round) run(ctx context.Context, tasks []Task) error {
 	running, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -146,6 +159,9 @@ func (r *round) look(ctx context.Context) ([]ledger.Report, error) {
 	for _, w := range reports {
 		sum.Read, sum.Written, sum.Waiting = sum.Read+w.Read, sum.Written+w.Written, cmp.Or(sum.Waiting, w.Waiting)
 		sum.ReadUnits, sum.WriteUnits = sum.ReadUnits+w.ReadUnits, sum.WriteUnits+w.WriteUnits
+		if !w.Clean || w.Collided {
+			r.counts.Rejected.Store(true)
+		}
 	}
 	r.counts.Read.Add(sum.Read - r.counted.Read)
 	r.counts.Written.Add(sum.Written - r.counted.Written)

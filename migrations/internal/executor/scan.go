@@ -31,18 +31,32 @@ func (e *Executor) scan(ctx context.Context, a protocol.Scan, event *protocol.Ev
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	running, cancel := context.WithCancel(ctx)
 	s := &scanning{job: j, scan: j.Scan(), cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
-		s.tally, s.err = s.scan.Run(ctx)
+		s.tally, s.err = s.scan.Run(running)
 	}()
-	// Nobody knows which of a fleet's requests went unanswered, so its copy needs a whole wait afterwards.
-	if a.Overlap && e.Fleet == nil && e.nearsEnd(s) {
-		e.copying, event.Paused = s, true
-		return nil
+	if event.Paused = a.Overlap && e.nearsEnd(s); !event.Paused {
+		return e.finishScan(ctx, s, event)
 	}
-	return e.finishScan(s, event)
+	// Workers begin again from their checkpoints, under the next route. That route stops the present ones,
+	// so the wait covers whatever they have sent, and whichever of them has died.
+	if e.copying = s; e.Fleet != nil {
+		e.stopCopying()
+	}
+	return nil
+}
+
+// finishCopy performs [protocol.FinishScan].
+func (e *Executor) finishCopy(ctx context.Context, event *protocol.Event) error {
+	if e.copying != nil {
+		return e.finishScan(ctx, e.copying, event)
+	}
+	if err := e.dismiss(ctx, e.route.Open.CopyVersion); err != nil {
+		return err
+	}
+	return e.scan(ctx, protocol.Scan{Activity: protocol.Copying}, event)
 }
 
 // nearsEnd waits until about one settle is left of a copy that has met no bad item, and
@@ -58,24 +72,30 @@ func (e *Executor) nearsEnd(s *scanning) bool {
 		// From then on the copy leaves half of a new table's warm throughput to the stores.
 		left := time.Duration(float64(e.Progress.Left()) * e.Pacer.SharedSlowdown())
 		if left <= e.Waits.Settle()*5/4 && !s.job.Counts.Rejected.Load() && !e.Pacer.Paused() {
-			return !s.scan.SawCollision()
+			return e.Fleet != nil || !s.scan.SawCollision() // Workers report a collision as a bad item.
 		}
 	}
 }
 
-func (e *Executor) finishScan(s *scanning, event *protocol.Event) error {
+func (e *Executor) finishScan(ctx context.Context, s *scanning, event *protocol.Event) error {
 	<-s.done
 	s.cancel()
 	e.copying, e.wrote = nil, time.Now()
 	event.Changed, event.Rejects, event.Found = s.tally.Changed, s.tally.Rejects, s.scan.SawCollision()
-	event.Unanswered = e.Fleet != nil || e.Batches.UnansweredWithin(e.Waits.Landing+e.Waits.Margin)
-	return s.err
+	if e.Fleet == nil || s.err != nil || !e.route.Open.Copying() {
+		event.Unanswered = e.Batches.MayLand(e.Waits)
+		return s.err
+	}
+	closed, err := e.Ledger.ShiftsClosed(ctx, e.route.Version)
+	event.Unanswered = !closed
+	return err
 }
 
-// stopCopying ends a copy that the command has left behind by failing.
+// stopCopying ends a copy that goes on between two actions.
 func (e *Executor) stopCopying() {
 	if s := e.copying; s != nil {
 		s.cancel()
 		<-s.done
+		e.copying = nil
 	}
 }

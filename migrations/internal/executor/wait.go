@@ -41,8 +41,9 @@ func Until(waits design.Timing, route ledger.Route, news ledger.News, landing bo
 const worthLeaving = 2 * ledger.DateMargin
 
 func (e *Executor) wait(ctx context.Context, a protocol.Wait) (settled bool, err error) {
-	left := Remaining(e.Waits, e.route, e.lease.news(), a.Landing)
-	if until := Until(e.Waits, e.route, e.lease.news(), a.Landing); e.goal.Leave && left > worthLeaving && !until.IsZero() {
+	news := e.lease.news()
+	left := Remaining(e.Waits, e.route, news, a.Landing)
+	if until := Until(e.Waits, e.route, news, a.Landing); e.goal.Leave && left > worthLeaving && !until.IsZero() {
 		e.Progress.Reach(protocol.Settling)
 		step := e.route.Step + 1
 		if e.route.Open != nil {
@@ -61,7 +62,7 @@ func (e *Executor) wait(ctx context.Context, a protocol.Wait) (settled bool, err
 		e.Progress.Wait(protocol.Settling, a.Reason, left)
 		err = e.Sleep(ctx, left)
 	}
-	return Remaining(e.Waits, e.route, e.lease.news(), true) == 0, err
+	return err == nil && Remaining(e.Waits, e.route, news, true) <= left, err
 }
 
 // pausePoll is how often a command looks whether its heartbeat has brought news of a pause.

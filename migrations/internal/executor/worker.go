@@ -35,6 +35,8 @@ type shiftWorker struct {
 	task  Task
 	halt  context.CancelCauseFunc
 	tools job.Worker
+	// copying says that the task is part of a bulk copy.
+	copying bool
 	// before is the report of earlier calls.
 	before ledger.Report
 	// beat is the runner's last heartbeat, and heard when that was first seen.
@@ -103,7 +105,18 @@ func (w *shiftWorker) attend(ctx context.Context) (job.Did, error) {
 	watcher.Go(func() { w.watch(ctx, done) })
 	defer watcher.Wait()
 	defer close(done)
-	return j.Do(ctx, w.task.Part)
+	if !w.copying {
+		return j.Do(ctx, w.task.Part)
+	}
+	shift, err := w.Ledger.OpenShift(ctx, w.task.Version, w.task.Worker)
+	if err != nil {
+		return job.Did{}, err
+	}
+	did, err := j.Do(ctx, w.task.Part)
+	if !w.Batches.MayLand(w.Waits) {
+		_ = w.Ledger.CloseShift(ctx, shift) // If this fails, the runner only waits longer.
+	}
+	return did, err
 }
 
 // doer does the part of a job, or of a data step, that a task names.
@@ -120,7 +133,7 @@ func (w *shiftWorker) load(ctx context.Context) (doer, error) {
 	if route.Version != w.task.Version || open == nil || open.Checksum != w.task.Checksum {
 		return nil, refuseTask("the stage has moved on since it was given")
 	}
-	if protocol.IsData(open) {
+	if w.copying = open.Copying(); protocol.IsData(open) {
 		return w.loadRun(ctx, route)
 	}
 	j, err := job.Load(ctx, w.Ledger, w.task.Version, w.task.Generation, w.tools)
@@ -196,6 +209,7 @@ func (w *shiftWorker) report() ledger.Report {
 	read, write := call.Consumed(w.Pacer)
 	r.Read, r.Written = r.Read+w.tools.Counts.Read.Load(), r.Written+w.tools.Counts.Written.Load()
 	r.ReadUnits, r.WriteUnits = r.ReadUnits+read, r.WriteUnits+write
+	r.Clean = !w.tools.Counts.Rejected.Load()
 	r.Waiting, r.Failure, r.Finished, r.Damaged = w.Pacer.Waiting(), "", false, false
 	return r
 }

@@ -51,9 +51,9 @@ func beginAdding(t *p.Turn, step p.Step) ledger.Phase {
 		awaitGrants(t, step)
 		awaitRelease(t, step)
 	}
-	if t.Stage.Timing.Quick && t.Route.Cleaned {
-		// Nobody checks a cleanup's late delete, and this step's own wait is too short to outlast one.
-		t.Do(p.Wait{Landing: true, Reason: "a delete of the last abort or contract step could still land"})
+	if t.Stage.Timing.Quick && t.Route.Unchecked {
+		// What is left of this wait is less than the whole one, which the step would otherwise need.
+		t.SettleBecause("a write of the last abort or contract step could still land")
 	}
 	if len(step.MovedAgain) > 0 {
 		return ledger.Release
@@ -165,8 +165,7 @@ func deploy(t *p.Turn, step p.Step, keepUp func(*p.Turn, p.Step) p.Change) bool 
 	if !step.Scope.Copies() && !addsUnknownItems(step) {
 		return true
 	}
-	// A runner of an earlier attempt may still have requests on their way.
-	t.BeganCopy = !t.Route.Open.Prepared && !slices.ContainsFunc(step.Scope.Tables(step.Scope.NewSide), func(table *design.Table) bool { return slices.Contains(t.Route.Filled, table.Name) })
+	t.BeganCopy = true
 	t.MoveOn(ledger.Copy, codec.Prepare(step.Base, step.Target))
 	return false
 }

@@ -47,7 +47,8 @@ func (k contract) Up(t *p.Turn, step p.Step) {
 		readWatch(t, step, p.AfterSettling)
 		clean(t)
 		t.Commit(p.Change{Design: step.Target, Edit: func(r *ledger.Route) {
-			r.Open.Phase, r.Open.Refused, r.Open.Prepared, r.Cleaned = ledger.Deploy, "", true, true
+			r.Open.Phase, r.Open.Refused, r.Open.Prepared = ledger.Deploy, "", true
+			swept(r)
 		}})
 	case ledger.Deploy: // It comes last, when no store can still use what it removes.
 		k.digestRetained(t, step)

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/internal/codec"
@@ -21,20 +22,24 @@ func copyItems(t *p.Turn, step p.Step, keepUp func(*p.Turn, p.Step) p.Change) bo
 	if !step.Scope.Copies() {
 		return true
 	}
-	copied := t.Do(p.Scan{Activity: p.Copying, Overlap: !resumed})
-	if copied.Paused {
+	t.Route.Unchecked = t.Route.Unchecked || !t.BeganCopy // Another runner's writes may be under way.
+	// An overlap slows the copy, so a short wait is not worth one.
+	copied := t.Do(p.Scan{Activity: p.Copying, Overlap: !resumed && whyWaitInFull(t, step) != ""})
+	overlaps := copied.Paused
+	if overlaps {
 		early := keepUp(t, step).Also(func(r *ledger.Route) { r.Open.Phase, r.Open.CopyVersion = ledger.CopyBoth, version })
 		early.KeepsCopying = true
 		t.Commit(early)
 		copied = t.Do(p.FinishScan{})
 	}
+	t.Route.Unchecked = t.Route.Unchecked || overlaps || copied.Unanswered
 	if (copied.Rejects > 0 || copied.Found) && !t.Route.Open.IsMirror() {
 		// While stores write both sides, they refuse to write a bad record. So all are looked for first.
 		t.MoveOn(ledger.Check, codec.Prepare(step.Base, step.Target))
 		return false
 	}
 	t.Commit(keepUp(t, step).Also(func(r *ledger.Route) {
-		r.Open.CopyVersion, r.Open.CopyAnswered = 0, t.BeganCopy && !copied.Unanswered
+		r.Open.CopyVersion = 0
 		if resumed || copied.Unanswered {
 			// A write of the copy could land after the comparison. New directions stop every
 			// earlier runner from sending more, and start the wait again.
@@ -46,23 +51,37 @@ func copyItems(t *p.Turn, step p.Step, keepUp func(*p.Turn, p.Step) p.Change) bo
 
 // awaitEarlierWrites is [p.Turn.Settle] before a step's comparison. On a quick stage it waits only
 // until every store has the route, since a store acknowledges no write that lands later than that.
-// Nobody checks a late write of the bulk copy, though, so one that is in doubt is waited for in full.
 func awaitEarlierWrites(t *p.Turn, step p.Step) {
 	if !t.Going() {
 		return
 	}
-	if open := t.Route.Open; t.Stage.Timing.Quick && t.Route.Quick && !open.CutOver && (open.CopyAnswered || !step.Scope.Copies()) && keepsKeyFields(step) {
-		t.Do(p.Wait{Reason: "a store may still follow the previous route"})
+	// Stores doubt a late reply only if the route has told them to.
+	if why := whyWaitInFull(t, step); why != "" || !t.Route.Quick {
+		t.SettleBecause(cmp.Or(why, "the step began before the stage was quick"))
 	} else {
-		t.Settle()
+		t.Do(p.Wait{Reason: "a store may still follow the previous route"})
 	}
 }
 
-// keepsKeyFields reports whether every record's old key gives its new one. Otherwise an older release
-// finds a record through the old side. If a late write had changed only that side, the release would
-// then acknowledge a delete that removes nothing.
-func keepsKeyFields(step p.Step) bool {
-	return !step.Scope.Regroups() && !step.Scope.Reshapes() && !slices.ContainsFunc(codec.Moved(step.Base, step.Target), func(id string) bool {
+// whyWaitInFull returns what keeps the open step from the quick timing, if anything does.
+func whyWaitInFull(t *p.Turn, step p.Step) string {
+	switch open := t.Route.Open; {
+	case !t.Stage.Timing.Quick:
+		return p.EarlierWrite
+	case t.Route.Unchecked:
+		return "a write of the copy could still land"
+	case open.CutOver:
+		return "a write from before the step went back could still land"
+	case !open.IsMirror() && findsByOldSide(step):
+		return "an older release finds the step's records through their old items, which a late write could change"
+	}
+	return ""
+}
+
+// findsByOldSide reports whether a record's old key may not give its new one. If a late write changed only the
+// old side of such a record, an older release would miss it, and acknowledge a delete that removes nothing.
+func findsByOldSide(step p.Step) bool {
+	return step.Scope.Regroups() || slices.ContainsFunc(codec.Moved(step.Base, step.Target), func(id string) bool {
 		return slices.ContainsFunc(step.Target.Entity(id).Layout.Key, func(field string) bool { return !slices.Contains(step.Base.Entity(id).Layout.Key, field) })
 	})
 }

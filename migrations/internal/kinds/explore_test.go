@@ -63,7 +63,7 @@ func shape(r ledger.Route) string {
 			return ""
 		}
 		c := *m
-		c.Watched, c.Marked, c.Digest, c.CopyVersion, c.CopyAnswered, c.Pulsed = min(c.Watched, 1), min(c.Marked, 1), min(c.Digest, 1), 0, false, false
+		c.Watched, c.Marked, c.Digest, c.CopyVersion, c.Pulsed = min(c.Watched, 1), min(c.Marked, 1), min(c.Digest, 1), 0, false
 		return fmt.Sprint(c)
 	}
 	return fmt.Sprint(r.Step, r.Design, r.Queries, r.Mirror, r.Frozen, r.Foreign, r.Aborted, len(r.Digests) > 0, len(r.Retained), step(r.Open), step(r.Last))

@@ -130,13 +130,10 @@ func writersActive() error {
 
 func commitSwitch(t *p.Turn, change p.Change, digest p.Digest) {
 	change.RaiseGuards, change.EndsFreeze, change.Reports = true, true, p.CuttingOver
-	edit := change.Edit
-	change.Edit = func(r *ledger.Route) {
+	t.Commit(change.First(func(r *ledger.Route) {
 		r.Frozen, r.Queries, r.Open.Digest = false, "", digest.Name
 		r.Switches++
-		edit(r)
-	}
-	t.Commit(change)
+	}))
 }
 
 // giveUpSwitch lets stores write again after a switch that failed. Its last commit may have

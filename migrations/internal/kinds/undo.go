@@ -67,12 +67,17 @@ func clean(t *p.Turn) p.Event {
 	return cleaned
 }
 
+// swept stops the runners of a cleanup, or of a step that is given up, and notes that their writes may still land.
+func swept(r *ledger.Route) { r.Sweeps, r.Unchecked = r.Sweeps+1, true }
+
 // endAbort closes the open step. d is nil if the step has written nothing, and filled lists the
 // tables in which it leaves items.
 func endAbort(t *p.Turn, d *design.Design, filled []string) {
 	t.Commit(p.Change{Design: d, Edit: func(r *ledger.Route) {
 		r.Filled = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Filled, filled))))
-		r.Open, r.Aborted, r.Cleaned = nil, r.Open.Step, r.Cleaned || d != nil
+		if r.Open, r.Aborted = nil, r.Open.Step; d != nil {
+			swept(r)
+		}
 	}})
 	t.Do(p.Reach{Activity: p.Aborted})
 }

@@ -152,8 +152,8 @@ type (
 	// seems to have put two items at one key. With CheckNames, it first refuses to remove many
 	// values that only a renamed attribute's new name holds. A copy also sets Unanswered.
 	//
-	// With Overlap, a long copy sets only Paused once about one settle is left of it. It goes on
-	// meanwhile, and FinishScan gives its event.
+	// With Overlap, a long copy sets only Paused once about one settle is left of it. The route may
+	// then change, and FinishScan gives the copy's event.
 	Scan struct {
 		Activity
 		CheckNames, Overlap bool

@@ -129,12 +129,22 @@ type Change struct {
 
 // Also returns the change with a further edit.
 func (c Change) Also(edit func(*ledger.Route)) Change {
-	first := c.Edit
-	c.Edit = func(r *ledger.Route) {
-		first(r)
-		edit(r)
-	}
+	c.Edit = inOrder(c.Edit, edit)
 	return c
+}
+
+// First returns the change with an edit before its own.
+func (c Change) First(edit func(*ledger.Route)) Change {
+	c.Edit = inOrder(edit, c.Edit)
+	return c
+}
+
+func inOrder(first, second func(*ledger.Route)) func(*ledger.Route) {
+	return func(r *ledger.Route) {
+		if first(r); second != nil {
+			second(r)
+		}
+	}
 }
 
 // Commit writes the route.
@@ -142,22 +152,31 @@ func (t *Turn) Commit(c Change) {
 	if !t.Going() {
 		return
 	}
-	commit := Commit{Change: c, From: t.Route, To: t.Route}
-	if open := t.Route.Open; open != nil {
-		commit.To.Open = new(*open)
+	commit := Commit{Change: c, From: t.Route}
+	if len(t.events) == 0 { // A replay has the event already, and need not hash designs again.
+		commit.To = t.changed(c)
 	}
-	if c.Design != nil {
-		if commit.To.Design = t.Name(c.Design); commit.To.Design != t.Route.Design {
-			commit.To.Copier, commit.To.Cleaned = 0, false
-		}
-	}
-	c.Edit(&commit.To)
 	if e := t.Do(commit); t.Going() {
 		t.Route = e.Route
 	}
 	if r := c.Record; r != nil && t.Going() {
 		t.Records = append(slices.DeleteFunc(slices.Clone(t.Records), func(old ledger.Applied) bool { return old.Number == r.Number }), *r)
 	}
+}
+
+// changed returns the route with a change.
+func (t *Turn) changed(c Change) ledger.Route {
+	r := t.Route
+	if r.Open != nil {
+		r.Open = new(*r.Open)
+	}
+	if c.Design != nil {
+		if r.Design = t.Name(c.Design); r.Design != t.Route.Design {
+			r.Copier = 0
+		}
+	}
+	c.Edit(&r)
+	return r
 }
 
 // Edit commits a change that leaves the stores' design as it is.
@@ -174,13 +193,7 @@ func (t *Turn) MoveOn(phase ledger.Phase, d *design.Design) {
 // Reject ends the command with findings. First it commits why, for `status`, together with
 // a change that says what the next run is to do.
 func (t *Turn) Reject(found design.Findings, c Change) {
-	edit := c.Edit
-	c.Edit = func(r *ledger.Route) {
-		if r.Open.Refused = found[0].Code + ": " + found[0].Message; edit != nil {
-			edit(r)
-		}
-	}
-	t.Commit(c)
+	t.Commit(c.First(func(r *ledger.Route) { r.Open.Refused = found[0].Code + ": " + found[0].Message }))
 	t.Fail(found)
 }
 
@@ -204,9 +217,17 @@ func (t *Turn) Design(checksum string) *design.Design {
 	return new(design.Design)
 }
 
+// EarlierWrite is the usual reason for a wait.
+const EarlierWrite = "a write that was sent under the previous route could still land"
+
 // Settle waits until no write that was sent under an earlier route can land.
-func (t *Turn) Settle() {
-	t.Do(Wait{Landing: true, Reason: "a write that was sent under the previous route could still land"})
+func (t *Turn) Settle() { t.SettleBecause(EarlierWrite) }
+
+// SettleBecause is [Turn.Settle] with a reason for people.
+func (t *Turn) SettleBecause(reason string) {
+	if t.Do(Wait{Landing: true, Reason: reason}); t.Going() {
+		t.Route.Unchecked = false // The next commit stores that.
+	}
 }
 
 // Warn adds a warning to the command's result.

@@ -47,7 +47,12 @@ func (w *Watch) Look(ctx context.Context, look Look, blame func([]design.ItemKey
 		return err
 	}
 	c := w.Coverage()
-	readers, err := w.readers(ctx, oldUnit, c.Old)
+	// The first look waits for the records of writes behind the comparison, and the last for those of all
+	// writes. The one between has no such moment to wait for: the cleanup deletes as soon as it ends, and
+	// it has seen whatever the streams showed by then, however long it took.
+	options := w.Options
+	options.Brisk = look == Settled
+	readers, err := w.readers(ctx, oldUnit, c.Old, options)
 	for done := false; err == nil && !done; {
 		found := &suspects{Watch: w, entities: c.entities, since: s.Since, look: look, byKey: map[string]*suspect{}}
 		began := time.Now()
@@ -91,7 +96,7 @@ func (w *Watch) explain(ctx context.Context, found *suspects, tables []string) e
 	if found.size() == 0 {
 		return nil
 	}
-	readers, err := w.readers(ctx, newUnit, tables)
+	readers, err := w.readers(ctx, newUnit, tables, w.Options)
 	for round := 0; err == nil && round <= patience && found.size() > 0; round++ {
 		options := w.Options
 		options.Quiet <<= round

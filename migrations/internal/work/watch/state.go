@@ -41,14 +41,14 @@ func load[T any](ctx context.Context, w *Watch, unit string) (v T, err error) {
 }
 
 // readers returns a reader at each table's stored position.
-func (w *Watch) readers(ctx context.Context, unit string, tables []string) (map[string]*stream.Reader, error) {
+func (w *Watch) readers(ctx context.Context, unit string, tables []string, options stream.Options) (map[string]*stream.Reader, error) {
 	readers := map[string]*stream.Reader{}
 	for _, table := range tables {
 		from, err := load[stream.Position](ctx, w, unit+table)
 		if err != nil {
 			return nil, err
 		}
-		readers[table] = stream.NewReader(w.Streams, from, w.Options)
+		readers[table] = stream.NewReader(w.Streams, from, options)
 	}
 	return readers, nil
 }

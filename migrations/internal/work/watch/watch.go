@@ -118,7 +118,9 @@ func (w *Watch) Mark(ctx context.Context, arns map[string]string) error {
 		if err != nil {
 			return err
 		}
-		reader := stream.NewReader(w.Streams, mark, w.Options)
+		options := w.Options
+		options.Brisk = true // A record that lags is left for the first look.
+		reader := stream.NewReader(w.Streams, mark, options)
 		if since[i], err = reader.CatchUp(ctx, func(context.Context, []stream.Record) error { return nil }); err != nil {
 			return err
 		}
