@@ -225,7 +225,9 @@ func (p *pathMaker) write(item, record design.Item, hash uint64) error {
 			fields := strings.Join((&design.Path{Partition: []design.Template{key.Template}}).Fields(), ", ")
 			return tooLong(fields, keySize(v), limit)
 		}
-		item[key.Attribute] = v
+		if item[key.Attribute] != v { // Go grows a full map even to replace a value.
+			item[key.Attribute] = v
+		}
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/zeebo/xxh3"
 )
 
 // Equal reports whether DynamoDB takes two values to be equal: numbers by
@@ -41,6 +42,18 @@ func AppendItem(dst []byte, item Item) []byte {
 		dst = AppendValue(appendSized(dst, name), item[name])
 	}
 	return dst
+}
+
+// Checksum returns a hash that is the same for items that [EqualItems] calls equal, and scratch for
+// the next call. It adds up a hash of each attribute, so that it need not sort them. Working files
+// hold these hashes, so they must never change.
+func Checksum(item Item, scratch []byte) (sum xxh3.Uint128, _ []byte) {
+	for name, v := range item {
+		scratch = AppendValue(appendSized(scratch[:0], name), v)
+		h := xxh3.Hash128(scratch)
+		sum.Hi, sum.Lo = sum.Hi+h.Hi, sum.Lo+h.Lo
+	}
+	return sum, scratch
 }
 
 // AppendValue is [AppendItem] for one value.

@@ -26,6 +26,8 @@ var (
 // memory, and can carry on after a broken line.
 type scanner struct {
 	in       *bufio.Reader
+	unread   []byte // what is left of the bytes that in has lent
+	lent     int
 	line     int
 	err      error // why the input ended
 	newline  bool  // the next byte starts a line
@@ -48,17 +50,25 @@ func (s *scanner) peek() (byte, bool) {
 
 // window returns the bytes at hand, which are none only at the end of the input.
 func (s *scanner) window() []byte {
-	if s.in.Buffered() == 0 && s.err == nil {
-		_, s.err = s.in.Peek(1)
+	if len(s.unread) == 0 {
+		s.fill(1)
 	}
-	window, _ := s.in.Peek(s.in.Buffered()) // Cannot fail: the bytes are buffered.
-	return window
+	return s.unread
+}
+
+// fill reads until n bytes are at hand, or the input ends.
+func (s *scanner) fill(n int) {
+	_, _ = s.in.Discard(s.lent - len(s.unread)) // Cannot fail: the bytes are buffered.
+	if s.err == nil {
+		_, s.err = s.in.Peek(n)
+	}
+	s.unread, _ = s.in.Peek(s.in.Buffered())
+	s.lent = len(s.unread)
 }
 
 // skip drops one byte that window has shown.
 func (s *scanner) skip() {
-	c, _ := s.in.ReadByte()
-	if s.newline = c == '\n'; s.newline {
+	if s.newline, s.unread = s.unread[0] == '\n', s.unread[1:]; s.newline {
 		s.line++
 	}
 }
@@ -83,12 +93,9 @@ func (s *scanner) unexpected(want string) error {
 
 // ahead reports whether the coming text matches pattern.
 func (s *scanner) ahead(pattern *regexp.Regexp) bool {
-	if s.err != nil {
-		return pattern.Match(s.window())
-	}
-	var text []byte
-	text, s.err = s.in.Peek(1024)
-	return pattern.Match(text)
+	const enough = 1024
+	s.fill(enough)
+	return pattern.Match(s.unread[:min(enough, len(s.unread))])
 }
 
 // value appends the next value to buf, without its indentation.
@@ -188,8 +195,7 @@ func (s *scanner) take(buf, text []byte) []byte {
 
 // discard drops n bytes of the window, which hold no line break.
 func (s *scanner) discard(n int) {
-	_, _ = s.in.Discard(n) // Cannot fail: the bytes are buffered.
-	s.newline = false
+	s.unread, s.newline = s.unread[n:], false
 }
 
 // recover skips to where a document after the line given may start, and returns the last line whose text it gave up.

@@ -27,6 +27,7 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/itemfile"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/replay"
+	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
 )
 
 // Config says where items go.
@@ -73,7 +74,7 @@ var ErrUnknownName = errors.New("unknown name")
 func Run(ctx context.Context, c Config, input iter.Seq2[itemfile.Record, error]) (*Result, error) {
 	// A dump's records go through rewrites and purges, whose functions may look things up.
 	ctx = engine.WithHost(ctx, &engine.Host{Client: c.Client, Stage: c.Stage})
-	engine, err := engine.Open(ctx, c.Client, c.Model, c.Stage, engine.Options{Fills: c.Transforms, Patience: 10 * time.Minute, Workers: 4})
+	engine, err := engine.Open(ctx, dynamodb.New(c.Client.Options(), bulk.EncodeBatches), c.Model, c.Stage, engine.Options{Fills: c.Transforms, Patience: 10 * time.Minute, Workers: 4})
 	if err != nil {
 		return nil, err
 	}

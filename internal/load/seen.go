@@ -59,8 +59,9 @@ func (s *seen) add(key []byte, record design.Item, shape int, at itemfile.Place)
 	if len(s.files) == 0 || s.files[len(s.files)-1] != at.File {
 		s.files = append(s.files, at.File)
 	}
-	s.text = ddb.AppendItem(s.text[:0], record)
-	hash, content, bit := xxh3.Hash128(key).Bytes(), xxh3.Hash(s.text), uint32(1)<<(shape%32)
+	var sum xxh3.Uint128
+	sum, s.text = ddb.Checksum(record, s.text)
+	hash, content, bit := xxh3.Hash128(key).Bytes(), sum.Lo, uint32(1)<<(shape%32)
 	slot, offset, err := s.find(hash)
 	if err != nil {
 		return nil, err

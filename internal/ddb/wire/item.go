@@ -4,6 +4,7 @@ package wire
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strconv"
@@ -125,14 +126,33 @@ func appendList[T any](b []byte, list []T, appendOne func([]byte, T) ([]byte, er
 	return append(bytes.TrimSuffix(b, []byte(",")), ']'), nil
 }
 
-// appendString copies short plain text itself, where the library's call costs more than its work.
+// appendString copies plain text itself, which is many times faster than the library's call.
 func appendString(b []byte, s string) ([]byte, error) {
-	for i := range len(s) {
-		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || i == 32 {
-			return jsontext.AppendQuote(b, s)
-		}
+	quoted := append(append(b, '"'), s...)
+	if !isPlain(quoted[len(b)+1:]) {
+		return jsontext.AppendQuote(b, s)
 	}
-	return append(append(append(b, '"'), s...), '"'), nil
+	return append(quoted, '"'), nil
+}
+
+// isPlain reports whether text is ASCII that needs no escape in JSON.
+func isPlain(text []byte) bool {
+	if len(text) < 32 {
+		return !slices.ContainsFunc(text, func(c byte) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' })
+	}
+	// Eight bytes at a time: a control character borrows its top bit when a space is subtracted,
+	// and a byte that is not ASCII has that bit already.
+	const spaces, topBits = 0x2020202020202020, 0x8080808080808080
+	marks := func(eight []byte) uint64 {
+		word := binary.LittleEndian.Uint64(eight)
+		return word | (word - spaces)
+	}
+	four := func(b []byte) uint64 { return marks(b) | marks(b[8:]) | marks(b[16:]) | marks(b[24:32]) }
+	found := four(text[len(text)-32:])
+	for rest := text; len(rest) > 32 && found&topBits == 0; rest = rest[32:] {
+		found |= four(rest)
+	}
+	return found&topBits == 0 && bytes.IndexByte(text, '"') < 0 && bytes.IndexByte(text, '\\') < 0
 }
 
 func appendBinary(b, v []byte) ([]byte, error) {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
@@ -62,6 +64,22 @@ func TestUnmarshalNamesTheCause(t *testing.T) {
 	} {
 		if _, err := wire.Unmarshal([]byte(`{"a":` + value + `}`)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", value, err, want)
+		}
+	}
+}
+
+func TestEveryByteIsQuotedAtEveryPlace(t *testing.T) {
+	for _, length := range []int{1, 31, 32, 33, 64, 71} {
+		for at := range length {
+			for c := range 256 {
+				text := []byte(strings.Repeat("a", length))
+				text[at] = byte(c)
+				quoted, wantErr := jsontext.AppendQuote(nil, text)
+				got, err := wire.Marshal(wire.Item{"s": &types.AttributeValueMemberS{Value: string(text)}})
+				if (err != nil) != (wantErr != nil) || err == nil && string(got) != `{"s":{"S":`+string(quoted)+`}}` {
+					t.Fatalf("%q gave %s, %v", text, got, err)
+				}
+			}
 		}
 	}
 }

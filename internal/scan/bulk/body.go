@@ -1,10 +1,21 @@
 package bulk
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"sync"
 
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
 )
 
 // The JSON around the items of a BatchWriteItem request.
@@ -14,6 +25,86 @@ var (
 	endWrite    = []byte(`}},`)
 	endBatch    = []byte(`}}]},"ReturnConsumedCapacity":"INDEXES"}`)
 )
+
+// EncodeBatches makes a paced client encode each BatchWriteItem for one table as a run does, with a
+// third of the SDK's CPU.
+func EncodeBatches(o *dynamodb.Options) {
+	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
+		if stack.ID() != "BatchWriteItem" {
+			return nil
+		}
+		b := new(encoded)
+		take := func(ctx context.Context, in middleware.SerializeInput, next middleware.SerializeHandler) (middleware.SerializeOutput, middleware.Metadata, error) {
+			if batch, ok := in.Parameters.(*dynamodb.BatchWriteItemInput); ok && b.take(batch) {
+				in.Parameters = b.input()
+			}
+			return next.HandleSerialize(ctx, in)
+		}
+		return errors.Join(stack.Serialize.Add(middleware.SerializeMiddlewareFunc("KeyshiftBatchItems", take), middleware.Before), b.install(stack))
+	})
+}
+
+// encoded is the writes of a BatchWriteItem request, which the SDK does not see.
+type encoded struct {
+	table  string
+	writes []*write
+}
+
+// take encodes the writes of an input. It reports false for an input that it leaves to the SDK.
+func (b *encoded) take(in *dynamodb.BatchWriteItemInput) bool {
+	if b.writes = nil; len(in.RequestItems) != 1 {
+		return false
+	}
+	var writes []*write
+	for table, requests := range in.RequestItems {
+		b.table = table
+		scratch := make([]byte, 0, 1<<10)
+		for _, r := range requests {
+			var err error
+			if scratch, err = wire.Append(scratch[:0], itemOf(r)); err != nil {
+				return false
+			}
+			writes = append(writes, &write{text: slices.Clone(scratch), remove: r.PutRequest == nil})
+		}
+	}
+	b.writes = writes
+	return len(writes) > 0
+}
+
+// itemOf returns the item that a request puts, or the key that it deletes.
+func itemOf(r types.WriteRequest) wire.Item {
+	if r.PutRequest != nil {
+		return r.PutRequest.Item
+	}
+	return cmp.Or(r.DeleteRequest, new(types.DeleteRequest)).Key
+}
+
+// input is what the SDK sees: the table, with no writes.
+func (b *encoded) input() *dynamodb.BatchWriteItemInput {
+	return &dynamodb.BatchWriteItemInput{RequestItems: map[string][]types.WriteRequest{b.table: {}}}
+}
+
+// install replaces the body of a call's request with the writes' JSON, before the request is signed.
+func (b *encoded) install(stack *middleware.Stack) error {
+	replace := func(ctx context.Context, in middleware.SerializeInput, next middleware.SerializeHandler) (out middleware.SerializeOutput, metadata middleware.Metadata, err error) {
+		if len(b.writes) == 0 {
+			return next.HandleSerialize(ctx, in)
+		}
+		request, ok := in.Request.(*smithyhttp.Request)
+		if !ok {
+			return out, metadata, fmt.Errorf("the SDK made a request of type %T", in.Request)
+		}
+		body, err := batchBody(b.table, b.writes)
+		if err == nil {
+			in.Request, err = request.SetStream(body)
+		}
+		if err != nil {
+			return out, metadata, err
+		}
+		return next.HandleSerialize(ctx, in)
+	}
+	return stack.Serialize.Add(middleware.SerializeMiddlewareFunc("KeyshiftBatchBody", replace), middleware.After)
+}
 
 // batchBody returns the body of a BatchWriteItem request for one or more writes. It reads from the
 // writes' own text, because a copy would double the memory of every batch in flight.

@@ -150,14 +150,14 @@ func (c *grant) read(items, text int) {
 }
 
 // handled exchanges the memory of the page's items for that of its queued writes. The writer frees
-// those as it finishes them.
+// those as it finishes them. A page that wrote nothing keeps its share until it is released, because
+// the caller may hold what it made of the items until the checkpoint.
 func (c *grant) handled(bytes int, wrote bool) {
 	b := c.budget
 	b.update(func() {
-		b.used += bytes - c.bytes
-		c.bytes = 0
 		if b.quiet++; wrote {
-			b.quiet = 0
+			b.used += bytes - c.bytes
+			c.bytes, b.quiet = 0, 0
 		}
 	})
 }

@@ -145,16 +145,11 @@ func (r *run) segment(ctx context.Context, segment int) error {
 		if cursor, err = r.page(ctx, segment, cursor); err != nil {
 			return err
 		}
-		if r.Checkpoint != nil {
-			if err := r.Checkpoint(ctx, segment, cursor); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
 }
 
-// page reads the page at a cursor, does all that it calls for, and returns the
+// page reads the page at a cursor, does all that it calls for, and checkpoints and returns the
 // cursor after it.
 func (r *run) page(ctx context.Context, segment int, cursor Cursor) (Cursor, error) {
 	grant, err := r.budget.grant(r.Table, r.stopping)
@@ -171,15 +166,17 @@ func (r *run) page(ctx context.Context, segment int, cursor Cursor) (Cursor, err
 	if r.scanner.bodies.Put(out.body); err != nil {
 		return cursor, err
 	}
-	if !r.submit(ctx, page, grant) {
+	if r.submit(ctx, page, grant) {
+		select {
+		case <-page.done:
+		case <-r.quit:
+			return cursor, ErrStopped
+		}
+	}
+	if r.Checkpoint == nil {
 		return cursor, nil
 	}
-	select {
-	case <-page.done:
-		return cursor, nil
-	case <-r.quit:
-		return cursor, ErrStopped
-	}
+	return cursor, r.Checkpoint(ctx, segment, cursor)
 }
 
 func (r *run) read(ctx context.Context, segment int, cursor Cursor, grant *grant) (scanned, error) {

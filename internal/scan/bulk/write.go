@@ -2,13 +2,9 @@ package bulk
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-	"github.com/aws/smithy-go/middleware"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/zeebo/xxh3"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -61,20 +57,14 @@ func batchWrite(ctx context.Context, client *dynamodb.Client, table Table, write
 	for _, w := range writes {
 		units, charges = units+int(w.units), append(charges, w.charges...)
 	}
-	in := &dynamodb.BatchWriteItemInput{RequestItems: map[string][]types.WriteRequest{table.Name: {}}}
-	out, err := client.BatchWriteItem(pace.Expect(ctx, units, charges), in, append(slices.Clip(options), withBody(table.Name, writes))...)
+	b := &encoded{table.Name, writes}
+	out, err := client.BatchWriteItem(pace.Expect(ctx, units, charges), b.input(), append(slices.Clip(options), dynamodb.WithAPIOptions(b.install))...)
 	if err != nil {
 		return nil, err
 	}
 	var left []*write
 	for _, r := range out.UnprocessedItems[table.Name] {
-		var item design.Item
-		if r.PutRequest != nil {
-			item = r.PutRequest.Item
-		} else if r.DeleteRequest != nil {
-			item = r.DeleteRequest.Key
-		}
-		key := xxh3.Hash128(table.Design.AppendKey(nil, item))
+		key := xxh3.Hash128(table.Design.AppendKey(nil, itemOf(r)))
 		i := slices.IndexFunc(writes, func(w *write) bool { return w.key == key })
 		if i < 0 {
 			return writes, nil // Writing all of them again loses none.
@@ -82,28 +72,4 @@ func batchWrite(ctx context.Context, client *dynamodb.Client, table Table, write
 		left = append(left, writes[i])
 	}
 	return left, nil
-}
-
-// withBody replaces the body of a BatchWriteItem request with the writes' JSON, before the request
-// is signed.
-func withBody(table string, writes []*write) func(*dynamodb.Options) {
-	replace := func(ctx context.Context, in middleware.SerializeInput, next middleware.SerializeHandler) (out middleware.SerializeOutput, metadata middleware.Metadata, err error) {
-		request, ok := in.Request.(*smithyhttp.Request)
-		if !ok {
-			return out, metadata, fmt.Errorf("the SDK made a request of type %T", in.Request)
-		}
-		body, err := batchBody(table, writes)
-		if err == nil {
-			in.Request, err = request.SetStream(body)
-		}
-		if err != nil {
-			return out, metadata, err
-		}
-		return next.HandleSerialize(ctx, in)
-	}
-	return func(o *dynamodb.Options) {
-		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
-			return stack.Serialize.Add(middleware.SerializeMiddlewareFunc("KeyshiftBatchBody", replace), middleware.After)
-		})
-	}
 }

@@ -14,6 +14,7 @@ import (
 type bucket struct {
 	rate   float64 // units a second
 	tokens float64
+	extra  time.Duration // of idle time that it makes up for, beyond slack
 	at     time.Time
 }
 
@@ -25,13 +26,16 @@ func (b *bucket) refill(now time.Time) {
 	if math.IsInf(b.rate, 1) {
 		b.tokens = 0
 	} else {
-		b.tokens = min(b.tokens+b.rate*now.Sub(b.at).Seconds(), b.rate*slack.Seconds())
+		b.tokens = min(b.tokens+b.rate*now.Sub(b.at).Seconds(), b.rate*(slack+b.extra).Seconds())
 	}
 	b.at = now
 }
 
 func (b *bucket) setRate(now time.Time, rate float64) {
 	b.refill(now)
+	if math.IsInf(b.rate, 1) && b.extra > 0 && !math.IsInf(rate, 1) {
+		b.tokens = rate * b.extra.Seconds()
+	}
 	b.rate = rate
 }
 
@@ -100,6 +104,10 @@ func (m *meter) setLimit(now time.Time, whole, warm float64, parties int) {
 	m.adjust(now)
 }
 
+// exclusiveBurst is the capacity that a migration may use ahead of its rate, where no application
+// can feel it. DynamoDB keeps far more of an idle table's capacity than this.
+const exclusiveBurst = 200 * time.Millisecond
+
 // warmShare returns the part of the warm throughput, and of one partition's, that the migration starts with.
 func (m *meter) warmShare() float64 {
 	if m.exclusive {
@@ -124,6 +132,9 @@ func (m *meter) ceilings() (ofLimit, ofWarmth float64) {
 // climbs ever faster.
 func (m *meter) adjust(now time.Time) {
 	ceiling, step := min(m.ceilings()), cmp.Or(m.limit, m.cutTo)
+	if m.extra = 0; m.exclusive && m.cutAt.IsZero() {
+		m.extra = exclusiveBurst
+	}
 	if m.cutAt.IsZero() || math.IsInf(m.cutTo, 1) {
 		m.setRate(now, ceiling)
 		return

@@ -147,11 +147,12 @@ func (m *meter) rangeOf(s segment) int {
 	return s.number
 }
 
-// cutKeys halves the rate of every key and segment, because one of them shares a hot partition with
+// cutKeys quarters the rate of every key and segment, because one of them shares a hot partition with
 // the application. The cut of the whole rate is not enough: a few segments could take all of that.
+// It is deep, since the application loses a few writes each time that the limit is met.
 func (m *meter) cutKeys(now time.Time) {
 	const most = 4
-	m.keyCuts, m.keysCutAt = min(most, 1-math.Log2(m.keyPart(now))), now
+	m.keyCuts, m.keysCutAt = min(most, 2-math.Log2(m.keyPart(now))), now
 }
 
 // keyPart returns the part of their usual rate that keys get. After a cut it doubles every keyRecovery.

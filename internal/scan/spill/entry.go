@@ -86,22 +86,12 @@ func (b *Batch) begin(kind byte, table *design.Table, item design.Item) (start i
 	// kind/flagged is 1 only for a flagged entry, which so never joins the others of its key.
 	b.scratch = table.AppendKey(append(append(b.scratch[:0], table.Name...), kind/flagged), item)
 	hash := xxh3.Hash128(b.scratch).Bytes()
-	digest := b.digest(item)
-	b.data = append(append(append(b.data, 0, 0, kind), hash[:]...), digest[:]...)
+	var digest xxh3.Uint128
+	digest, b.scratch = ddb.Checksum(item, b.scratch)
+	sum := digest.Bytes()
+	b.data = append(append(append(b.data, 0, 0, kind), hash[:]...), sum[:]...)
 	b.appendKey(table, item)
 	return start
-}
-
-// digest returns a checksum that is the same for items that [ddb.EqualItems] calls equal. It adds
-// up a hash of each attribute, so that it need not sort them.
-func (b *Batch) digest(item design.Item) [16]byte {
-	var sum xxh3.Uint128
-	for name, v := range item {
-		b.scratch = ddb.AppendValue(appendSized(b.scratch[:0], name), v)
-		h := xxh3.Hash128(b.scratch)
-		sum.Hi, sum.Lo = sum.Hi+h.Hi, sum.Lo+h.Lo
-	}
-	return sum.Bytes()
 }
 
 func (b *Batch) end(start int) {
