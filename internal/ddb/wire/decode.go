@@ -42,6 +42,8 @@ var (
 type decoder struct {
 	json   *jsontext.Decoder
 	normal bool
+	// source, if set, is all of the input, which has no escapes. Strings are cut from it, and not copied.
+	source string
 }
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
@@ -54,6 +56,9 @@ func Unmarshal(data []byte) (ddb.Item, error) {
 	}
 	d := decoder{json: decoders.Get().(*jsontext.Decoder)}
 	defer decoders.Put(d.json)
+	if len(data) < 1<<10 && bytes.IndexByte(data, '\\') < 0 { // A value that is kept keeps all of it.
+		d.source = string(data)
+	}
 	// attributes finds repeated names itself, at no cost, and says more about them.
 	d.json.Reset(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
 	item, _, err := d.attributes(0, "an item must be a JSON object")
@@ -83,6 +88,15 @@ func (d decoder) token(kind jsontext.Kind, problem string) (jsontext.Token, erro
 	return token, err
 }
 
+// string returns the value of the string that was just read.
+func (d decoder) string(token jsontext.Token) string {
+	if d.source == "" {
+		return token.String()
+	}
+	text := d.source[:d.json.InputOffset()-1]
+	return text[strings.LastIndexByte(text, '"')+1:]
+}
+
 // attributes reads an object of typed values. With an error it returns the name of the attribute at fault.
 func (d decoder) attributes(depth int, notObject string) (_ ddb.Item, faulty string, _ error) {
 	if _, err := d.token('{', notObject); err != nil {
@@ -94,7 +108,7 @@ func (d decoder) attributes(depth int, notObject string) (_ ddb.Item, faulty str
 		if err != nil || token.Kind() == '}' {
 			return item, "", err
 		}
-		name := token.String()
+		name := d.string(token)
 		if err := ddb.CheckName(name); err != nil && (name != "" || depth == 0) {
 			return nil, name, &valueError{"an attribute has an empty name, or one of 64 KB or more", err}
 		}
@@ -218,7 +232,7 @@ func (d decoder) text() (value, identity string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	value = token.String()
+	value = d.string(token)
 	return value, value, nil
 }
 
