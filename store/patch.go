@@ -125,6 +125,9 @@ func asField(f *design.StructField, v reflect.Value) (types.AttributeValue, erro
 			v = reflect.Zero(f.Go.Type)
 		}
 	}
+	if v.Type() == f.Go.Type {
+		return f.Encoding.Encode(v)
+	}
 	if v.Type().AssignableTo(f.Go.Type) {
 		own := reflect.New(f.Go.Type).Elem()
 		own.Set(v)
@@ -147,7 +150,8 @@ func respelled(f *design.StructField, stored types.AttributeValue) (types.Attrib
 	return f.Encoding.Encode(own)
 }
 
-func resolveEdits(e *entity, edits []Edit) (all []engine.Edit, _ error) {
+func resolveEdits(e *entity, edits []Edit) ([]engine.Edit, error) {
+	all := make([]engine.Edit, 0, len(edits))
 	for _, one := range edits {
 		if one.resolve == nil {
 			continue

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -17,7 +16,7 @@ func (e *Engine) Count(ctx context.Context, s Search) (total int64, err error) {
 	r := e.Read(s, "")
 	if err = r.begin(0); err == nil {
 		err = e.run(ctx, func(a *attempt) (err error) {
-			total, err = a.count(ctx, r.search)
+			total, err = r.count(ctx, a)
 			return err
 		})
 	}
@@ -27,14 +26,15 @@ func (e *Engine) Count(ctx context.Context, s Search) (total int64, err error) {
 	return total, nil
 }
 
-func (a *attempt) count(ctx context.Context, s Search) (total int64, _ error) {
-	r := a.Read(s, "")
+// count starts from the beginning, whatever an earlier attempt read.
+func (r *Reader) count(ctx context.Context, a *attempt) (total int64, _ error) {
+	r.at, r.partitions = nil, nil
 	plan, err := r.plan(a.view)
 	if err != nil {
 		return 0, err
 	}
-	if !slices.ContainsFunc(plan.legs, func(l *leg) bool { return !l.countable(&s) }) {
-		return a.countExactly(ctx, s, plan)
+	if !slices.ContainsFunc(plan.legs, func(l *leg) bool { return !l.countable(&r.search) }) {
+		return r.countExactly(ctx, a, plan)
 	}
 	for r.More() {
 		page, err := r.try(ctx, a, 0)
@@ -48,11 +48,12 @@ func (a *attempt) count(ctx context.Context, s Search) (total int64, _ error) {
 
 // countExactly has DynamoDB count. A key condition includes its bounds, so the records at
 // a bound that the search excludes are counted by themselves, and taken away.
-func (a *attempt) countExactly(ctx context.Context, s Search, plan *queryPlan) (int64, error) {
+func (r *Reader) countExactly(ctx context.Context, a *attempt, plan *queryPlan) (int64, error) {
+	s := r.search
 	if err := a.confirmFrozen(ctx, s.Consistent); err != nil {
 		return 0, err
 	}
-	total, err := a.countRange(ctx, s, plan, s.Range)
+	total, err := r.countRange(ctx, a, plan)
 	var first, last *Buckets // the one bucket that each bound is in
 	if b := s.Buckets; b != nil {
 		first, last = &Buckets{b.Field, b.Earliest, b.Earliest}, &Buckets{b.Field, b.Latest, b.Latest}
@@ -64,44 +65,39 @@ func (a *attempt) countExactly(ctx context.Context, s Search, plan *queryPlan) (
 	}{{s.Range.From, s.Range.After, first}, {s.Range.To, s.Range.Before, last}} {
 		if err == nil && total > 0 && bound.excluded && bound.values != nil {
 			var n int64
-			s.Buckets = bound.bucket
-			n, err = a.countRange(ctx, s, plan, codec.Range{From: bound.values, To: bound.values})
+			edge := a.Read(s, "")
+			edge.search.Range, edge.search.Buckets = codec.Range{From: bound.values, To: bound.values}, bound.bucket
+			n, err = edge.countRange(ctx, a, plan)
 			total -= n
 		}
 	}
 	return max(total, 0), err
 }
 
-func (a *attempt) countRange(ctx context.Context, s Search, plan *queryPlan, within codec.Range) (int64, error) {
-	s.Range = within
-	r := a.Read(s, "")
-	var total atomic.Int64
+func (r *Reader) countRange(ctx context.Context, a *attempt, plan *queryPlan) (total int64, _ error) {
 	for at, more := r.start(), true; more; at, more = r.nextBucket(at) {
 		if err := r.open(plan, at); err != nil {
 			return 0, err
 		}
-		err := each(ctx, a.options.Workers, r.partitions, func(ctx context.Context, p *partition) error {
-			n, err := p.count(ctx, a)
-			total.Add(n)
-			return err
-		})
+		err := each(ctx, a.options.Workers, r.partitions, func(ctx context.Context, p *partition) error { return p.count(ctx, a) })
 		if err != nil {
 			return 0, err
 		}
-	}
-	return total.Load(), nil
-}
-
-// count returns how many items of the partition DynamoDB finds.
-func (s *partition) count(ctx context.Context, a *attempt) (total int64, _ error) {
-	for s.counting = true; s.state != finished; {
-		if err := s.fetch(ctx, a, 0); err != nil {
-			return 0, err
+		for _, p := range r.partitions {
+			total += p.counted
 		}
-		total += s.counted
-		s.passBuffer()
 	}
 	return total, nil
+}
+
+// count has DynamoDB count the partition's items.
+func (s *partition) count(ctx context.Context, a *attempt) error {
+	for s.counting = true; s.state != finished; s.passBuffer() {
+		if err := s.fetch(ctx, a, 0); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // countable reports whether the items that DynamoDB finds in the leg are exactly the search's

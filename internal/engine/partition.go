@@ -36,7 +36,7 @@ type partition struct {
 
 	// first is the key of the first item that was looked at, from which a cursor can turn back.
 	first []types.AttributeValue
-	// counting asks DynamoDB for no items, and counted is how many the latest request found.
+	// counting asks DynamoDB for no items, and counted is how many it has found.
 	counting bool
 	counted  int64
 
@@ -59,11 +59,7 @@ func newPartition(search *Search, l *leg, shard int, at *place) (*partition, err
 			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
 	}
-	for _, a := range slices.Concat(l.Index.Keys(), l.Table.Primary().Keys()) {
-		if s.condition.Equal[a.Name] == nil && !slices.Contains(s.free, a) {
-			s.free = append(s.free, a)
-		}
-	}
+	s.free = slices.DeleteFunc(slices.Clone(l.keys), func(a design.Attribute) bool { return s.condition.Equal[a.Name] != nil })
 	if s.condition.Empty {
 		s.state = finished
 	}
@@ -243,7 +239,7 @@ func (s *partition) fetch(ctx context.Context, a *attempt, wanted int) error {
 		return err
 	}
 	a.meter.read(out.ConsumedCapacity)
-	s.buffer, s.last, s.counted = out.Items, out.LastEvaluatedKey, int64(out.Count)
+	s.buffer, s.last, s.counted = out.Items, out.LastEvaluatedKey, s.counted+int64(out.Count)
 	return nil
 }
 
@@ -261,7 +257,7 @@ func (s *partition) scan(ctx context.Context, a *attempt, q *dynamodb.QueryInput
 		return err
 	}
 	a.meter.read(out.ConsumedCapacity)
-	s.buffer, s.last, s.counted = out.Items, out.LastEvaluatedKey, int64(out.Count)
+	s.buffer, s.last, s.counted = out.Items, out.LastEvaluatedKey, s.counted+int64(out.Count)
 	return nil
 }
 
@@ -281,13 +277,13 @@ func (s *partition) filter(a *attempt, x *expr.Builder) (test expr.Expr) {
 
 // sends reports whether DynamoDB can apply a filter to the leg's items.
 func (l *leg) sends(c Condition) bool {
-	return l.Index.Projection == design.ProjectAll && c.sendable(l.sources[0].binding, l.sources[0].form, l.Index.Keys())
+	return l.Index.Projection == design.ProjectAll && c.sendable(l.sources[0].binding, l.sources[0].form, l.indexKeys)
 }
 
 func (s *partition) keyExpression(x *expr.Builder) expr.Expr {
 	c := &s.condition
 	tests := make([]expr.Expr, 0, len(c.Equal)+1)
-	for _, a := range s.Index.Keys() {
+	for _, a := range s.indexKeys {
 		if v := c.Equal[a.Name]; v != nil {
 			tests = append(tests, x.Is(a.Name, v))
 		}

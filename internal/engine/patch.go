@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
@@ -102,6 +103,9 @@ func (e Edit) apply(v types.AttributeValue) (types.AttributeValue, error) {
 
 func (e Edit) amount() *big.Rat {
 	text, _ := design.ValueOf(e.Value)
+	if whole, err := strconv.ParseInt(text.Text, 10, 64); err == nil { // It is far quicker.
+		return new(big.Rat).SetInt64(whole)
+	}
 	amount, _ := new(big.Rat).SetString(text.Text)
 	return amount
 }
@@ -198,14 +202,19 @@ func (c *change) derive(a *attempt, p *patch) bool {
 	return ok
 }
 
-// patchExpressions returns the update expression of a read-free patch, and its conditions.
-func (c *change) patchExpressions(x *expr.Builder) (update expr.Expr, tests []expr.Expr) {
-	tests = []expr.Expr{x.Exists(c.Forms[0].Table.Partition.Name)}
+// patchExpressions returns the update expression of a read-free patch, and tests with its conditions added.
+func (c *change) patchExpressions(x *expr.Builder, tests []expr.Expr) (expr.Expr, []expr.Expr) {
+	tests = append(tests, x.Exists(c.Forms[0].Table.Partition.Name))
 	for _, name := range c.patch.needs {
 		tests = append(tests, x.Exists(name))
 	}
 	var sets, removes, adds, deletes []string
-	for _, name := range slices.Sorted(maps.Keys(c.patch.sets)) {
+	names := make([]string, 0, 8)
+	for name := range c.patch.sets {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	for _, name := range names {
 		if v := c.patch.sets[name]; v != nil {
 			sets = append(sets, x.Name(name)+" = "+x.Value(v))
 		} else {
@@ -246,7 +255,11 @@ func clause(keyword string, actions []string) string {
 
 // patched sets the result of a read-free patch from the item that DynamoDB returned.
 func (c *change) patched(a *attempt, item design.Item) (err error) {
-	if c.result, err = a.image(c.binding, c.Forms[0], item); err != nil {
+	c.item, c.decodeInPlace = item, true
+	if c.result, err = a.record(c.lookup); err == nil {
+		c.result, _, err = a.options.Fills.Fill(c.lookup.Entity, c.result)
+	}
+	if c.own(c.result); err != nil {
 		return Unreadable(err)
 	}
 	return nil

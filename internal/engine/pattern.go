@@ -61,6 +61,8 @@ type leg struct {
 	*codec.Leg
 	codec   *codec.Codec
 	sources []source
+	// indexKeys is the key attributes of the index, and keys is those and then the table's, once each.
+	indexKeys, keys []design.Attribute
 }
 
 // source is one copy of one entity that a leg returns.
@@ -138,7 +140,12 @@ func (p *Pattern) planIn(compiled *codec.Codec, d *design.Design) (*queryPlan, e
 	}
 	c := new(queryPlan)
 	for _, served := range legs {
-		l := &leg{Leg: codec.CompileLeg(served), codec: compiled}
+		l := &leg{Leg: codec.CompileLeg(served), codec: compiled, indexKeys: served.Index.Keys()}
+		for _, a := range slices.Concat(l.indexKeys, l.Table.Primary().Keys()) {
+			if !slices.Contains(l.keys, a) {
+				l.keys = append(l.keys, a)
+			}
+		}
 		for _, s := range served.Sources {
 			b := bindings[slices.IndexFunc(bindings, func(b *binding) bool { return b.ID == s.Entity.ID })]
 			form := b.Forms[slices.IndexFunc(b.Forms, func(f *codec.Form) bool {

@@ -21,10 +21,12 @@ func (r Range) allows(x *expr.Builder, attribute string, n *big.Int) expr.Expr {
 	if r.Least == nil {
 		return expr.Or(x.Absent(attribute), hasType(x, x.Name(attribute), "N"))
 	}
-	before := func(limit *big.Int) types.AttributeValue {
-		return &types.AttributeValueMemberN{Value: new(big.Int).Sub(limit, n).String()}
+	// Only one end of the range can be passed. A value that is no number fails either test.
+	operator, limit := "<=", r.Most
+	if n.Sign() < 0 {
+		operator, limit = ">=", r.Least
 	}
-	fits := between(x, attribute, before(r.Least), before(r.Most))
+	fits := x.Compare(attribute, operator, &types.AttributeValueMemberN{Value: new(big.Int).Sub(limit, n).String()})
 	if n.Cmp(r.Least) < 0 || n.Cmp(r.Most) > 0 {
 		return fits
 	}

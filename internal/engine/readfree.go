@@ -58,8 +58,7 @@ func (c *change) readFreeAction(a *attempt) *action {
 	case Delete:
 		act.remove = true
 	case Patch, Add:
-		update, more := c.patchExpressions(x)
-		act.update, tests = update, append(tests, more...)
+		act.update, tests = c.patchExpressions(x, tests)
 	default:
 		tests = append(tests, anything(x, form.Table))
 	}
