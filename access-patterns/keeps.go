@@ -60,7 +60,8 @@ func Summing(field, ownerField string) KeepOption {
 
 // Numbering makes a number field hold the highest value that the owners' field has had. A put of a
 // new owner whose field is zero gives it the next number, so those have no gaps and are never used
-// again. The owner's field may be part of its key. Use Save to learn the number.
+// again. So does a write that takes an owner to another counter, unless it also changes the number.
+// The owner's field may be part of its key. Use Save to learn the number.
 func Numbering(field, ownerField string) KeepOption {
 	return func(k *keepSpec) { k.Last, k.Number = field, ownerField }
 }

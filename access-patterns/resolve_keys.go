@@ -118,6 +118,32 @@ func (e *entitySpec) resolveUniques() {
 	}
 }
 
+// noteUniques tells each query which fields are declared unique. It leaves out an entity with pinned
+// copies, which stay whatever is declared.
+func (r *resolution) noteUniques() {
+	unique := map[string][][]string{}
+	for _, e := range r.Entities {
+		if e.Copies == nil {
+			unique[e.ID] = append([][]string{}, e.Uniques...)
+		}
+	}
+	for _, p := range r.Patterns {
+		for _, m := range p.Query.Members {
+			if !p.Unique || unique[m.Entity] == nil {
+				continue
+			}
+			for _, fields := range decl.Alternatives(p.Query, m) {
+				unique[m.Entity] = append(unique[m.Entity], slices.Concat(fields, decl.Order(p.Query, m)))
+			}
+		}
+	}
+	for _, p := range r.Patterns {
+		for i := range p.Query.Members {
+			p.Query.Members[i].Unique = unique[p.Query.Members[i].Entity]
+		}
+	}
+}
+
 // takeFilters moves what FilterBy names out of the query.
 func (p *patternSpec) takeFilters() {
 	if p.filtered == nil {

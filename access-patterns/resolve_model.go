@@ -70,6 +70,7 @@ func (m *Model) resolve(frozen *design.Design) *resolution {
 		p := note.resolve(r, entities)
 		r.patternOf[note], r.Patterns = p, append(r.Patterns, &p.Pattern)
 	}
+	r.noteUniques()
 	for _, add := range m.data {
 		add(r)
 	}

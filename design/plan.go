@@ -30,6 +30,9 @@ type Member struct {
 	Fields map[string][]string
 	// When limits the query to the records that meet these conditions.
 	When []Condition
+	// Unique, if not nil, lists every set of fields that the program holds to be unique. A copy that
+	// is keyed by another such set is about to be removed, so it is read only if nothing else will do.
+	Unique [][]string
 }
 
 // Plan says how a design answers a query: a store runs each leg, and merges the results.
@@ -94,7 +97,8 @@ func (p *Plan) Requests() (total int) {
 // items, then the table, then the earliest index. It does not use a path that a migration
 // is still filling.
 func (d *Design) Serve(q Query) *Plan {
-	var wants [][]candidate
+	var wants, lasting [][]candidate
+	anyLapsed := false
 	for _, m := range q.Members {
 		e := d.Entity(m.Entity)
 		if e == nil || e.Pending || e.Retired {
@@ -105,9 +109,36 @@ func (d *Design) Serve(q Query) *Plan {
 			return nil
 		}
 		for _, want := range alternatives {
-			wants = append(wants, d.candidates(q, want))
+			all := d.candidates(q, want)
+			kept := all
+			if slices.ContainsFunc(all, m.lapsed) {
+				kept, anyLapsed = slices.DeleteFunc(slices.Clone(all), m.lapsed), true
+			}
+			wants, lasting = append(wants, all), append(lasting, kept)
 		}
 	}
+	if plan := d.choose(q, lasting); plan != nil || !anyLapsed {
+		return plan
+	}
+	return d.choose(q, wants)
+}
+
+// lapsed reports whether a candidate is a further copy whose key is unique only by an assertion that
+// the program no longer makes.
+func (m Member) lapsed(c candidate) bool {
+	e := c.source.Entity
+	if m.Unique == nil || c.source.Copy == &e.Layout.Copies[0] {
+		return false
+	}
+	keyed := c.source.Copy.Paths[0].Fields()
+	within := func(names []string) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(keyed, e.Current(name)) })
+	}
+	return !within(e.Layout.Key) && !slices.ContainsFunc(m.Unique, func(names []string) bool { return len(names) == len(keyed) && within(names) })
+}
+
+// choose returns the best plan, given the candidates of each alternative, or nil if one has none.
+func (d *Design) choose(q Query, wants [][]candidate) *Plan {
 	plan := &Plan{Query: q}
 	for len(wants) > 0 {
 		var leg *Leg

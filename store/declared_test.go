@@ -6,6 +6,7 @@ import (
 	"time"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
+	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/store"
 )
 
@@ -166,4 +167,29 @@ func TestABoundStoreReachesOnlyItsTenant(t *testing.T) {
 	ok(t, visits.Delete(ctx, allVisits[1].visitKey))
 	same(t, visitIDs(must(store.Query(store.ForTenant(db, "acme"), m.ranking, acme).List(ctx))(t)), "acd")
 	same(t, must(store.Of(everyone, m.visits).Scan().Count(ctx))(t), 4)
+}
+
+// A store may follow the route before a contract step for one lease after others have stopped writing what that removes.
+func TestALookupLeavesTheCopyOfAFieldThatIsNoLongerUnique(t *testing.T) {
+	t.Parallel()
+	release := func(options ...ap.EntityOption) (*ap.Entity[visit, visitKey], *ap.Lookup[visit, orgEmail]) {
+		e := ap.NewEntity[visit, visitKey](ap.NewModel("visits").Table("visits"), "visit", options...)
+		return e, ap.NewLookup[orgEmail](e, "by_email")
+	}
+	old, _ := release(ap.UniqueBy("org", "email"))
+	e, byEmail := release()
+	from, to, h := evolve(t, old.Model(), e.Model())
+	h = must(e.Model().Next(h, "tidy", ap.NextOptions{Contract: true}))(t)
+	r, ctx, ann := newRig(t, to), t.Context(), allVisits[0]
+	r.lease(time.Hour)
+	writer, reader := r.open(e.Model()), r.open(e.Model())
+	r.serve(codec.WriteBoth(from, to), writer, reader)
+	ok(t, store.Of(writer, e).Put(ctx, ann))
+	same(t, must(store.Find(ctx, reader, byEmail, orgEmail{acme, ann.Email}))(t).Score, ann.Score)
+
+	r.serve(to, writer, reader)
+	r.serve(codec.Contract(to, &h.Head().Design), writer)
+	ann.Score++
+	ok(t, store.Of(writer, e).Put(ctx, ann))
+	same(t, must(store.Find(ctx, reader, byEmail, orgEmail{acme, ann.Email}))(t).Score, ann.Score)
 }

@@ -40,6 +40,8 @@ type effect struct {
 	patch    *patch // of a read-free patch
 	// keptNumber says that a put left its new number unused, and kept that of the record it replaces.
 	keptNumber bool
+	// renumbered lists the kept entities that have numbered the record again, because it moves.
+	renumbered []*design.Entity
 	// fetched says that the read is done.
 	fetched bool
 	// writes is false if the record stays as it is.

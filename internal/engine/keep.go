@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"math/big"
@@ -47,7 +46,7 @@ func (c *change) markKept(record, live design.Item) (design.Item, error) {
 			record[k.Mark] = Marked
 		}
 		number := c.Current(k.Number)
-		if numbers(kept) && c.unnumbered != nil && ddb.Float(c.routed(c.unnumbered)[number]) == 0 && ddb.Float(live[number]) != 0 {
+		if numbers(kept) && c.renumbered == nil && c.unnumbered != nil && ddb.Float(c.routed(c.unnumbered)[number]) == 0 && ddb.Float(live[number]) != 0 {
 			record[number], c.keptNumber = live[number], true // The put replaces a record that has its number already.
 		}
 	}
@@ -223,98 +222,4 @@ func exact(record design.Item, name string) (*big.Rat, error) {
 func decimal(n *big.Rat) types.AttributeValue {
 	places, _ := n.FloatPrec()
 	return &types.AttributeValueMemberN{Value: n.FloatString(places)}
-}
-
-// number gives the next number to each put of an owner that has none. The transaction's write
-// of the counter then fails unless that is still as it was read here.
-func (t *transaction) number(ctx context.Context, a *attempt) error {
-	t.counters = nil
-	var given map[string]*big.Rat
-	for _, c := range t.inNumberingOrder() {
-		if c.unnumbered != nil {
-			c.Item, c.unnumbered = c.unnumbered, nil
-		}
-		if c.Kind != Put || a.view.Codec.Entity(c.Entity.ID()) == nil || a.view.Codec.Entity(c.Entity.ID()).Kept == nil {
-			continue
-		}
-		b, err := c.Entity.bind(a.view.Codec)
-		if err != nil {
-			return blame(c.index, err)
-		}
-		for _, kept := range b.Kept {
-			if given == nil {
-				given, t.counters = map[string]*big.Rat{}, map[string]*big.Rat{}
-			}
-			if err := t.numberOne(ctx, a, c, b, kept, given); err != nil {
-				return blame(c.index, err)
-			}
-		}
-	}
-	return nil
-}
-
-// inNumberingOrder returns the changes, with those last that are unlikely to use a number.
-func (t *transaction) inNumberingOrder() []*change {
-	last := func(c *change) bool { return c.numberedLast }
-	if !slices.ContainsFunc(t.given, last) {
-		return t.given
-	}
-	return append(slices.DeleteFunc(slices.Clone(t.given), last), slices.DeleteFunc(slices.Clone(t.given), func(c *change) bool { return !last(c) })...)
-}
-
-// leavesGap reports whether the puts must be numbered again, because a number that one has left
-// unused may lie below another's.
-func (t *transaction) leavesGap() bool {
-	moved, used := false, false
-	for _, c := range t.given {
-		moved, used = moved || c.numberedLast != c.keptNumber, used || c.unnumbered != nil && !c.keptNumber
-		c.numberedLast = c.keptNumber
-	}
-	return moved && used
-}
-
-// numberOne gives a put the next number of a kept counter, if it needs one. given holds the last
-// number of each counter that the transaction has used.
-func (t *transaction) numberOne(ctx context.Context, a *attempt, c *change, b *binding, kept *design.Entity, given map[string]*big.Rat) error {
-	k, record := kept.Keep, b.routed(c.Item)
-	name := b.Current(k.Number)
-	if !numbers(kept) || ddb.Float(record[name]) != 0 {
-		return nil
-	}
-	filled, _, err := a.options.Fills.Write(b.Entity, record, nil)
-	if err != nil {
-		return invalid(err)
-	}
-	counters := codec.KeptRecords(kept, b.Entity, filled)
-	if len(counters) == 0 {
-		return fmt.Errorf("%w: the %s lacks a field of the key of %s, which numbers it", ErrInvalid, b.ID, kept.ID)
-	}
-	id := keptID(b, kept, counters[0])
-	if given[id] == nil {
-		read := &change{Write: Write{Entity: b.related[kept.ID], Kind: Check, Item: counters[0]}, mustRead: true}
-		_, err := Blamed(a.resolve(ctx, []*change{read}))
-		if err == nil {
-			t.counters[id], err = exact(read.old, kept.Current(k.Last))
-		}
-		if given[id] = t.counters[id]; err != nil {
-			return err
-		}
-	}
-	given[id] = new(big.Rat).Add(given[id], big.NewRat(1, 1))
-	if c.unnumbered == nil {
-		c.unnumbered = c.Item
-	}
-	record = maps.Clone(record)
-	record[name] = decimal(given[id])
-	c.Item = b.own(record)
-	return nil
-}
-
-// checkNumbered starts again if a put's new number is part of its key, and a record has that key:
-// another writer has just taken the number.
-func (c *change) checkNumbered() error {
-	if c.unnumbered != nil && c.old != nil && !ddb.EqualItems(c.Entity.Key(c.unnumbered), c.Entity.Key(c.Item)) {
-		return errBusy
-	}
-	return nil
 }

@@ -184,6 +184,9 @@ func (t *transaction) prepare(ctx context.Context, a *attempt) error {
 	if t.leavesGap() {
 		return errAgain
 	}
+	if err := t.renumber(ctx, a); err != nil {
+		return err
+	}
 	if t.describe != nil {
 		if err := t.addExtras(a); err != nil {
 			return err
