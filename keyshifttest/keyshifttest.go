@@ -63,6 +63,10 @@ func TakesAtMost(t testing.TB, pattern ap.Pattern, history fs.FS, requests int) 
 // largest value; times have several zones and precisions. An optional field is absent from
 // a fifth of the records. It does not test feeds, index lag or your structs' own encoding.
 //
+// Where an entity has unique fields, or another is kept from it, it also stores, replaces and deletes
+// records one by one. Exactly the writes that repeat a unique value must be refused, each new record
+// must get the next number, and the kept records must be those that their owners give.
+//
 // To use another endpoint, set KEYSHIFT_TEST_ENDPOINT to its URL.
 func AnswersAreRight(t testing.TB, model *ap.Model, history fs.FS) {
 	t.Helper()
@@ -75,6 +79,9 @@ func AnswersAreRight(t testing.TB, model *ap.Model, history fs.FS) {
 		if err := trial.Try(t.Context(), p); err != nil {
 			t.Errorf("%s: pattern %s: %v", p.Place, p.ID, err)
 		}
+	}
+	if err := testkit.Upkeep(t, model, d); err != nil {
+		t.Errorf("%v", err)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
@@ -72,13 +73,27 @@ type generator struct {
 	// values that conditions name.
 	selected []string
 	wanted   map[string][]types.AttributeValue
+	// inner lists the values inside fields that patterns use, by their paths as names.
+	inner []nested
+	// elements holds, for a set or list that another entity is kept from, the field that takes each element.
+	elements map[string]design.StructField
 	random   *rand.Rand
 	// crowded is set once a key turns out to be another entity's. Keys then get more varied values.
 	crowded bool
 }
 
+type nested struct {
+	meaning
+	leaf design.Field
+}
+
 func newGenerator(model *decl.Model, e *decl.Entity) *generator {
-	g := &generator{entity: e, wanted: map[string][]types.AttributeValue{}, random: rand.New(rand.NewPCG(1, 2))}
+	g := &generator{entity: e, wanted: map[string][]types.AttributeValue{}, elements: map[string]design.StructField{}, random: rand.New(rand.NewPCG(1, 2))}
+	for _, f := range e.Fields {
+		if m := meaningOf(e, f.Name); m.path != nil && !m.anyCase && !m.descends && !m.missing {
+			g.inner = append(g.inner, nested{m, f})
+		}
+	}
 	for _, p := range model.Patterns {
 		for _, m := range p.Query.Members {
 			if m.Entity != e.ID {
@@ -89,14 +104,34 @@ func newGenerator(model *decl.Model, e *decl.Entity) *generator {
 					g.selected = append(g.selected, field, meaningOf(e, field).field)
 				}
 			}
-			for _, c := range m.When {
-				if v := c.Equals.AttributeValue(); v != nil {
-					g.wanted[c.Field] = append(g.wanted[c.Field], v)
-				}
+			g.want(m.When...)
+			for _, f := range p.Filters {
+				g.noteFilter(f)
 			}
 		}
 	}
 	return g
+}
+
+func (g *generator) want(conditions ...design.Condition) {
+	for _, c := range conditions {
+		if v := c.Equals.AttributeValue(); v != nil {
+			g.wanted[c.Field] = append(g.wanted[c.Field], v)
+		}
+	}
+}
+
+// noteFilter makes sure that a filter keeps some records, and drops others.
+func (g *generator) noteFilter(f decl.Filter) {
+	g.selected = append(g.selected, f.Field)
+	g.want(design.Condition{Field: f.Field, Equals: f.Equals})
+	if m := filterMeaning(g.entity, f); m.path != nil {
+		leaf := design.Field{Name: f.Field, Type: m.t}
+		if f.Param != nil {
+			leaf.Format = f.Param.Format
+		}
+		g.inner = append(g.inner, nested{m, leaf})
+	}
 }
 
 func (g *generator) record() design.Item {
@@ -107,9 +142,9 @@ func (g *generator) record() design.Item {
 			record[f.Name] = g.value(f)
 		}
 	}
-	for _, f := range g.entity.Fields {
-		if m := meaningOf(g.entity, f.Name); m.path != nil && !m.anyCase && !m.descends && !m.missing && g.random.IntN(5) > 0 {
-			leaf := design.StructField{Field: f, Go: reflect.StructField{Type: reflect.TypeFor[int8]()}}
+	for _, m := range g.inner {
+		if g.random.IntN(5) > 0 {
+			leaf := design.StructField{Field: m.leaf, Go: reflect.StructField{Type: reflect.TypeFor[int8]()}}
 			record[m.field] = withNested(record[m.field], m.path, g.value(leaf))
 		}
 	}
@@ -133,6 +168,16 @@ func (g *generator) value(f design.StructField) types.AttributeValue {
 	if f.Name == g.entity.Expiry {
 		const year2100 = 4102444800
 		return &types.AttributeValueMemberN{Value: strconv.Itoa(year2100 + g.random.IntN(100))}
+	}
+	if element, ok := g.elements[f.Name]; ok {
+		members := make([]types.AttributeValue, 1+g.random.IntN(3))
+		for i := range members {
+			members[i] = g.value(element)
+		}
+		if slices.Contains([]string{"SS", "NS", "BS"}, f.Encoding.Written()) {
+			return ddb.SetOf(members)
+		}
+		return &types.AttributeValueMemberL{Value: members}
 	}
 	values := awkward(f)
 	switch wanted := g.wanted[f.Name]; {

@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -44,6 +45,19 @@ func meaningOf(e *decl.Entity, field string) meaning {
 	return m
 }
 
+// filterMeaning returns what a declared filter tests. It may name a value inside a field.
+func filterMeaning(e *decl.Entity, f decl.Filter) meaning {
+	if e.Field(f.Field) != nil {
+		return meaningOf(e, f.Field)
+	}
+	path := strings.Split(f.Field, ".")
+	m := meaning{field: path[0], path: path[1:], t: cmp.Or(f.Equals.Type, design.String)}
+	if f.Param != nil {
+		m.t = f.Param.Type
+	}
+	return m
+}
+
 // of returns a record's value, as a caller would give it, or nil.
 func (m meaning) of(record design.Item) types.AttributeValue {
 	v := record[m.field]
@@ -68,6 +82,11 @@ func (m meaning) plain(v types.AttributeValue) types.AttributeValue {
 		return &types.AttributeValueMemberS{Value: strings.ToLower(text.Value)}
 	}
 	return v
+}
+
+// same reports whether two values are there, and mean the same.
+func (m meaning) same(a, b types.AttributeValue) bool {
+	return a != nil && b != nil && m.compare(a, b) == 0
 }
 
 func (m meaning) compare(a, b types.AttributeValue) int {

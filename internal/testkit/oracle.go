@@ -59,6 +59,18 @@ func member(q design.Query, entity string) (design.Member, bool) {
 type query struct {
 	design.Query
 	backward bool
+	filters  []filter
+}
+
+// filter is a declared filter, which wants this value or, if that is nil, any.
+type filter struct {
+	meaning
+	value types.AttributeValue
+}
+
+func (f filter) drops(r record) bool {
+	v := f.of(r.item)
+	return v == nil || f.value != nil && !ddb.Equal(v, f.value)
 }
 
 // meanings returns what a name of a query stands for in an entity: several fields, for an any-of.
@@ -100,7 +112,8 @@ func (o *oracle) eligible(q query) []record {
 			field := meaningOf(o.entities[r.entity], c.Field)
 			return !c.Holds(design.Item{c.Field: field.plain(field.of(r.item))})
 		}
-		if ok && o.values(q, r, q.Order, 0) != nil && !slices.ContainsFunc(m.When, fails) {
+		if ok && o.values(q, r, q.Order, 0) != nil && !slices.ContainsFunc(m.When, fails) &&
+			!slices.ContainsFunc(q.filters, func(f filter) bool { return f.drops(r) }) {
 			all = append(all, r)
 		}
 	}

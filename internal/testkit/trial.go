@@ -35,10 +35,25 @@ type Trial struct {
 // NewTrial deploys the design, and fills it with generated records of every entity.
 func NewTrial(t testing.TB, declared *ap.Model, d *design.Design) *Trial {
 	t.Helper()
-	model, d := decl.Of(declared, d), d.Clone()
+	d = d.Clone()
 	for i := range d.Entities {
 		d.Entities[i].Keep = nil // So a kept entity gets generated records, as any other does.
 	}
+	r, model := emptyTrial(t, declared, d)
+	for _, e := range model.Entities {
+		if sentinel(d, e.ID) {
+			continue
+		}
+		if err := r.fill(t.Context(), newGenerator(model, e)); err != nil {
+			t.Fatalf("%s: entity %s: %v", e.Place, e.ID, err)
+		}
+	}
+	return r
+}
+
+func emptyTrial(t testing.TB, declared *ap.Model, d *design.Design) (*Trial, *decl.Model) {
+	t.Helper()
+	model := decl.Of(declared, d)
 	r := &Trial{oracle: oracle{map[string]*decl.Entity{}, map[string]record{}}, stored: map[string]*engine.Entity{}}
 	for _, e := range model.Entities {
 		if err := e.Faults.Err(); err != nil {
@@ -54,15 +69,7 @@ func NewTrial(t testing.TB, declared *ap.Model, d *design.Design) *Trial {
 	if r.engine, err = engine.Open(t.Context(), stage.Client, d.Model, stage.Stage, engine.Options{Fills: declared.Transforms()}); err != nil {
 		t.Fatalf("%v", err)
 	}
-	for _, e := range model.Entities {
-		if sentinel(d, e.ID) {
-			continue
-		}
-		if err := r.fill(t.Context(), newGenerator(model, e)); err != nil {
-			t.Fatalf("%s: entity %s: %v", e.Place, e.ID, err)
-		}
-	}
-	return r
+	return r, model
 }
 
 // sentinel reports whether the store writes the entity's records on behalf of another's.
@@ -102,7 +109,7 @@ func (r *Trial) fill(ctx context.Context, g *generator) error {
 
 // Try calls a pattern with several parameters and ranges, and returns the first wrong answer.
 func (r *Trial) Try(ctx context.Context, p *decl.Pattern) error {
-	q, keying := query{p.Query, p.Backward}, engine.Keying{Through: p.Through, Backward: p.Backward, Bucket: p.Bucket}
+	q, keying := query{Query: p.Query, backward: p.Backward}, engine.Keying{Through: p.Through, Backward: p.Backward, Bucket: p.Bucket}
 	if p.Bucket != nil {
 		q.Equal = q.Equal[:len(q.Equal)-1]
 	}
@@ -110,29 +117,56 @@ func (r *Trial) Try(ctx context.Context, p *decl.Pattern) error {
 	for _, m := range q.Members {
 		entities = append(entities, r.stored[m.Entity])
 	}
+	for _, f := range p.Filters {
+		q.filters = append(q.filters, filter{filterMeaning(r.entities[q.Members[0].Entity], f), f.Equals.AttributeValue()})
+	}
 	calls := r.parameters(q)
 	if calls == nil {
 		return errors.New("no generated record matches it, so it cannot be tested: can all its conditions hold at once?")
 	}
 	pattern := engine.NewQuery(p.Query, entities...)
-	var searches []engine.Search
 	for i, params := range calls {
+		q := r.filtered(q, p.Filters, params)
 		ranges := r.ranges(q, r.answer(q, params, codec.Range{}), p.Bucket)
-		searches = append(searches, engine.Search{Pattern: pattern, Params: params, Range: ranges[0]})
+		searches := []engine.Search{{Range: ranges[0]}}
 		for j := 0; i == 0 && j < len(ranges); j++ {
-			searches = append(searches, engine.Search{Pattern: pattern, Params: params, Range: ranges[j], Descending: j%2 == 0})
+			searches = append(searches, engine.Search{Range: ranges[j], Descending: j%2 == 0})
 		}
-	}
-	for _, s := range searches {
-		keyed, err := s.Keyed(keying)
-		if err == nil {
-			err = r.check(ctx, q, keyed, r.answer(q, s.Params, s.Range), s.Descending)
-		}
-		if err != nil {
-			return fmt.Errorf("called with %s, %w", describe(s), err)
+		for _, s := range searches {
+			s.Pattern, s.Params, s.Filter = pattern, params, conditionOf(q.filters)
+			keyed, err := s.Keyed(keying)
+			if err == nil {
+				err = r.check(ctx, q, keyed, r.answer(q, s.Params, s.Range), s.Descending)
+			}
+			if err != nil {
+				return fmt.Errorf("called with %s, %w", describe(s), err)
+			}
 		}
 	}
 	return nil
+}
+
+// filtered gives each filter that takes a parameter the value of one record that the call selects.
+func (r *Trial) filtered(q query, declared []decl.Filter, params []types.AttributeValue) query {
+	answer := r.answer(q, params, codec.Range{})
+	q.filters = slices.Clone(q.filters)
+	for i, f := range declared {
+		if f.Param != nil {
+			q.filters[i].value = q.filters[i].of(answer[len(answer)/2].item)
+		}
+	}
+	return q
+}
+
+func conditionOf(filters []filter) (all engine.Condition) {
+	for _, f := range filters {
+		c := engine.Condition{Operator: engine.Equal, Field: f.field, Path: f.path, Type: f.t, Value: f.value}
+		if f.value == nil {
+			c.Operator = engine.Present
+		}
+		all.Operator, all.Parts = engine.And, append(all.Parts, c)
+	}
+	return all
 }
 
 // check reads a search to its end, and back from its last page, and counts it.
