@@ -31,7 +31,7 @@ type Customer struct {
 // only size the capacity and the estimates of cost.
 var (
 	Model  = ap.NewModel("starter")
-	table  = Model.Table("orders")
+	table  = Model.Table("orders", ap.ShortKeys())
 	Orders = ap.NewEntity[Order, OrderKey](table, "order", ap.Count(100_000), ap.GetsPerSecond(20), ap.WritesPerSecond(2))
 
 	CustomerOrders = ap.NewQuery[Customer, time.Time](Orders, "customer_orders", ap.OrderBy("placed"), ap.PerSecond(10))
