@@ -35,3 +35,14 @@ func TestAKeptRecordHasItsOwnersTenant(t *testing.T) {
 		}
 	}
 }
+
+func TestAShardedTenantLeavesRoomForCopies(t *testing.T) {
+	t.Parallel()
+	type (
+		key  struct{ Org, ID string }
+		user struct{ Org, ID, Email string }
+	)
+	m := ap.NewModel("app")
+	ap.NewEntity[user, key](m.Table("app", ap.Tenant("Org")), "user", ap.KeyShards(2), ap.UniqueBy("Email"))
+	wantEqual(t, len(freeze(t, m, nil).Head().Design.Entity("user").Layout.Copies), 2)
+}

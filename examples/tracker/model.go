@@ -1,5 +1,5 @@
 // Package tracker is an issue tracker that many organisations share. It shows a tenant, a unique
-// field, tags, totals, issue numbers, and keys on values that its structs do not hold.
+// field, tags, a link, totals, issue numbers, and keys on values that its structs do not hold.
 //
 // Its first release had no unique email, no tags and no totals. The later steps of its history add
 // those to a table that is in use.
@@ -30,6 +30,7 @@ var (
 // The entities that stores keep in step with the issues.
 var (
 	Counters   = ap.NewEntity[Counter, ProjectKey](table, "counter", byProject, ap.KeptFrom(Issues, ap.Numbering("last", "number")))
+	Watches    = ap.NewEntity[Watch, Watch](table, "watch", byProject, ap.KeptFrom(Issues, ap.ForEach("watcher", "watchers")))
 	IssueTags  = ap.NewEntity[IssueTag, IssueTagKey](table, "issue_tag", ap.PartitionBy("org", "tag"), ap.KeptFrom(Issues, ap.ForEach("tag", "tags")))
 	OpenTotals = ap.NewEntity[Totals, ProjectKey](table, "totals", byProject,
 		ap.KeptFrom(Issues, ap.Counting("open"), ap.Summing("points", "points"), ap.OnlyWhere("status", "open")))
@@ -47,6 +48,10 @@ var (
 	// MyWork filters, since nobody has many issues. A change of status then moves no index entry.
 	MyWork = ap.NewQuery[Work, time.Time](Issues, "my_work", ap.OrderBy("opened"), ap.FilterBy("status"))
 	Tagged = ap.NewQuery[Tag, ap.Unordered](IssueTags, "tagged")
+
+	// Watchers and Watching read one link from its two ends.
+	Watchers = ap.NewQuery[IssueKey, string](Watches, "watchers", ap.OrderBy("watcher"))
+	Watching = ap.NewQuery[Watcher, ap.Unordered](Watches, "watching")
 
 	WholeThread = ap.NewCollection[IssueKey, Thread](table, "thread", ap.ParentLast())
 	Activity    = ap.NewQuery[Org, time.Time](Comments, "activity", ap.OrderBy("at"), ap.Bucket("at", ap.Day))

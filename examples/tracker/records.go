@@ -48,6 +48,7 @@ type Issue struct {
 	Points   int       `dynamodbav:"points"`
 	Assignee string    `dynamodbav:"assignee,omitempty"`
 	Tags     []string  `dynamodbav:"tags,stringset,omitempty"`
+	Watchers []string  `dynamodbav:"watchers,omitempty"`
 	Opened   time.Time `dynamodbav:"opened"`
 }
 
@@ -74,6 +75,12 @@ type IssueTagKey struct {
 type IssueTag struct {
 	IssueTagKey
 	Title string `dynamodbav:"title"`
+}
+
+// Watch links an issue and one of its watchers.
+type Watch struct {
+	IssueKey
+	Watcher string `dynamodbav:"watcher"`
 }
 
 // Totals adds up a project's open issues.
@@ -117,6 +124,12 @@ type Work struct {
 type Author struct {
 	Org    string `dynamodbav:"org"`
 	Author string `dynamodbav:"author"`
+}
+
+// Watcher selects the issues that a user watches.
+type Watcher struct {
+	Org     string `dynamodbav:"org"`
+	Watcher string `dynamodbav:"watcher"`
 }
 
 // Tag selects the issues that have a tag.

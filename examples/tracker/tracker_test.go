@@ -89,6 +89,10 @@ func TestAWeekOfWork(t *testing.T) {
 
 	first := tracker.IssueKey{ProjectKey: site, Number: 1}
 	testkit.Must(store.Of(db, tracker.Issues).Patch(ctx, first, store.Set("status", "closed")))(t)
+	testkit.Must(store.Of(db, tracker.Issues).Patch(ctx, first, store.Append("watchers", "bob", "ann")))(t)
+	watches := []tracker.Watch{{IssueKey: first, Watcher: "ann"}, {IssueKey: first, Watcher: "bob"}}
+	want(t, "the watchers", testkit.Must(store.Query(db, tracker.Watchers, first).List(ctx))(t), watches)
+	want(t, "what Bob watches", testkit.Must(store.Query(db, tracker.Watching, tracker.Watcher{Org: "acme", Watcher: "bob"}).List(ctx))(t), watches[1:])
 	want(t, "the totals", testkit.Must(store.Load(ctx, db, tracker.ProjectOverview, site))(t).Totals, &tracker.Totals{ProjectKey: site, Open: 2, Points: 10})
 
 	for day := range 4 {

@@ -78,6 +78,10 @@ func newWorld(seed uint64, c *change, workDir string) *world {
 
 // run plays the seed to its end, and leaves what went wrong in w.failures.
 func (w *world) run(ctx context.Context) {
+	if story, ok := w.new.(trackerStory); ok {
+		story.play(ctx, w)
+		return
+	}
 	o := newOperator(w)
 	if !o.create(ctx) {
 		return

@@ -250,7 +250,8 @@ func (g *grid) tablePaths(d *decl.Entity) []design.Path {
 	}
 	fields := d.Key[:d.Partition]
 	partitions := g.kinPartitions(d)
-	if label, ok := g.label(fields); ok {
+	// A shard straight after the tenant could not be told from the name of another partition.
+	if label, ok := g.label(fields); ok && (label != nil || d.Shards <= 1) {
 		partitions = append(partitions, g.partitionKey(label, fields, d.Shards))
 	}
 	partitions = append(partitions, g.partitionKey(own, fields, d.Shards), g.partitionKey(key{}.tag(g.tag(d.ID)+"@own"), fields, d.Shards))
