@@ -41,8 +41,8 @@ func (s *DataStep[T, K]) Entity() *Entity[T, K] { return s.entity }
 // another write comes between. It is called concurrently, and may read other records or
 // call a service. If it fails or panics, the record is named and left for the next `up`.
 //
-// The step first lists the entity's keys, and then visits each once. So it does not cover a
-// record that the application creates meanwhile, or moves to another key.
+// The step first lists the entity's records, and then visits each once, wherever a store has
+// moved it since. So it may not cover a record that the application creates meanwhile.
 func Rewrite[V, T, K any](id string, entity *Entity[T, K], change func(context.Context, *V) error) *DataStep[T, K] {
 	revise := func(ctx context.Context, encoding values.Struct, record design.Item) (design.Item, error) {
 		return values.Revise(encoding, record, func(v *V) error { return change(ctx, v) })
