@@ -25,17 +25,9 @@ type session struct {
 	runner  *migrations.Runner
 }
 
-// online is [app.connected] for a command that may go through whole tables.
-func (a *app) online(run func(context.Context, *session) error, checks ...func(design.History) error) func(*cobra.Command, []string) error {
-	return a.connected(func(ctx context.Context, s *session) error {
-		console.BoundMemory()
-		return run(ctx, s)
-	}, checks...)
-}
-
-// connected returns the action of a command that needs a stage. It runs the checks of the
+// online returns the action of a command that needs a stage. It runs the checks of the
 // command's flags before it connects, so that a wrong command line starts nothing.
-func (a *app) connected(run func(context.Context, *session) error, checks ...func(design.History) error) func(*cobra.Command, []string) error {
+func (a *app) online(run func(context.Context, *session) error, checks ...func(design.History) error) func(*cobra.Command, []string) error {
 	return a.console.Action(func(ctx context.Context, _ []string) (err error) {
 		s := new(session)
 		if s.stage, err = a.optionalStage(); err != nil {
