@@ -327,6 +327,10 @@ func (o *operator) watch(ctx context.Context, p *process, forward bool) func(mig
 		last, warned = e, false
 		o.notef("%s: step %d, %s", p.name, e.Step, e.Phase)
 		o.count("phase " + string(e.Phase))
+		if o.hurried && o.mirrored() && e.Phase == migrations.PhaseVerify {
+			// The cap is for the copy. Under it, a mirror could never catch up with the writers.
+			o.running.Go(func() { _ = o.console().SetLimits(context.WithoutCancel(ctx), migrations.Limits{}) }) // The runner may have ended.
+		}
 		if e.Step == 3 {
 			o.locked(func() { o.contracting = true })
 		}
