@@ -114,6 +114,10 @@ type Directions struct {
 	// Switches counts mirror cutovers. Going forward and back leaves Design unchanged, so
 	// stores compare this too.
 	Switches int `dynamodbav:"switches,omitempty"`
+	// Tracked is the Began of the latest rewrite or purge, and TrackedEntity the ID of its entity. While
+	// that step is open, stores note in the ledger each record of the entity that they move.
+	Tracked       int64  `dynamodbav:"tracked,omitempty"`
+	TrackedEntity string `dynamodbav:"trackedEntity,omitempty"`
 	// Copier is the generation of the lease under which a bulk copy went on into [CopyBoth]. It means
 	// nothing to stores. Clearing it keeps that runner from sending more, however long it has stalled.
 	Copier int64 `dynamodbav:"copier,omitempty"`
