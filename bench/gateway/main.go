@@ -1,5 +1,5 @@
-// Command gateway measures what the process `keyshift gateway` adds to a request at rest. The same
-// requests go to an emulator directly and through the gateway, by turns.
+// Command gateway measures what the process `keyshift gateway` adds to a request at rest, and counts
+// the requests that a gateway and a store make during a move (move.go).
 package main
 
 import (
@@ -45,13 +45,38 @@ func run(ctx context.Context, count int) error {
 	if out, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", program, "./cmd/keyshift").CombinedOutput(); err != nil {
 		return fmt.Errorf("build keyshift (run this in bench): %w\n%s", err, out)
 	}
-	direct, err := deploy(ctx, dir)
+	stage := design.Stage{Name: design.LocalName, Timing: design.Timing{RouteLease: 30 * time.Second}}
+	service := emulator.New(emulator.Options{}).Service()
+	if _, err := deploy(ctx, service, stage, dir); err != nil {
+		return err
+	}
+	direct, err := wire.Listen(ctx, 0, service)
 	if err != nil {
 		return err
 	}
 	defer direct.Close()
+	return errors.Join(
+		serve(ctx, program, direct.URL, count, func(through string) error { return oneAtATime(ctx, count, direct.URL, through) }),
+		serve(ctx, program, direct.URL, 5*count, func(through string) error { return underLoad(ctx, 5*count, through) }),
+		countRequests(ctx, dir))
+}
 
-	cmd := exec.CommandContext(ctx, program, "gateway", "--model", "sports", "--stage", "local", "--endpoint", direct.URL, "--speaks", "1", "--port", "0")
+// deploy gives an emulator the sports example at step 1.
+func deploy(ctx context.Context, service wire.Service, stage design.Stage, dir string) (*migrations.Runner, error) {
+	h, err := sports.History()
+	if err != nil {
+		return nil, err
+	}
+	runner, err := migrations.New(migrations.Config{History: h, Stage: stage, AWS: emulator.InProcess(service), WorkDir: dir})
+	if err == nil {
+		_, err = runner.Up(ctx, migrations.UpOptions{To: 1})
+	}
+	return runner, err
+}
+
+// serve runs a gateway on one core while use sends it count requests, and prints what the whole process cost.
+func serve(ctx context.Context, program, endpoint string, count int, use func(url string) error) error {
+	cmd := exec.CommandContext(ctx, program, "gateway", "--model", "sports", "--stage", "local", "--endpoint", endpoint, "--speaks", "1", "--port", "0")
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1")
 	messages, err := cmd.StderrPipe()
 	began := time.Now()
@@ -59,8 +84,8 @@ func run(ctx context.Context, count int) error {
 		return err
 	}
 	line, _ := bufio.NewReader(messages).ReadString('\n')
-	started, through := time.Since(began), regexp.MustCompile(`http://[\d.:]+\d`).FindString(line)
-	err = measure(ctx, count, direct.URL, through)
+	started := time.Since(began)
+	err = use(regexp.MustCompile(`http://[\d.:]+\d`).FindString(line))
 	if err = errors.Join(err, cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()); err != nil {
 		return fmt.Errorf("%w; the gateway said %s", err, line)
 	}
@@ -68,48 +93,36 @@ func run(ctx context.Context, count int) error {
 	if runtime.GOOS == "linux" {
 		peak <<= 10
 	}
-	fmt.Printf("%.0f requests for each second of the gateway's CPU; started in %s; peak memory %d MiB\n", float64(2*count)/cpu.Seconds(), started.Round(time.Millisecond), peak>>20)
+	fmt.Printf("  %.0f requests for each second of the gateway's CPU; started in %s; peak memory %d MiB\n", float64(count)/cpu.Seconds(), started.Round(time.Millisecond), peak>>20)
 	return nil
 }
 
-// deploy serves an emulator that has the sports example at step 1.
-func deploy(ctx context.Context, dir string) (*wire.Listener, error) {
-	h, err := sports.History()
-	if err != nil {
-		return nil, err
-	}
-	service := emulator.New(emulator.Options{}).Service()
-	stage := design.Stage{Name: design.LocalName, Timing: design.Timing{RouteLease: 30 * time.Second}}
-	runner, err := migrations.New(migrations.Config{History: h[:1], Stage: stage, AWS: emulator.InProcess(service), WorkDir: dir})
-	if err != nil {
-		return nil, err
-	}
-	if _, err := runner.Up(ctx, migrations.UpOptions{}); err != nil {
-		return nil, err
-	}
-	return wire.Listen(ctx, 0, service)
-}
+const key = `"homeTeam":{"S":"Chile"},"eventDate":{"N":"1710000000"}`
 
-// measure sends count requests one at a time to each endpoint, and then count more through the gateway, 16 at a time.
-func measure(ctx context.Context, count int, direct, through string) error {
-	const key = `"homeTeam":{"S":"Chile"},"eventDate":{"N":"1710000000"}`
-	requests := []wire.Request{
+var (
+	client   = wire.NewClient()
+	requests = []wire.Request{
 		wire.NewRequest("DynamoDB_20120810.PutItem", []byte(`{"TableName":"EVENT","Item":{`+key+`,"awayTeam":{"S":"Peru"},"city":{"S":"Santiago"},"eventId":{"N":"1"}}}`)),
 		wire.NewRequest("DynamoDB_20120810.GetItem", []byte(`{"TableName":"EVENT","Key":{`+key+`}}`)),
 	}
-	client := wire.NewClient()
-	send := func(url string, i int) error {
-		reply, err := wire.Send(ctx, client, url, requests[i%len(requests)])
-		if err == nil && !reply.OK() {
-			err = errors.New(string(reply.Body))
-		}
-		return err
+)
+
+// send sends a put and a get by turns.
+func send(ctx context.Context, url string, i int) error {
+	reply, err := wire.Send(ctx, client, url, requests[i%len(requests)])
+	if err == nil && !reply.OK() {
+		err = errors.New(string(reply.Body))
 	}
+	return err
+}
+
+// oneAtATime sends the same requests to each endpoint, by turns.
+func oneAtATime(ctx context.Context, count int, direct, through string) error {
 	times := map[string][]time.Duration{}
 	for i := range count {
 		for _, url := range []string{direct, through} {
 			began := time.Now()
-			if err := send(url, i); err != nil {
+			if err := send(ctx, url, i); err != nil {
 				return err
 			}
 			times[url] = append(times[url], time.Since(began))
@@ -118,13 +131,28 @@ func measure(ctx context.Context, count int, direct, through string) error {
 	slices.Sort(times[direct])
 	slices.Sort(times[through])
 	added := func(percent int) time.Duration {
-		return times[through][count*percent/100] - times[direct][count*percent/100]
+		return (times[through][count*percent/100] - times[direct][count*percent/100]).Round(time.Microsecond)
 	}
-	fmt.Printf("the gateway adds %s at the median and %s at the 99th percentile\n", added(50), added(99))
+	fmt.Printf("One request at a time: the gateway adds %s at the median and %s at the 99th percentile\n", added(50), added(99))
+	return nil
+}
+
+// connections is how many the AWS SDK for JavaScript opens by default.
+const connections = 50
+
+// underLoad keeps the gateway busy.
+func underLoad(ctx context.Context, count int, through string) error {
 	var load errgroup.Group
-	load.SetLimit(16)
-	for i := range count {
-		load.Go(func() error { return send(through, i) })
+	began := time.Now()
+	for first := range connections {
+		load.Go(func() (err error) {
+			for i := first; i < count && err == nil; i += connections {
+				err = send(ctx, through, i)
+			}
+			return err
+		})
 	}
-	return load.Wait()
+	err := load.Wait()
+	fmt.Printf("%d requests at a time: %.0f a second, with the client and the emulator on the same machine\n", connections, float64(count)/time.Since(began).Seconds())
+	return err
 }

@@ -91,11 +91,11 @@ func (slot *Slot) at() codec.Placed {
 	return codec.Placed{Form: &codec.Form{Table: slot.Table}, Item: slot.Key}
 }
 
-// Read reads the slots at one instant.
+// Read reads the slots at one instant. Those in beside hold no record, and get only their Item.
 //
 // If a slot is on the side of a move that stores do not read, the commit must still test the other side. The
 // two are kept in step, so a first attempt infers that item and saves a request. If it is wrong, its commit fails.
-func (s *Session) Read(ctx context.Context, slots []*Slot) error {
+func (s *Session) Read(ctx context.Context, slots []*Slot, beside ...*Slot) error {
 	a := s.attempt
 	if a.view.Frozen {
 		if _, err := a.awaitUnfrozen(ctx); err != nil {
@@ -104,12 +104,15 @@ func (s *Session) Read(ctx context.Context, slots []*Slot) error {
 		return errAgain
 	}
 	var keys []codec.Placed
-	for _, slot := range slots {
+	for _, slot := range slices.Concat(slots, beside) {
 		keys = append(keys, slot.at())
 	}
 	items, err := a.transactGet(ctx, keys)
 	if err != nil {
 		return err
+	}
+	for _, slot := range beside {
+		slot.Item = items[addressOf(slot.at())]
 	}
 	var inferred []*Slot
 	for _, slot := range slots {
@@ -202,7 +205,7 @@ func (s *Session) begin(slot *Slot, form *codec.Form) (*change, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.lookup = &lookup{binding: b, at: codec.Placed{Form: form, Item: slot.Key}, item: slot.stored}
+	c.lookup = &lookup{binding: b, want: slot.Record, at: codec.Placed{Form: form, Item: slot.Key}, item: slot.stored}
 	if slot.Record != nil {
 		c.at, c.item = codec.Placed{Form: slot.read.Form, Item: slot.read.Key()}, slot.read.Item
 	}
@@ -211,7 +214,8 @@ func (s *Session) begin(slot *Slot, form *codec.Form) (*change, error) {
 }
 
 // Set says what becomes of a slot: a record of the form, or nil to delete it. Unless whole, only what differs
-// from the slot's record is written. It returns the item that the key will then hold.
+// from the slot's record is written. It returns the item that the key will then hold, to which the
+// caller may add a [codec.Form.Leftover].
 func (s *Session) Set(slot *Slot, form *codec.Form, record design.Item, whole bool) (item design.Item, err error) {
 	c, err := s.begin(slot, form)
 	if err != nil {
@@ -223,9 +227,11 @@ func (s *Session) Set(slot *Slot, form *codec.Form, record design.Item, whole bo
 	if err := cmp.Or(c.checkKeep(c.binding), c.findGroup(s.attempt, c.binding)); err != nil || record == nil {
 		return nil, err
 	}
-	// This refuses a new record that needs a sequence number, as it does for any update.
 	if record, err = c.markKept(record, c.old); err != nil {
 		return nil, err
+	}
+	if c.want == nil {
+		c.want = record
 	}
 	if whole {
 		c.Kind = Restore

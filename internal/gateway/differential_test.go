@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,8 +16,10 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
+	"github.com/keyshift-dev/keyshift/internal/spoken"
 	"github.com/keyshift-dev/keyshift/internal/testkit"
 	"github.com/keyshift-dev/keyshift/migrations"
 )
@@ -39,13 +42,15 @@ func (p *program) pick(options ...string) string { return options[p.IntN(len(opt
 
 // item returns a random item, its key and its table. Few keys are possible, so requests meet each other's items.
 func (p *program) item() (item, key wire.Item, table string) {
-	form, id := p.codec.Entity("order").Forms[0], p.pick("1", "2", "3", "4")
+	form, id := cmp.Or(p.codec.Entity("order"), p.codec.Entity("purchase")).Forms[0], p.pick("1", "2", "3", "4")
 	if p.IntN(6) == 0 {
 		form = p.codec.Entity("shop").Forms[0]
 	}
 	all := design.Item{
 		"shop": s(p.pick("a", "b")), "id": s(id), "city": s(p.pick("Oslo", "Lima")), "buyer": s(p.pick("x", "y")), "seller": s(p.pick("v", "w")),
 		"name": s(p.pick("Pen", "Ink")), "title": s(p.pick("Pen", "Ink")), "size": n(p.IntN(4)), "grams": n(1000 * p.IntN(4)),
+		"sizeText": s(p.pick("1", "2")), "tags": &types.AttributeValueMemberSS{Value: []string{p.pick("red", "blue"), p.pick("new", "used")}},
+		"until": n(int(time.Now().Unix()) + 3600*(p.IntN(2)*20-1)), // Half of them have expired, and are not deleted yet.
 	}
 	// While both layouts are kept, two records cannot differ only in a field that one of the keys lacks.
 	if slices.Contains(form.Layout.Key, "city") {
@@ -54,9 +59,9 @@ func (p *program) item() (item, key wire.Item, table string) {
 	}
 	record := design.Item{"note": s(p.pick("m", "n"))}
 	for _, f := range form.Entity.Fields {
-		record[f.Name] = all[f.Name]
+		ddb.Assign(record, f.Name, cmp.Or(all[f.Name], record[f.Name]))
 	}
-	if _, computed := record["search"]; computed {
+	if form.Entity.Field("search") != nil {
 		record["search"] = s(strings.ToLower(all["name"].(*types.AttributeValueMemberS).Value))
 	}
 	made, err := form.Encode(record)
@@ -158,7 +163,7 @@ func (p *program) transaction() object {
 		}})
 	}
 	p.tokens++
-	return object{"TransactItems": actions, "ClientRequestToken": fmt.Sprint(p.codec.Design.Checksum()[:8], p.tokens)}
+	return object{"TransactItems": actions, "ClientRequestToken": fmt.Sprint(p.tokens)}
 }
 
 func (p *program) request() (op string, in object) {
@@ -189,19 +194,25 @@ func (p *program) request() (op string, in object) {
 	}}
 }
 
+// sameReply sends a request through a gateway and to a plain table, and returns the reply.
+func sameReply(t *testing.T, when, op, body string, through, plain wire.Service) (want object) {
+	t.Helper()
+	var got object
+	testkit.OK(t, json.Unmarshal(send(through, op, body).Body, &got))
+	testkit.OK(t, json.Unmarshal(send(plain, op, body).Body, &want))
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s: %s %s\n got %s\nwant %s", when, op, body, text(got), text(want))
+	}
+	return want
+}
+
 // compare sends the same requests through a gateway and to a plain table. It follows every page, and repeats some transactions.
 func (p *program) compare(t *testing.T, when string, count int, through, plain wire.Service) {
 	t.Helper()
 	for range count {
 		op, in := p.request()
 		for again := true; again && !t.Failed(); {
-			var got, want object
-			body := text(in)
-			testkit.OK(t, json.Unmarshal(send(through, op, body).Body, &got))
-			testkit.OK(t, json.Unmarshal(send(plain, op, body).Body, &want))
-			if !reflect.DeepEqual(got, want) {
-				t.Errorf("%s: %s %s\n got %s\nwant %s", when, op, body, text(got), text(want))
-			}
+			want := sameReply(t, when, op, text(in), through, plain)
 			if again = op == "TransactWriteItems" && p.IntN(3) == 0; want["LastEvaluatedKey"] != nil {
 				in["ExclusiveStartKey"], again = want["LastEvaluatedKey"], true
 			}
@@ -211,17 +222,17 @@ func (p *program) compare(t *testing.T, when string, count int, through, plain w
 
 func newProgram(t *testing.T, step *design.Step) *program {
 	t.Helper()
-	return &program{Rand: rand.New(rand.NewPCG(1, uint64(step.Number))), codec: testkit.Must(codec.Compile(&step.Design))(t)}
+	return &program{tokens: step.Number << 20, Rand: rand.New(rand.NewPCG(1, uint64(step.Number))), codec: testkit.Must(codec.Compile(&step.Design))(t)}
 }
 
 func TestRepliesAreThoseOfAPlainTableInEveryRoute(t *testing.T) {
 	t.Parallel()
-	for name, to := range changes() {
+	for name, c := range changes() {
 		t.Run(name, func(t *testing.T) {
 			emulatortest.Simulate(t, func(t *testing.T) {
-				w, plain := newWorld(t, to, 1), newWorld(t, to, 1)
+				w, plain := newWorld(t, c, 1), newWorld(t, c, 1)
 				ctx, h, old := t.Context(), w.config.History, w.gateway(1)
-				p := newProgram(t, h.Step(1))
+				p, last := newProgram(t, h.Step(1)), spoken.Step(h, len(h))
 				p.compare(t, "at rest", 60, old, plain.direct)
 
 				watched, phase := w.config, ""
@@ -231,34 +242,82 @@ func TestRepliesAreThoseOfAPlainTableInEveryRoute(t *testing.T) {
 						p.compare(t, phase, 25, old, plain.direct)
 					}
 				}
-				w.Runner = testkit.Must(migrations.New(watched))(t)
-				w.hold()
-				for i, back := range []bool{false, true, false} {
-					testkit.Must(w.Cutover(ctx, migrations.CutoverOptions{Back: back}))(t)
-					time.Sleep(2 * time.Second)
-					p.compare(t, fmt.Sprint("after cutover ", i), 60, old, plain.direct)
+				_, held := testkit.Must(migrations.New(watched))(t).Up(ctx, migrations.UpOptions{To: last, Released: true, Hold: true})
+				if waits(held) {
+					w.cutOverAndBack(c.mirror, func(when string, served bool) {
+						if served {
+							p.compare(t, when, 40, old, plain.direct)
+						} else {
+							expect(t, send(old, "PutItem", put), "ValidationException", "a later step's layout")
+						}
+					})
 				}
-				w.Runner = testkit.Must(migrations.New(w.config))(t)
+				testkit.Must(testkit.Must(migrations.New(watched))(t).Up(ctx, migrations.UpOptions{To: last, Released: true}))(t)
+				if !c.mirror {
+					p.compare(t, "after the step", 40, old, plain.direct)
+				}
 				testkit.Must(w.Verify(ctx, migrations.VerifyOptions{}))(t)
+				if c.keeps {
+					return
+				}
 
-				if name == "copies" {
-					return // A plain table keeps no copies, so it cannot stand for the new layout.
-				}
-				later := newWorld(t, to, len(h))
+				c.mirror = false
+				later := newWorld(t, c, len(h))
+				p, newer := newProgram(t, h.Head()), w.gateway(last)
+				w.deleteExpired(newer, h.Head().Design.Entity("shop").Layout.Table) // A copy leaves them out.
 				testkit.Must(later.Copy(ctx, w.Runner, migrations.CopyOptions{}))(t)
-				for _, stage := range []*world{w, later} {
-					w.ok(send(stage.direct, "DeleteItem", `{"TableName":"audit","Key":{"id":{"S":"count"}}}`))
-				}
-				p, newer := newProgram(t, h.Head()), w.gateway(2)
-				for i, back := range []bool{true, false} {
-					testkit.Must(w.Cutover(ctx, migrations.CutoverOptions{Back: back}))(t)
-					time.Sleep(2 * time.Second)
-					p.compare(t, fmt.Sprint("the new layout, ", i), 60, newer, later.direct)
+				w.ok(send(w.direct, "DeleteItem", `{"TableName":"audit","Key":{"id":{"S":"count"}}}`))
+				p.compare(t, "the new layout", 60, newer, later.direct)
+				// A mirror's new layout is not served before its cutover, nor that of a split or a merge.
+				if waits(held) && !w.config.Stage.ForeignWriters && h.Step(last).Design.Regroupings == nil {
+					for _, back := range []bool{true, false} {
+						w.cutover(migrations.CutoverOptions{Back: back})
+						p.compare(t, fmt.Sprint("the new layout, back: ", back), 40, newer, later.direct)
+					}
 				}
 				time.Sleep(time.Minute)
 				testkit.Must(w.Up(ctx, migrations.UpOptions{Released: true}))(t)
 				p.compare(t, "after the contract step", 40, newer, later.direct)
 			})
 		})
+	}
+}
+
+// cutover returns once every gateway has seen the new route. The way back from a mirror stops half way.
+func (w *world) cutover(o migrations.CutoverOptions) {
+	w.t.Helper()
+	if _, err := w.Cutover(w.t.Context(), o); !waits(err) || !o.Back || o.WritersStopped {
+		testkit.OK(w.t, err)
+	}
+	time.Sleep(2 * time.Second)
+}
+
+// cutOverAndBack takes a step that is ready through a cutover, the way back and a second cutover. It calls use in each route,
+// and says whether that keeps the old layout: a mirror to new keys stops doing so at its cutover.
+func (w *world) cutOverAndBack(mirror bool, use func(when string, served bool)) {
+	w.t.Helper()
+	moves, h := []migrations.CutoverOptions{{}, {Back: true}, {}}, w.config.History
+	moved := mirror && h.Step(2).Design.Entity("order").Layout.Table != "shops"
+	if mirror {
+		moves = []migrations.CutoverOptions{{Reads: true}, {Back: true}, {WritersStopped: true}, {Back: true}, {WritersStopped: true}}
+	}
+	if moved {
+		moves = slices.Insert(moves, 4, migrations.CutoverOptions{Back: true, WritersStopped: true})
+	}
+	for i, o := range moves {
+		if mirror && i == len(moves)-1 {
+			w.hold()
+		}
+		w.cutover(o)
+		use(fmt.Sprint("after cutover ", i), !moved || i < 2 || i == 4)
+	}
+}
+
+func (w *world) deleteExpired(through wire.Service, table string) {
+	w.t.Helper()
+	expired := object{"TableName": table, "ProjectionExpression": "pk, sk", "FilterExpression": "#u < :now",
+		"ExpressionAttributeNames": object{"#u": "until"}, "ExpressionAttributeValues": wire.Item{":now": n(int(time.Now().Unix()))}}
+	for _, key := range testkit.Must(wire.Decode[struct{ Items []wire.Item }](send(through, "Scan", text(expired)).Body))(w.t).Items {
+		w.ok(send(through, "DeleteItem", text(object{"TableName": table, "Key": key})))
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -60,6 +61,8 @@ type Gateway struct {
 	layout atomic.Pointer[layout]
 	// noteDue is when the layout in use is next noted in the ledger.
 	noteDue atomic.Pointer[time.Time]
+	// turns holds, for each item that is being written, a channel that closes when the last write in line is done.
+	turns sync.Map
 }
 
 const (
@@ -214,7 +217,7 @@ func (g *Gateway) answerWithin(ctx context.Context, r wire.Request) wire.Reply {
 	defer cancel()
 	reply, err := g.serve(ctx, r)
 	if err != nil {
-		return wire.Failure(asDynamoDB(err))
+		return wire.Failure(g.asDynamoDB(err))
 	}
 	return reply
 }
@@ -257,7 +260,30 @@ func (g *Gateway) try(ctx context.Context, s *engine.Session, r wire.Request, na
 			return wire.Reply{}, refuse("name the table %s by its name, and not by its ARN, while a migration changes it", t.name)
 		}
 	}
-	return handle(&call{g, s, l, r}, ctx, tables)
+	reply, err := handle(&call{g, s, l, r}, ctx, tables)
+	if err != nil || !conflicted(reply) {
+		return reply, err
+	}
+	// A migration's transactions must not fail a program that has none of its own, and SDKs do not retry a conflict.
+	if view, err := g.relay.Refresh(ctx); err == nil && view.Open == nil && view.Version == l.version {
+		return reply, nil
+	} else if r.Op == "BatchWriteItem" { // Some of its writes may be done, so it is the program's to repeat.
+		return reply, ddb.Errorf("ThrottlingException", "Keyshift's gateway: the batch met a migration's transaction")
+	}
+	return reply, engine.ErrRetry
+}
+
+// conflicted reports whether DynamoDB refused a request because a transaction held one of its items.
+func conflicted(reply wire.Reply) bool {
+	if reply.Status != http.StatusBadRequest {
+		return false
+	}
+	type reason struct{ Code string }
+	failure, _ := wire.Decode[struct {
+		Type                string `json:"__type"`
+		CancellationReasons []reason
+	}](reply.Body)
+	return failure != nil && (strings.HasSuffix(failure.Type, "TransactionConflictException") || slices.Contains(failure.CancellationReasons, reason{"TransactionConflict"}))
 }
 
 // recheckRefusal restarts a request if the route has moved on, since a lease lets a gateway lag behind the runner.
@@ -383,7 +409,7 @@ func refuse(format string, args ...any) error {
 
 // asDynamoDB returns the error with which DynamoDB would make a program do the right thing: give up, try again, or
 // treat the outcome as unknown.
-func asDynamoDB(err error) error {
+func (g *Gateway) asDynamoDB(err error) error {
 	_, badItem := errors.AsType[*codec.ItemError](err)
 	final := []error{engine.ErrInvalid, engine.ErrTaken, engine.ErrTooOld, engine.ErrNotLive, engine.ErrUnknownItem, engine.ErrBadItem}
 	refusal, fromDynamoDB := errors.AsType[smithy.APIError](err)
@@ -393,6 +419,8 @@ func asDynamoDB(err error) error {
 	case errors.Is(err, engine.ErrUnknownOutcome):
 	case errors.Is(err, engine.ErrBusy), ddb.Classify(err) == ddb.Conflict:
 		return ddb.Errorf("ThrottlingException", "Keyshift's gateway wrote nothing: %v", err)
+	case fromDynamoDB && strings.Contains(err.Error(), g.ledger.Table):
+		// A ledger that is gone or denied is no fault of the request, and the program's own table is neither.
 	case fromDynamoDB && refusal.ErrorFault() != smithy.FaultServer && ddb.Classify(err) != ddb.Transient:
 		return ddb.Errorf(refusal.ErrorCode(), "%s", refusal.ErrorMessage())
 	case badItem, engine.Refused(err), slices.ContainsFunc(final, func(cause error) bool { return errors.Is(err, cause) }):

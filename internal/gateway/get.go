@@ -28,7 +28,7 @@ type getReply struct {
 
 // answer returns what the program gets for a stored item, or nil if it sees none.
 func (c *call) answer(g *request.Get, stored wire.Attributes) wire.Attributes {
-	item := c.show(c.tables[g.Table], stored)
+	item := c.show(c.tables[g.Table], stored, true)
 	if item == nil || g.Projection == nil {
 		return item
 	}

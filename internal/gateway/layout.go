@@ -9,6 +9,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/spoken"
 )
@@ -49,6 +50,9 @@ type form struct {
 	hidden []string
 	// plain says that a program writes all that the route needs of such a record.
 	plain bool
+	// twins lists the fields of the route's design that are stored twice, as an Alias too, during a rename or a conversion.
+	twins []design.Field
+	fills design.Transforms
 }
 
 // layoutOf returns the layout under a view.
@@ -132,7 +136,7 @@ func (g *Gateway) newTable(view *ledger.View, physical, name string) *table {
 			if f.Layout == stored && f.Copy.ID == own.Copy.ID {
 				// Under a mirror a write must be held during the freeze, which only the engine does.
 				plain := !view.Mirror && !view.Frozen && view.Codec.Design.Regrouping(routed.ID) == nil && isPlain(routed, own.Entity)
-				t.forms[f] = &form{spoken: own, routed: f, hidden: hiddenIn(f, own), plain: plain}
+				t.forms[f] = &form{spoken: own, routed: f, hidden: hiddenIn(f, own), plain: plain, twins: twinsIn(routed), fills: g.config.Transforms}
 			}
 		}
 	}
@@ -178,6 +182,16 @@ func hiddenIn(stored, own *codec.Form) []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !isMark(name) && slices.Contains(known, name) })
 }
 
+func twinsIn(e *codec.EntityCodec) []design.Field {
+	twins := slices.DeleteFunc(slices.Clone(e.Fields), func(f design.Field) bool { return f.Alias == "" })
+	for _, f := range e.Fills {
+		if f.Kind == design.Converted {
+			twins = append(twins, design.Field{Name: e.Current(f.Outputs[0]), Alias: e.Current(f.Inputs[0])})
+		}
+	}
+	return twins
+}
+
 // isPlain reports whether a record is one item, all of which a program that speaks own writes itself.
 func isPlain(routed, own *codec.EntityCodec) bool {
 	if len(routed.Forms) > 1 || routed.Kept != nil || len(routed.Sentinels) > len(own.Sentinels) {
@@ -220,9 +234,9 @@ func (l *layout) formsAt(t *table, key design.Item) (forms []*codec.Form) {
 	return forms
 }
 
-// show changes a stored item, or a part of one that has its key, to what the spoken layout would hold. It
-// returns nil for an item of another layout. t is nil for a table outside the model.
-func (l *layout) show(t *table, item design.Item) design.Item {
+// show changes a stored item to what the spoken layout would hold. Unless whole, it is an index's part of one.
+// It returns nil for an item of another layout. t is nil for a table outside the model.
+func (l *layout) show(t *table, item design.Item, whole bool) design.Item {
 	if t == nil || item == nil {
 		return item
 	}
@@ -235,11 +249,37 @@ func (l *layout) show(t *table, item design.Item) design.Item {
 	known := len(forms) == 0
 	for _, routed := range forms {
 		if f := t.forms[routed]; f != nil {
+			if whole {
+				item = f.current(item)
+			}
 			known, item = true, f.show(item)
 		}
 	}
 	if !known {
 		return nil
+	}
+	return item
+}
+
+// current returns a stored item with both of each pair of twins as a store would read them. They disagree only if a
+// foreign writer has changed one. Writes leave that value as evidence, so it must not hide a later write of the other.
+func (f *form) current(item design.Item) design.Item {
+	if len(f.twins) == 0 {
+		return item
+	}
+	record, err := f.routed.Decode(item)
+	if err == nil {
+		record, _, err = f.fills.Fill(f.routed.Entity.Entity, record)
+	}
+	if err != nil {
+		return item // The program must see such an item to correct it.
+	}
+	item = maps.Clone(item)
+	for _, twin := range f.twins {
+		if item[twin.Name] != nil || item[twin.Alias] != nil {
+			ddb.Assign(item, twin.Name, record[twin.Name])
+			ddb.Assign(item, twin.Alias, record[f.routed.Entity.Current(twin.Alias)])
+		}
 	}
 	return item
 }

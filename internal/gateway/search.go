@@ -65,6 +65,7 @@ func (c *call) search(ctx context.Context, parse func([]byte) (*request.Search, 
 	if err != nil {
 		return wire.Reply{}, err
 	}
+	whole := s.Index == "" || s.index.Projection == design.ProjectAll || in.Select != ""
 	for round := 0; ; round++ {
 		// Each further round asks for more, to get past a long run of the other layout's items.
 		if s.Limit < math.MaxInt32 {
@@ -76,7 +77,8 @@ func (c *call) search(ctx context.Context, parse func([]byte) (*request.Search, 
 		}
 		s.charge(out.ConsumedCapacity)
 		for _, stored := range out.Items {
-			if item := c.show(s.table, stored); item != nil && s.index.Holds(item) && *s.reply.ScannedCount < s.Limit {
+			if item := c.show(s.table, stored, whole); item != nil && s.index.Holds(item) && *s.reply.ScannedCount < s.Limit {
+				s.last = stored
 				s.add(item)
 			}
 		}
@@ -163,7 +165,6 @@ func (s *searching) charge(used *capacity) {
 
 // add takes the next item of the spoken layout.
 func (s *searching) add(item design.Item) {
-	s.last = item
 	if *s.reply.ScannedCount++; !s.Filter.Holds(item) {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 	"github.com/keyshift-dev/keyshift/internal/ddb/request"
@@ -54,17 +55,9 @@ func (c *call) transactWrite(ctx context.Context, tables []*table) (wire.Reply, 
 		return wire.Reply{}, err
 	}
 	ctx, used := meter(ctx, t.Reports, t.Writes[0].Table)
-	if t.slots != nil {
-		if err := c.Read(ctx, t.slots); err != nil {
-			return wire.Reply{}, err
-		}
-	}
-	// The token is read after the items. If they show that an earlier request has committed, so does it.
-	var token *ledger.Token
-	if t.Token != "" && (t.slots != nil || c.changedLately()) {
-		if token, err = c.ledger.Token(ctx, t.Token); err != nil {
-			return wire.Reply{}, err
-		}
+	token, err := c.readWithToken(ctx, t)
+	if err != nil {
+		return wire.Reply{}, err
 	}
 	switch {
 	case token != nil && token.Used && token.Fingerprint != t.Fingerprint:
@@ -80,6 +73,20 @@ func (c *call) transactWrite(ctx context.Context, tables []*table) (wire.Reply, 
 		reply.ConsumedCapacity = append(reply.ConsumedCapacity, used)
 	}
 	return wire.Success(wire.Encode(reply)), err
+}
+
+// readWithToken reads the items of the edits, and the token if the ledger may know it. It reads them at one instant, so
+// if the items show that an earlier request has committed, so does the token.
+func (c *call) readWithToken(ctx context.Context, t *transaction) (*ledger.Token, error) {
+	if t.Token == "" || t.slots == nil && !c.changedLately() {
+		return nil, c.Read(ctx, t.slots)
+	}
+	token := ledger.NewToken(t.Token)
+	at := &engine.Slot{Table: design.LedgerTable(c.config.Model), Key: token.Key}
+	if err := c.Read(ctx, t.slots, at); err != nil {
+		return nil, fmt.Errorf("read the items, and their token from the ledger %s: %w", c.ledger.Table, err)
+	}
+	return token, token.Load(at.Item)
 }
 
 // changedLately reports whether a request with a token may have been sent before, under another design. DynamoDB
@@ -155,7 +162,7 @@ func (c *call) commit(ctx context.Context, t *transaction, token *ledger.Token) 
 			reasons[i] = failed.AsReason()
 		}
 	}
-	if slices.ContainsFunc(reasons, func(reason *ddb.Error) bool { return reason != nil }) {
+	if anyFailed(reasons) {
 		return c.cancel(ctx, t, reasons)
 	} else if refusal != nil {
 		return refusal
@@ -167,6 +174,12 @@ func (c *call) commit(ctx context.Context, t *transaction, token *ledger.Token) 
 		verbatim = append(verbatim, engine.Verbatim{Table: c.ledger.Table, Key: token.Key, Update: update, Condition: condition, Names: b.Names, Values: b.Values})
 	}
 	err := c.Commit(ctx, t.slots, verbatim)
+	if engine.Refused(err) && !errors.Is(err, engine.ErrUnknownOutcome) {
+		// If one of the program's own actions is at fault, it gets DynamoDB's reason for that one.
+		if cancelled := c.cancel(ctx, t, reasons); anyFailed(reasons) {
+			return cancelled
+		}
+	}
 	failed, ok := errors.AsType[engine.VerbatimError](err)
 	if !ok {
 		return err
@@ -180,8 +193,12 @@ func (c *call) commit(ctx context.Context, t *transaction, token *ledger.Token) 
 	return ddb.Cancellation(reasons)
 }
 
-// cancel returns the cancellation of a transaction in which an edit has failed. Programs look at the reason of
-// each action, so it asks DynamoDB for those of the others, in a transaction that is sure to be cancelled.
+func anyFailed(reasons []*ddb.Error) bool {
+	return slices.ContainsFunc(reasons, func(reason *ddb.Error) bool { return reason != nil })
+}
+
+// cancel fills in reasons, and returns the cancellation of a transaction that has failed. Programs look at the reason of
+// each action, so it asks DynamoDB for those of the verbatim ones, in a transaction that is sure to be cancelled.
 func (c *call) cancel(ctx context.Context, t *transaction, reasons []*ddb.Error) error {
 	if len(t.positions) == 0 {
 		return ddb.Cancellation(reasons)

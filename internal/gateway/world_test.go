@@ -1,9 +1,11 @@
 package gateway_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"testing"
+	"time"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
@@ -15,89 +17,6 @@ import (
 	"github.com/keyshift-dev/keyshift/migrations"
 )
 
-type (
-	shop struct {
-		Shop string `dynamodbav:"shop"`
-	}
-	orderKey struct {
-		shop
-		ID string `dynamodbav:"id"`
-	}
-	city struct {
-		City string `dynamodbav:"city"`
-	}
-	parties struct {
-		Buyer  string `dynamodbav:"buyer"`
-		Seller string `dynamodbav:"seller"`
-	}
-	name struct {
-		Name string `dynamodbav:"name"`
-	}
-	size struct {
-		Size int `dynamodbav:"size"`
-	}
-	common struct {
-		orderKey
-		city
-		parties
-	}
-	order struct {
-		common
-		name
-		size
-	}
-	renamedOrder struct {
-		common
-		size
-		Title string `dynamodbav:"title"`
-	}
-	grams struct {
-		Grams int `dynamodbav:"grams"`
-	}
-	filledOrder struct {
-		common
-		name
-		grams
-		Search string `dynamodbav:"search"`
-	}
-	cityKey struct {
-		city
-		orderKey
-	}
-	party struct {
-		Party string `dynamodbav:"party"`
-	}
-)
-
-// model returns a model of shops and their orders, which are listed by city.
-func model[Order, Key any](table []ap.TableOption, options []ap.EntityOption, more func(*ap.Entity[Order, Key])) *ap.Model {
-	m := ap.NewModel("shops")
-	t := m.Table("shops", table...)
-	ap.NewEntity[shop, shop](t, "shop")
-	orders := ap.NewEntity[Order, Key](t, "order", options...)
-	ap.NewQuery[city, ap.Unordered](orders, "by_city")
-	if more != nil {
-		more(orders)
-	}
-	return m
-}
-
-// changes holds a second model for each kind of step.
-func changes() map[string]*ap.Model {
-	toGrams := design.NewConversion("grams",
-		func(s size) (grams, error) { return grams{s.Size * 1000}, nil }, func(g grams) (size, error) { return size{g.Grams / 1000}, nil })
-	return map[string]*ap.Model{
-		"new table": model[order, orderKey]([]ap.TableOption{ap.Named("shops2")}, nil, nil),
-		"new keys":  model[order, cityKey](nil, nil, nil),
-		"copies": model(nil, nil, func(e *ap.Entity[order, orderKey]) {
-			ap.NewQuery[party, ap.Unordered](e, "by_party", ap.AnyOf("party", "buyer", "seller"), ap.OneRequest())
-		}),
-		"new index": model(nil, nil, func(e *ap.Entity[order, orderKey]) { ap.NewQuery[name, ap.Unordered](e, "by_name") }),
-		"rename":    model[renamedOrder, orderKey](nil, []ap.EntityOption{ap.Renamed("name", "title")}, nil),
-		"fills":     model[filledOrder, orderKey](nil, []ap.EntityOption{ap.Converted(toGrams), ap.Computed(design.Lower("name", "search"))}, nil),
-	}
-}
-
 // world is a stage on an emulator of its own, which also has a table outside the model.
 type world struct {
 	*migrations.Runner
@@ -108,15 +27,15 @@ type world struct {
 	proxy *faults.Proxy
 }
 
-// newWorld returns a stage at a step of the history that goes to the model, and through its contract step if it needs one.
-func newWorld(t *testing.T, to *ap.Model, step int) *world {
+// newWorld returns a stage at a step of the change's history, which ends in a contract step if it needs one.
+func newWorld(t *testing.T, c change, step int) *world {
 	t.Helper()
-	h := testkit.Next(t, model[order, orderKey](nil, nil, nil), nil, ap.NextOptions{})
-	h = testkit.Next(t, to, testkit.Next(t, to, h, ap.NextOptions{}), ap.NextOptions{Contract: true})
-	w := &world{t: t, direct: emulator.New(emulator.Options{}).Service()}
+	h := testkit.Next(t, cmp.Or(c.from, model[order, orderKey](nil, nil, nil)), nil, ap.NextOptions{})
+	h = testkit.Next(t, c.to, testkit.Next(t, c.to, h, ap.NextOptions{}), ap.NextOptions{Contract: true})
+	w := &world{t: t, direct: emulator.New(emulator.Options{Seed: uint64(step), ExpiryDelay: 48 * time.Hour}).Service()}
 	w.proxy = faults.Wrap(w.direct, faults.Options{Seed: 1})
 	t.Cleanup(func() { w.proxy.Close() })
-	w.config = migrations.Config{History: h, Transforms: to.Transforms(), Stage: design.Stage{Name: design.LocalName}, AWS: emulator.InProcess(w.direct), WorkDir: t.TempDir()}
+	w.config = migrations.Config{History: h, Transforms: c.to.Transforms(), Stage: design.Stage{Name: design.LocalName, ForeignWriters: c.mirror}, AWS: emulator.InProcess(w.direct), WorkDir: t.TempDir()}
 	w.Runner = testkit.Must(migrations.New(w.config))(t)
 	testkit.Must(w.Up(t.Context(), migrations.UpOptions{To: min(step, len(h)), Released: true}))(t)
 	w.ok(send(w.direct, "CreateTable", `{"TableName":"audit","BillingMode":"PAY_PER_REQUEST",

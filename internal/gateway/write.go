@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
@@ -69,6 +70,10 @@ func meter(ctx context.Context, asked request.Reports, table string) (context.Co
 }
 
 func (c *call) writeOne(ctx context.Context, e *edit) error {
+	defer c.takeTurn(ctx, string(e.table.spoken.AppendKey([]byte(e.Table), e.Item)))()
+	if !c.View().Leased() {
+		return engine.ErrRetry // A reply after the lease may leave the write in doubt.
+	}
 	slots := []*engine.Slot{e.slot}
 	if err := c.Read(ctx, slots); err != nil {
 		return err
@@ -82,6 +87,23 @@ func (c *call) writeOne(ctx context.Context, e *edit) error {
 		return nil // The consistent read was the whole operation.
 	}
 	return c.Commit(ctx, slots, nil)
+}
+
+// takeTurn waits for this gateway's earlier writes of an item, since of those that read it together only one can commit.
+// That only saves requests, so the wait is short. The caller must call done.
+func (g *Gateway) takeTurn(ctx context.Context, item string) (done func()) {
+	mine := make(chan struct{})
+	if earlier, waits := g.turns.Swap(item, mine); waits {
+		select {
+		case <-earlier.(chan struct{}):
+		case <-ctx.Done():
+		case <-time.After(patience / 3):
+		}
+	}
+	return func() {
+		g.turns.CompareAndDelete(item, mine)
+		close(mine)
+	}
 }
 
 // newEdit checks a write as far as it can without reading. It returns nil if DynamoDB can take the write as it is.
@@ -156,7 +178,7 @@ func (c *call) evaluate(e *edit) (failed *ddb.Error, err error) {
 		// A record that the program cannot see is not its to replace. The engine takes the item for one that holds the key.
 		e.slot.Record = nil
 	} else if e.slot.Item != nil {
-		e.before = was.show(current(e.slot))
+		e.before = was.show(was.current(e.slot.Item))
 	}
 	if !e.Condition.Holds(e.before) {
 		return e.ConditionFailed(e.before), nil
@@ -184,29 +206,6 @@ func (c *call) evaluate(e *edit) (failed *ddb.Error, err error) {
 		return nil, refuse("the write would turn a %s into a %s: delete the one, and then put the other", was.spoken, now.spoken)
 	}
 	return nil, c.store(e, now)
-}
-
-// current returns a slot's item, with each old name as the record has it. After a cutover, the two differ only if a
-// foreign writer has changed the old name. An update must not carry that value over a later write of the new name.
-func current(slot *engine.Slot) design.Item {
-	if slot.Record == nil {
-		return slot.Item
-	}
-	item, entity := maps.Clone(slot.Item), slot.Form.Entity
-	for _, f := range entity.Fields {
-		if f.Alias != "" && !f.Pending && !ddb.Equal(item[f.Alias], item[f.Name]) {
-			ddb.Assign(item, f.Alias, slot.Record[f.Name])
-		}
-	}
-	for _, f := range entity.Fills {
-		if f.Kind != design.Converted || f.Pending {
-			continue
-		}
-		if old := entity.Current(f.Inputs[0]); !ddb.Absent(item[old]) {
-			ddb.Assign(item, old, slot.Record[old])
-		}
-	}
-	return item
 }
 
 func refuseCopy(f *form) error {
@@ -241,6 +240,12 @@ func (c *call) store(e *edit, f *form) error {
 	if err != nil {
 		return err
 	}
+	for _, kept := range f.spoken.Entity.Kept {
+		name := f.spoken.Entity.Current(kept.Keep.Number)
+		if kept.Keep.Last != "" && ddb.Float(record[name]) == 0 && (e.before == nil || ddb.Float(e.before[name]) != 0) {
+			return refuse("the %s has no %q, and only a store gives out numbers: give it one", f.spoken, name)
+		}
+	}
 	routed := f.routed.Entity
 	for _, field := range f.spoken.Entity.Fields {
 		if name := routed.Current(field.Name); name != field.Name && record[field.Name] != nil {
@@ -261,6 +266,15 @@ func (c *call) store(e *edit, f *form) error {
 	stored, err := c.Set(e.slot, f.routed, record, e.Kind == request.Put)
 	if err != nil {
 		return err
+	}
+	// Some libraries take an item out of an index by removing only one of its keys, and count on finding the other again.
+	// Verification allows that only on the side that the others are copies of.
+	for name, v := range wanted {
+		if stored[name] == nil && f.routed == routed.Source && f.spoken.Leftover(wanted, name) {
+			if stored[name] = v; !f.routed.Leftover(stored, name) {
+				delete(stored, name)
+			}
+		}
 	}
 	e.after = f.show(stored)
 	for _, item := range []design.Item{wanted, e.after} {
@@ -284,10 +298,9 @@ func (f *form) mayDiffer(name string, before, wanted, stored design.Item) bool {
 	case unchanged && derived && len(own.Fills) > 0:
 		return true // The key may be made from such a field.
 	case stored[name] == nil:
-		// Some libraries take an item out of an index by removing only one of its keys.
 		return f.spoken.Leftover(wanted, name)
 	}
-	// They put it back by setting only that one.
+	// A library puts an item back in an index by setting one key, but a copy has lost the other.
 	return wanted[name] == nil && derived && slices.ContainsFunc(f.spoken.Table.Indexes, func(x design.Index) bool {
 		keys := x.Keys()
 		return slices.ContainsFunc(keys, func(a design.Attribute) bool { return a.Name == name }) &&

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -63,18 +62,18 @@ type Token struct {
 // tokenLife is DynamoDB's ten minutes, and one for the time that a commit takes and for clocks that differ.
 const tokenLife = 11 * time.Minute
 
-// Token reads a token.
-func (l *Ledger) Token(ctx context.Context, token string) (*Token, error) {
+// NewToken returns a token that is not loaded yet.
+func NewToken(token string) *Token {
 	sum := sha256.Sum256([]byte(token))
-	t := &Token{Key: address{GatewayPartition + "#" + hex.EncodeToString(sum[:2]), "tokens"}.key(), name: hex.EncodeToString(sum[2:18])}
-	out, err := l.Client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &l.Table, Key: t.Key, ConsistentRead: new(true)})
-	if err != nil {
-		return nil, fmt.Errorf("read a token from the ledger %s: %w", l.Table, err)
+	return &Token{Key: address{GatewayPartition + "#" + hex.EncodeToString(sum[:2]), "tokens"}.key(), name: hex.EncodeToString(sum[2:18])}
+}
+
+// Load takes the item that a consistent read found at Key, or nil.
+func (t *Token) Load(item design.Item) error {
+	if _, err := decode[struct{}](item); err != nil {
+		return err
 	}
-	if _, err := decode[struct{}](out.Item); err != nil {
-		return nil, err
-	}
-	for name, v := range out.Item {
+	for name, v := range item {
 		entry, _ := design.ValueOf(v)
 		var second int64
 		var fingerprint uint64
@@ -88,7 +87,7 @@ func (l *Ledger) Token(ctx context.Context, token string) (*Token, error) {
 			t.lapsed = append(t.lapsed, name)
 		}
 	}
-	return t, nil
+	return nil
 }
 
 // Use returns the expressions that record the token at Key, unless another request has done so since it was read.
