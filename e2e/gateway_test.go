@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -49,19 +50,24 @@ type (
 )
 
 // programsModel declares the tables of testdata/gateway as a release has them: keyed by first and then by second.
+// Three get a new table. The tickets share theirs, so they get new keys in it, and its index lists each of them twice.
 func programsModel[Key any](release, first, second string) *ap.Model {
 	m := ap.NewModel("programs")
-	declare := func(name string, key, index ap.TableOption, options ...ap.EntityOption) {
-		e := ap.NewEntity[owned, Key](m.Table(name, ap.Named(name+release), key, index), name, options...)
-		ap.NewQuery[owner, ap.Unordered](e, name+"_by_owner")
+	declare := func(name string, table *ap.Table, options ...ap.EntityOption) {
+		ap.NewQuery[owner, ap.Unordered](ap.NewEntity[owned, Key](table, name, options...), name+"_by_owner")
 	}
 	generic, natural, byOwner := ap.Key(ap.S("pk"), ap.S("sk")), ap.Key(ap.S(first), ap.S(second)), ap.GSI("owner", ap.S("owner"))
-	declare("desk", generic, ap.GSI("owner", ap.S("gsi1pk"), ap.S("gsi1sk")), ap.Mark("__edb_e__", "ticket"), ap.Mark("__edb_v__", "1"),
+	table := func(name string, key ap.TableOption) *ap.Table {
+		return m.Table(name, ap.Named(name+release), key, byOwner)
+	}
+	desk := m.Table("desk", generic, ap.GSI("owner", ap.S("gsi1pk"), ap.S("gsi1sk")))
+	ap.NewEntity[owner, owner](desk, "agent", ap.Mark("__edb_e__", "agent"), ap.Template("pk", "$desk#owner_{owner:lower}"), ap.Template("sk", "$agent_1"))
+	declare("ticket", desk, ap.Mark("__edb_e__", "ticket"), ap.Mark("__edb_v__", "1"),
 		ap.Template("pk", fmt.Sprintf("$desk#%s_{%[1]s:lower}", first)), ap.Template("sk", fmt.Sprintf("$ticket_1#%s_{%[1]s:lower}", second)),
 		ap.Template("gsi1pk", "$desk#owner_{owner:lower}"), ap.Template("gsi1sk", "$ticket_1#id_{id:lower}"))
-	declare("garage", generic, byOwner, ap.Mark("_et", "Car"), ap.Template("pk", "CAR#{"+first+"}"), ap.Template("sk", "{"+second+"}"))
-	declare("kennel", natural, byOwner)
-	declare("notes", natural, byOwner)
+	declare("garage", table("garage", generic), ap.Mark("_et", "Car"), ap.Template("pk", "CAR#{"+first+"}"), ap.Template("sk", "{"+second+"}"))
+	declare("kennel", table("kennel", natural))
+	declare("notes", table("notes", natural))
 	return m
 }
 
@@ -182,8 +188,9 @@ func TestUnchangedProgramsRunThroughAKeyChange(t *testing.T) {
 		testkit.Must(runner.Cutover(ctx, migrations.CutoverOptions{Back: back}))(t)
 		old.works()
 	}
-	if got := waitsFor(migrations.UpOptions{}); got != migrations.AwaitRelease {
-		t.Fatalf("beside the old release, the contract step waits for %q", got)
+	newer.works()
+	if _, err := runner.Up(ctx, migrations.UpOptions{}); !strings.Contains(fmt.Sprint(err), "a gateway still serves the layout of step 1") {
+		t.Fatalf("beside the old release, the contract step gives %v", err)
 	}
 	old.stop()
 	for waitsFor(migrations.UpOptions{}) != "" {
@@ -195,7 +202,10 @@ func TestUnchangedProgramsRunThroughAKeyChange(t *testing.T) {
 	for table, a := range old.totals() {
 		b := newer.totals()[table]
 		var records []owned
-		testkit.OK(t, attributevalue.UnmarshalListOfMaps(testkit.Items(t, emulatortest.Client(t), stage.Prefix+table+"2"), &records))
+		if table != "desk" {
+			table += "2"
+		}
+		testkit.OK(t, attributevalue.UnmarshalListOfMaps(testkit.Items(t, emulatortest.Client(t), stage.Prefix+table), &records))
 		hits := 0
 		for _, r := range records {
 			hits += r.Hits

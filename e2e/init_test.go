@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -12,9 +13,11 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/keyshift-dev/keyshift/e2e/moto"
+	"github.com/keyshift-dev/keyshift/internal/testkit"
 )
 
 // shell runs commands as a user would, outside the checkout.
@@ -22,6 +25,8 @@ type shell struct {
 	t   *testing.T
 	dir string
 	env []string
+	// jobs holds, for each command in the background, a function that stops it.
+	jobs []func()
 }
 
 func newShell(t *testing.T) *shell {
@@ -112,12 +117,33 @@ func (s *shell) enter(command string) string {
 		s.dir = filepath.Join(s.dir, rest)
 	case "export":
 		s.env = append(s.env, rest)
+	case "kill":
+		for job := range strings.FieldsSeq(rest) {
+			s.jobs[testkit.Must(strconv.Atoi(job[1:]))(s.t)-1]()
+		}
 	default:
+		if job, ok := strings.CutSuffix(command, " &"); ok {
+			s.start(job)
+			break
+		}
 		_, exit, _ := strings.Cut(command, "# exits ")
 		code, _ := strconv.Atoi(exit) // With none, it is 0.
 		return s.run(code, command)
 	}
 	return ""
+}
+
+// start runs a command in the background. It must last until it is stopped, and then exit 0.
+func (s *shell) start(command string) {
+	var out bytes.Buffer
+	cmd := exec.CommandContext(s.t.Context(), "bash", "-c", "exec env "+command)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.dir, s.env, &out, &out
+	succeeds(s.t, cmd.Start())
+	s.jobs = append(s.jobs, func() {
+		if err := errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()); err != nil {
+			s.t.Fatalf("%s: %v\n%s", command, err, &out)
+		}
+	})
 }
 
 // patch applies a diff to the file of the package model that has its old lines.

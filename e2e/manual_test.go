@@ -26,8 +26,8 @@ func TestANewUserFollowsTheRecipes(t *testing.T) {
 	for _, page := range pages {
 		text, err := os.ReadFile(page)
 		succeeds(t, err)
-		// The page on importing needs tables of its own, so libraries_test.go follows it.
-		if !strings.Contains(string(text), "```console") || filepath.Base(page) == "import.md" {
+		// Two pages need tables of their own, so libraries_test.go and service_test.go follow them.
+		if !strings.Contains(string(text), "```console") || filepath.Base(page) == "import.md" || filepath.Base(page) == "gateway.md" {
 			continue
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {

@@ -21,7 +21,7 @@ function electrodb() {
       byOwner: { index: "owner", pk: { field: "gsi1pk", composite: ["owner"] }, sk: { field: "gsi1sk", composite: ["id"] } },
     },
   });
-  const desk = new Service({ ticket }, { client: documents, table: tableName("desk") });
+  const desk = new Service({ ticket }, { client: documents, table: process.env.PREFIX + "desk" });
   return {
     create: (item) => ticket.create(item).go(),
     hand: (key, owner) => ticket.patch(key).set({ owner }).go(),
