@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -63,6 +64,7 @@ func (r *Reader) step(ctx context.Context, id string, iterator *string, handle H
 		if err != nil {
 			return progress{}, err
 		}
+		p.records = slices.Clone(p.records[len(p.records)-1:]) // The handler may take long, and the rest need not be held.
 		if err := handle(ctx, records); err != nil {
 			return progress{}, err
 		}

@@ -20,19 +20,8 @@ type lane struct {
 	mirror *Mirror
 	number int
 	// guard is the guard's value, or empty while the outcome of the last write is unknown.
-	guard ledger.Guard
-}
-
-// acquire takes the lane's lock, and makes it ready for a read.
-func (l *lane) acquire(ctx context.Context) error {
-	if err := l.turn.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	err := l.ready(ctx)
-	if err != nil {
-		l.turn.Release(1)
-	}
-	return err
+	guard   ledger.Guard
+	waiting queue
 }
 
 // ready raises the guard if a write may still land, so that none can after the lane's next read.

@@ -8,7 +8,7 @@
 //
 // That makes each write a transaction with one of 64 guard items in the ledger, which costs twice
 // the item's write units, and two more in the ledger. When changes come quickly, a lane repairs up
-// to 50 keys with one read and one transaction (repair.go).
+// to 50 keys with one read and one transaction (queue.go).
 package mirror
 
 import (
@@ -16,7 +16,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -162,10 +161,18 @@ func (m *Mirror) Repair(ctx context.Context, suspect spill.Suspect) (total job.T
 func (m *Mirror) repair(ctx context.Context, suspect spill.Suspect) (job.Tally, error) {
 	id := identify(suspect)
 	l := m.laneOf(id)
-	if err := l.acquire(ctx); err != nil {
+	if err := l.turn.Acquire(ctx, 1); err != nil {
 		return job.Tally{}, err
 	}
 	defer l.turn.Release(1)
+	return m.repairOne(ctx, l, id, suspect)
+}
+
+// repairOne is [Mirror.repair] for a caller that holds the lane.
+func (m *Mirror) repairOne(ctx context.Context, l *lane, id string, suspect spill.Suspect) (job.Tally, error) {
+	if err := l.ready(ctx); err != nil {
+		return job.Tally{}, err
+	}
 	// The sources of an earlier collision have no stream record when the key comes free.
 	suspect.Sources = union(suspect.Sources, m.unrepaired.sources(id))
 	verdict, err := m.Job.RepairMirror(ctx, suspect, l)
@@ -185,69 +192,66 @@ func (m *Mirror) repair(ctx context.Context, suspect spill.Suspect) (job.Tally, 
 
 func (m *Mirror) laneOf(id string) *lane { return &m.lanes[xxh3.HashString(id)%ledger.Lanes] }
 
-// inLanes calls work for each lane's share of the suspects, concurrently. Each key comes only once.
-func (m *Mirror) inLanes(ctx context.Context, suspects []spill.Suspect, work func(context.Context, *lane, []spill.Suspect) error) error {
-	merged := make(map[string]spill.Suspect, len(suspects))
+// inLanes calls work for each lane's share of the suspects, concurrently.
+func (m *Mirror) inLanes(ctx context.Context, suspects []spill.Suspect, work func(context.Context, *lane, []hint) error) error {
+	shares := map[*lane][]hint{}
 	for _, suspect := range suspects {
 		id := identify(suspect)
-		suspect.Sources = union(merged[id].Sources, suspect.Sources)
-		merged[id] = suspect
-	}
-	byLane := map[*lane][]spill.Suspect{}
-	for id, suspect := range merged {
 		l := m.laneOf(id)
-		byLane[l] = append(byLane[l], suspect)
+		shares[l] = append(shares[l], hint{id, suspect})
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for l, share := range byLane {
+	for l, share := range shares {
 		group.Go(func() error { return work(ctx, l, share) })
 	}
 	return group.Wait()
 }
 
-// repairLane repairs suspects of one lane: in batches as far as it can, and the rest one by one.
-func (m *Mirror) repairLane(ctx context.Context, l *lane, suspects []spill.Suspect) error {
-	for batch := range slices.Chunk(suspects, job.MaxBatch) {
-		left, err := m.repairBatch(ctx, l, batch)
-		for i := 0; i < len(left) && err == nil; i++ {
-			_, err = m.repair(ctx, left[i])
-		}
-		if err != nil {
+// repairLane returns once a lane's share of a page is repaired or kept. Whoever holds the lane works
+// on the shares of all pages, so that a batch is full whenever enough is waiting.
+func (m *Mirror) repairLane(ctx context.Context, l *lane, share []hint) error {
+	end := l.waiting.push(share)
+	if err := l.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer l.turn.Release(1)
+	for l.waiting.done < end {
+		batch, taken := l.waiting.peek()
+		if err := m.repairBatch(ctx, l, batch); err != nil {
 			return err
 		}
+		l.waiting.drop(taken)
 	}
 	return nil
 }
 
-// repairBatch returns the suspects that must be repaired one by one.
-func (m *Mirror) repairBatch(ctx context.Context, l *lane, suspects []spill.Suspect) (left []spill.Suspect, _ error) {
-	if len(suspects) == 1 {
-		return suspects, nil
-	}
-	if err := l.acquire(ctx); err != nil {
-		return nil, err
-	}
-	defer l.turn.Release(1)
-	var plain []spill.Suspect
-	for _, suspect := range suspects {
-		if suspect.Flagged || m.unrepaired.has(suspect) {
-			left = append(left, suspect)
+// repairBatch repairs suspects together as far as it can, and the rest one by one. The caller holds their lane.
+func (m *Mirror) repairBatch(ctx context.Context, l *lane, batch map[string]spill.Suspect) error {
+	var together, singly []spill.Suspect
+	for id, suspect := range batch {
+		if suspect.Flagged || m.unrepaired.has(id) {
+			singly = append(singly, suspect)
 		} else {
-			plain = append(plain, suspect)
+			together = append(together, suspect)
 		}
 	}
-	if len(plain) < 2 {
-		return suspects, nil
+	err := l.ready(ctx)
+	if err == nil && len(together) > 1 {
+		together, err = m.Job.RepairMirrorBatch(ctx, together, l)
 	}
-	more, err := m.Job.RepairMirrorBatch(ctx, plain, l)
-	return append(left, more...), err
+	for _, suspect := range append(singly, together...) {
+		if err == nil {
+			_, err = m.repairOne(ctx, l, identify(suspect), suspect)
+		}
+	}
+	return err
 }
 
 // retry tries every unrepaired suspect again.
 func (m *Mirror) retry(ctx context.Context) error {
-	return m.inLanes(ctx, m.unrepaired.suspects(), func(ctx context.Context, _ *lane, suspects []spill.Suspect) (err error) {
-		for i := 0; i < len(suspects) && err == nil; i++ {
-			_, err = m.Repair(ctx, suspects[i])
+	return m.inLanes(ctx, m.unrepaired.suspects(), func(ctx context.Context, _ *lane, share []hint) (err error) {
+		for i := 0; i < len(share) && err == nil; i++ {
+			_, err = m.Repair(ctx, share[i].Suspect)
 		}
 		return err
 	})

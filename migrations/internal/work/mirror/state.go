@@ -124,10 +124,10 @@ func (u *unrepaired) clear(id string) {
 	delete(u.kept, id)
 }
 
-func (u *unrepaired) has(suspect spill.Suspect) bool {
+func (u *unrepaired) has(id string) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return len(u.kept) > 0 && u.kept[identify(suspect)].bytes > 0
+	return u.kept[id].bytes > 0
 }
 
 func (u *unrepaired) sources(id string) []spill.Key {
