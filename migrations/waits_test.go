@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/examples/sports"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
 	"github.com/keyshift-dev/keyshift/internal/scan/spill"
@@ -232,6 +234,22 @@ func TestAContractStepTakesUnderAMinuteOfARunner(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAContractStepReadsPastAGapBeforeItDeletes(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		w, _ := movedTallies(t)
+		w.config.Stage.Timing = production
+		late := with(oldTally(1), item{"note": str("late")})
+		w.entering("cleanup", func() {
+			w.put(appTable, late)
+			w.proxy.On(faults.Match{Op: "GetRecords", Times: 99}, faults.EmptyPage())
+		})
+		w.blames(w.tryUp(migrations.UpOptions{}), "pk", "T#1")
+		if !slices.ContainsFunc(w.scan(appTable), func(it item) bool { return ddb.EqualItems(it, late) }) {
+			t.Error("the cleanup has removed the item")
+		}
+	})
 }
 
 // noDate is an endpoint whose replies say nothing of the time.

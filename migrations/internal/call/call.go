@@ -6,11 +6,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
@@ -146,11 +146,20 @@ func Consumed(p *pace.Pacer) (read, write float64) {
 // Together runs checks at once, and returns the error of the first in the list that has one.
 // Every command makes several, even with nothing to do, so it should not wait for each in turn.
 func Together(checks ...func() error) error {
-	errs := make([]error, len(checks))
-	var all sync.WaitGroup
-	for i, check := range checks {
-		all.Go(func() { errs[i] = check() })
+	_, err := Each(checks, func(check func() error) (struct{}, error) { return struct{}{}, check() })
+	return err
+}
+
+// Each reads something for each of a list, a few at once, and returns the error of the first that has one.
+func Each[T, R any](list []T, read func(T) (R, error)) ([]R, error) {
+	results, errs := make([]R, len(list)), make([]error, len(list))
+	var all errgroup.Group
+	all.SetLimit(4) // DynamoDB allows few requests that describe tables.
+	for i, v := range list {
+		all.Go(func() error {
+			results[i], errs[i] = read(v)
+			return nil
+		})
 	}
-	all.Wait()
-	return cmp.Or(errs...)
+	return results, cmp.Or(all.Wait(), cmp.Or(errs...))
 }

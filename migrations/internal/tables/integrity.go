@@ -48,31 +48,36 @@ func (c *Tables) CheckLedger(ctx context.Context, route ledger.Route) error {
 		}
 		return protocol.Refusal(codeLedgerDamaged, fmt.Sprintf("the ledger %s %s", c.Ledger.Table, what), runBaseline)
 	}
-	records, err := c.Ledger.Steps(ctx)
-	if err != nil {
-		return err
-	}
-	if route.Version == 0 && len(records) > 0 {
-		return damaged(fmt.Sprintf("has lost its route, so no store can open: it records steps up to %d", records[len(records)-1].Number))
-	}
-	for _, record := range records {
-		if c.Outruns(record, route.Step, route.Version) {
-			return damaged(fmt.Sprintf("records step %d as applied, and has an older route, of step %d", record.Number, route.Step))
+	return call.Together(func() error {
+		records, err := c.Ledger.Steps(ctx)
+		if err == nil && route.Version == 0 && len(records) > 0 {
+			return damaged(fmt.Sprintf("has lost its route, so no store can open: it records steps up to %d", records[len(records)-1].Number))
 		}
-	}
-	if lost, err := c.LostDesigns(ctx, route); err != nil {
+		for _, record := range records {
+			if c.Outruns(record, route.Step, route.Version) {
+				return damaged(fmt.Sprintf("records step %d as applied, and has an older route, of step %d", record.Number, route.Step))
+			}
+		}
 		return err
-	} else if len(lost) > 0 {
-		return damaged("has lost a design that its route names, which stores or the runner need")
-	}
-	if len(route.TableIDs) > 0 {
-		if id, err := c.TableID(ctx, c.Ledger.Table); err != nil && !call.Denied(err) {
-			return err
-		} else if err == nil && route.Replaced(c.Ledger.Table, id) {
+	}, func() error {
+		lost, err := c.LostDesigns(ctx, route)
+		if len(lost) > 0 {
+			return damaged("has lost a design that its route names, which stores or the runner need")
+		}
+		return err
+	}, func() error {
+		if len(route.TableIDs) == 0 {
+			return nil
+		}
+		id, err := c.TableID(ctx, c.Ledger.Table)
+		if err == nil && route.Replaced(c.Ledger.Table, id) {
 			return damaged("was restored or copied from another table, so its route may be older than the items")
 		}
-	}
-	return nil
+		if call.Denied(err) {
+			return nil
+		}
+		return err
+	})
 }
 
 // Outruns reports whether a record shows that a stage cannot be at a step. Only the latest
@@ -89,7 +94,7 @@ func (c *Tables) IsContract(record ledger.Applied) bool {
 }
 
 // LostDesigns returns the checksums that the route or more names, and that the ledger has no design for.
-func (c *Tables) LostDesigns(ctx context.Context, route ledger.Route, more ...string) (lost []string, _ error) {
+func (c *Tables) LostDesigns(ctx context.Context, route ledger.Route, more ...string) ([]string, error) {
 	named := append(route.Designs(), more...)
 	for _, name := range slices.AppendSeq(slices.Clone(route.Digests), maps.Values(route.Retained)) {
 		if digest, err := c.Ledger.Digest(ctx, name); err != nil {
@@ -98,14 +103,16 @@ func (c *Tables) LostDesigns(ctx context.Context, route ledger.Route, more ...st
 			named = append(named, digest.Design)
 		}
 	}
-	for _, checksum := range slices.Compact(slices.Sorted(slices.Values(named))) {
-		if _, err := c.Ledger.ReadDesign(ctx, checksum); errors.Is(err, ledger.ErrDesignLost) {
-			lost = append(lost, checksum)
-		} else if err != nil {
-			return nil, err
+	lost, err := call.Each(slices.Compact(slices.Sorted(slices.Values(named))), func(checksum string) (string, error) {
+		if _, err := c.Ledger.ReadDesign(ctx, checksum); !errors.Is(err, ledger.ErrDesignLost) {
+			return "", err
 		}
+		return checksum, nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return lost, nil
+	return slices.DeleteFunc(lost, func(checksum string) bool { return checksum == "" }), nil
 }
 
 // CheckTables refuses if a table that the route relies on, and that matters, is gone or
@@ -122,27 +129,26 @@ func (c *Tables) CheckTables(ctx context.Context, route ledger.Route, matters fu
 	if len(c.History) == 0 && route.Open != nil { // A follower knows only what the ledger says.
 		names = route.Open.Tables
 	}
-	var found design.Findings
-	for _, table := range InUse(d) {
+	found, err := call.Each(InUse(d), func(table string) (design.Findings, error) {
 		if !matters(table) {
-			continue
+			return nil, nil
 		}
-		id, err := c.TableID(ctx, names[table])
-		switch {
+		switch id, err := c.TableID(ctx, names[table]); {
 		case call.Denied(err): // A role that cannot describe a table cannot scan it for a repair either.
 		case err != nil:
-			return err
+			return nil, err
 		case id == "":
-			found = append(found, lostTable(route, d, table, call.TableLost(names[table])[0]))
+			return design.Findings{lostTable(route, d, table, call.TableLost(names[table])[0])}, nil
 		case route.Replaced(names[table], id):
-			found = append(found, lostTable(route, d, table, design.Finding{
+			return design.Findings{lostTable(route, d, table, design.Finding{
 				Code:    CodeReplaced,
 				Message: fmt.Sprintf("table %s is not the table that stage %s has been using: it was made again or restored, and may lack items", names[table], c.Stage.Name),
 				Fix:     "run `baseline`, which checks its items against the other tables, and changes none",
-			}))
+			})}, nil
 		}
-	}
-	return found.Err()
+		return nil, nil
+	})
+	return cmp.Or(err, slices.Concat(found...).Err())
 }
 
 // lostTable gives a finding the way out that the other side of a move offers, if one does.

@@ -110,16 +110,18 @@ func (c *Tables) survey(ctx context.Context, step *design.Step) (*survey, error)
 	if parent := c.History.Step(step.Number - 1); parent != nil {
 		s.before = &parent.Design
 	}
-	for i := range step.Design.Tables {
-		t := &step.Design.Tables[i]
-		live, err := c.Describe(ctx, c.Stage.TableName(t))
-		if err == nil {
-			err = live.ReadExpiry(ctx, c.Client)
-		}
+	tables, err := call.Each(step.Design.Tables, func(t design.Table) (*schema.Live, error) {
+		live, err := c.Describe(ctx, c.Stage.TableName(&t))
 		if err != nil {
-			return s, err
+			return nil, err
 		}
-		s.tables, s.differences = append(s.tables, live), append(s.differences, live.Compare(t)...)
+		return live, live.ReadExpiry(ctx, c.Client)
+	})
+	if err != nil {
+		return s, err
+	}
+	for i, live := range tables {
+		s.tables, s.differences = append(s.tables, live), append(s.differences, live.Compare(&step.Design.Tables[i])...)
 	}
 	return s, nil
 }
