@@ -209,7 +209,7 @@ func TestAContractStepLongAfterItsCutoverWaitsOnceAndCanLeave(t *testing.T) {
 func TestAContractStepTakesUnderAMinuteOfARunner(t *testing.T) {
 	t.Parallel()
 	for name, build := range map[string]func(*testing.T) *world{
-		"a table is left":   func(t *testing.T) *world { return cutOverSports(t) },
+		"a table is left":   cutOverSports,
 		"items are deleted": func(t *testing.T) *world { w, _ := movedTallies(t); return w },
 		"a name is removed": func(t *testing.T) *world { w, _ := renamedTallies(t); return w },
 	} {

@@ -23,13 +23,7 @@ func (e *Executor) commit(ctx context.Context, stored protocol.Stored, c protoco
 		}
 	}
 	if c.KeepsCopying {
-		c.To.Copier = e.lease.Taken.Generation
-		if e.copying != nil {
-			e.copying.job.Fence.Allow(c.To.Directions)
-		}
-		if !c.To.Open.IsMirror() {
-			e.Pacer.SetExclusive() // Stores are about to write the new tables too.
-		}
+		c.To.Directions = e.keepCopying(c.To)
 	}
 	from, next := c.From, c.Route()
 	for _, checksum := range next.Designs() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
 )
@@ -46,6 +47,17 @@ func (e *Executor) scan(ctx context.Context, a protocol.Scan, event *protocol.Ev
 		e.stopCopying()
 	}
 	return nil
+}
+
+// keepCopying returns a route's directions, made such that only this runner's copy goes on under them.
+func (e *Executor) keepCopying(to ledger.Route) ledger.Directions {
+	if to.Copier = e.lease.Taken.Generation; e.copying != nil {
+		e.copying.job.Fence.Allow(to.Directions)
+	}
+	if !to.Open.IsMirror() {
+		e.Pacer.SetExclusive() // Stores are about to write the new tables too.
+	}
+	return to.Directions
 }
 
 // finishCopy performs [protocol.FinishScan].
