@@ -9,12 +9,15 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -55,9 +58,10 @@ func run(ctx context.Context, count int) error {
 		return err
 	}
 	defer direct.Close()
+	busy := count / 10 * connections
 	return errors.Join(
 		serve(ctx, program, direct.URL, count, func(through string) error { return oneAtATime(ctx, count, direct.URL, through) }),
-		serve(ctx, program, direct.URL, 5*count, func(through string) error { return underLoad(ctx, 5*count, through) }),
+		serve(ctx, program, direct.URL, busy, func(through string) error { return underLoad(ctx, busy, through) }),
 		countRequests(ctx, dir))
 }
 
@@ -144,15 +148,39 @@ const connections = 50
 func underLoad(ctx context.Context, count int, through string) error {
 	var load errgroup.Group
 	began := time.Now()
-	for first := range connections {
-		load.Go(func() (err error) {
-			for i := first; i < count && err == nil; i += connections {
-				err = send(ctx, through, i)
-			}
-			return err
-		})
+	for range connections {
+		load.Go(func() error { return repeat(ctx, through, count/connections) })
 	}
 	err := load.Wait()
 	fmt.Printf("%d requests at a time: %.0f a second, with the client and the emulator on the same machine\n", connections, float64(count)/time.Since(began).Seconds())
 	return err
+}
+
+// repeat sends count requests on one connection. It spells them only once, to leave the gateway its core.
+func repeat(ctx context.Context, url string, count int) error {
+	host := strings.TrimPrefix(url, "http://")
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", host)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var texts [][]byte
+	for _, r := range requests {
+		texts = append(texts, fmt.Appendf(nil, "POST / HTTP/1.1\r\nHost: %s\r\nContent-Type: %s\r\nX-Amz-Target: %s\r\nContent-Length: %d\r\n\r\n%s",
+			host, r.Header.Get("Content-Type"), r.Header.Get("X-Amz-Target"), len(r.Body), r.Body))
+	}
+	replies := bufio.NewReader(conn)
+	for i := range count {
+		if _, err := conn.Write(texts[i%len(texts)]); err != nil {
+			return err
+		}
+		reply, err := http.ReadResponse(replies, nil)
+		if err != nil {
+			return err
+		}
+		if err := reply.Body.Close(); err != nil || reply.StatusCode != http.StatusOK { // Close reads the rest.
+			return errors.Join(err, errors.New(reply.Status))
+		}
+	}
+	return nil
 }
