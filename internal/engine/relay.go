@@ -21,6 +21,8 @@ import (
 // timestamps are left to the program, and an expired item counts until DynamoDB deletes it.
 type Relay struct {
 	*Engine
+	// Spoken is the design that the program uses. It writes the sentinels of that one itself.
+	Spoken   *design.Design
 	entities sync.Map // of *Entity, by *codec.EntityCodec
 }
 
@@ -205,12 +207,30 @@ func (s *Session) begin(slot *Slot, form *codec.Form) (*change, error) {
 	if err != nil {
 		return nil, err
 	}
+	if own := s.relay.Spoken.Entity(b.ID); own != nil && own.Sentinels != nil {
+		b = b.without(own.Sentinels)
+	}
 	c.lookup = &lookup{binding: b, want: slot.Record, at: codec.Placed{Form: form, Item: slot.Key}, item: slot.stored}
 	if slot.Record != nil {
 		c.at, c.item = codec.Placed{Form: slot.read.Form, Item: slot.read.Key()}, slot.read.Item
 	}
 	c.old, c.expired, c.fetched = slot.Record, a.expired(b, slot.Record), true
 	return c, nil
+}
+
+// without returns a copy of the binding that does not keep these sentinels, whose fields may have earlier names.
+func (b binding) without(sentinels []design.Sentinel) *binding {
+	sameTemplate := func(x, y design.Template) bool {
+		return slices.EqualFunc(x.Parts, y.Parts, func(p, q design.Part) bool { return p.Literal == q.Literal && b.Current(p.Field) == b.Current(q.Field) })
+	}
+	entity := *b.Entity
+	entity.Sentinels = slices.DeleteFunc(slices.Clone(entity.Sentinels), func(x design.Sentinel) bool {
+		return slices.ContainsFunc(sentinels, func(y design.Sentinel) bool {
+			return x.Entity == y.Entity && slices.EqualFunc(x.Fields, y.Fields, sameTemplate)
+		})
+	})
+	b.Entity = &entity
+	return &b
 }
 
 // Set says what becomes of a slot: a record of the form, or nil to delete it. Unless whole, only what differs
@@ -325,15 +345,6 @@ func (s *Session) gather(ctx context.Context, t *transaction, slots []*Slot) (er
 		test := &action{table: slot.Table, key: slot.Key, claim: &keyClaim{readers: []*change{}}}
 		test.condition = codec.AsRead(&test.builder, slot.Table, slot.stored, slot.Depends)
 		t.extras = append(t.extras, test)
-	}
-	for _, c := range t.changes {
-		// A library that keeps sentinels itself writes them in the same transaction.
-		if slices.ContainsFunc(t.changes, func(other *change) bool {
-			return slices.ContainsFunc(c.Sentinels, func(kept design.Sentinel) bool { return kept.Entity == other.ID })
-		}) {
-			b, entity := *c.binding, *c.binding.Entity
-			entity.Sentinels, b.Entity, c.binding = nil, &entity, &b
-		}
 	}
 	more, err := t.keepRecords()
 	if err == nil {

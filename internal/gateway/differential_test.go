@@ -230,57 +230,69 @@ func TestRepliesAreThoseOfAPlainTableInEveryRoute(t *testing.T) {
 	for name, c := range changes() {
 		t.Run(name, func(t *testing.T) {
 			emulatortest.Simulate(t, func(t *testing.T) {
-				w, plain := newWorld(t, c, 1), newWorld(t, c, 1)
-				ctx, h, old := t.Context(), w.config.History, w.gateway(1)
-				p, last := newProgram(t, h.Step(1)), spoken.Step(h, len(h))
-				p.compare(t, "at rest", 60, old, plain.direct)
-
-				watched, phase := w.config, ""
-				watched.Events = func(e migrations.Event) {
-					if now := fmt.Sprint(e.Step, e.Phase); now != phase {
-						phase = now
-						p.compare(t, phase, 25, old, plain.direct)
-					}
+				w := newWorld(t, c, 1)
+				if cutOver := w.compareOldLayout(c); !c.keeps {
+					// The new layout of a mirror, a split or a merge is served only from its cutover.
+					w.compareNewLayout(c, cutOver && !c.mirror && w.config.History.Step(2).Design.Regroupings == nil)
 				}
-				_, held := testkit.Must(migrations.New(watched))(t).Up(ctx, migrations.UpOptions{To: last, Released: true, Hold: true})
-				if waits(held) {
-					w.cutOverAndBack(c.mirror, func(when string, served bool) {
-						if served {
-							p.compare(t, when, 40, old, plain.direct)
-						} else {
-							expect(t, send(old, "PutItem", put), "ValidationException", "a later step's layout")
-						}
-					})
-				}
-				testkit.Must(testkit.Must(migrations.New(watched))(t).Up(ctx, migrations.UpOptions{To: last, Released: true}))(t)
-				if !c.mirror {
-					p.compare(t, "after the step", 40, old, plain.direct)
-				}
-				testkit.Must(w.Verify(ctx, migrations.VerifyOptions{}))(t)
-				if c.keeps {
-					return
-				}
-
-				c.mirror = false
-				later := newWorld(t, c, len(h))
-				p, newer := newProgram(t, h.Head()), w.gateway(last)
-				w.deleteExpired(newer, h.Head().Design.Entity("shop").Layout.Table) // A copy leaves them out.
-				testkit.Must(later.Copy(ctx, w.Runner, migrations.CopyOptions{}))(t)
-				w.ok(send(w.direct, "DeleteItem", `{"TableName":"audit","Key":{"id":{"S":"count"}}}`))
-				p.compare(t, "the new layout", 60, newer, later.direct)
-				// A mirror's new layout is not served before its cutover, nor that of a split or a merge.
-				if waits(held) && !w.config.Stage.ForeignWriters && h.Step(last).Design.Regroupings == nil {
-					for _, back := range []bool{true, false} {
-						w.cutover(migrations.CutoverOptions{Back: back})
-						p.compare(t, fmt.Sprint("the new layout, back: ", back), 40, newer, later.direct)
-					}
-				}
-				time.Sleep(time.Minute)
-				testkit.Must(w.Up(ctx, migrations.UpOptions{Released: true}))(t)
-				p.compare(t, "after the contract step", 40, newer, later.direct)
 			})
 		})
 	}
+}
+
+// compareOldLayout takes a program of the first layout through each phase of a change: to its cutover, if it has one,
+// through an abort, and then to its end. It reports whether there was a cutover.
+func (w *world) compareOldLayout(c change) (cutOver bool) {
+	t, ctx, h := w.t, w.t.Context(), w.config.History
+	p, old, plain := newProgram(t, h.Step(1)), w.gateway(1), newWorld(t, c, 1).direct
+	use := func(when string, served bool) {
+		if served {
+			p.compare(t, when, 40, old, plain)
+		} else {
+			expect(t, send(old, "PutItem", put), "ValidationException", "a later step's layout")
+		}
+	}
+	use("at rest", true)
+	config, phase := w.config, ""
+	config.Events = func(e migrations.Event) {
+		if now := fmt.Sprint(e.Step, e.Phase); now != phase && (!c.leaves || !cutOver) {
+			phase = now
+			p.compare(t, phase, 20, old, plain)
+		}
+	}
+	watched, up := testkit.Must(migrations.New(config))(t), migrations.UpOptions{To: spoken.Step(h, len(h)), Released: true, Hold: true}
+	if _, err := watched.Up(ctx, up); waits(err) {
+		testkit.Must(watched.Abort(ctx, migrations.AbortOptions{}))(t)
+		use("after an abort", true)
+		w.hold()
+		w.cutOverAndBack(c, use)
+		cutOver = true
+	}
+	up.Hold = false
+	testkit.Must(watched.Up(ctx, up))(t)
+	use("after the step", !c.leaves)
+	testkit.Must(w.Verify(ctx, migrations.VerifyOptions{}))(t)
+	return cutOver
+}
+
+// compareNewLayout takes a program of the second layout from the end of a change through its contract step.
+func (w *world) compareNewLayout(c change, goBack bool) {
+	t, ctx, h := w.t, w.t.Context(), w.config.History
+	c.mirror = false
+	p, newer, later := newProgram(t, h.Head()), w.gateway(len(h)), newWorld(t, c, len(h))
+	w.deleteExpired(newer, h.Head().Design.Entity("shop").Layout.Table) // A copy leaves them out.
+	testkit.Must(later.Copy(ctx, w.Runner, migrations.CopyOptions{}))(t)
+	w.ok(send(w.direct, "DeleteItem", `{"TableName":"audit","Key":{"id":{"S":"count"}}}`))
+	p.compare(t, "the new layout", 60, newer, later.direct)
+	if goBack {
+		for _, back := range []bool{true, false} {
+			w.cutover(migrations.CutoverOptions{Back: back})
+			p.compare(t, fmt.Sprint("the new layout, back: ", back), 40, newer, later.direct)
+		}
+	}
+	time.Sleep(time.Minute)
+	testkit.Must(w.Up(ctx, migrations.UpOptions{Released: true}))(t)
+	p.compare(t, "after the contract step", 40, newer, later.direct)
 }
 
 // cutover returns once every gateway has seen the new route. The way back from a mirror stops half way.
@@ -293,23 +305,24 @@ func (w *world) cutover(o migrations.CutoverOptions) {
 }
 
 // cutOverAndBack takes a step that is ready through a cutover, the way back and a second cutover. It calls use in each route,
-// and says whether that keeps the old layout: a mirror to new keys stops doing so at its cutover.
-func (w *world) cutOverAndBack(mirror bool, use func(when string, served bool)) {
+// and says whether that keeps the old layout.
+func (w *world) cutOverAndBack(c change, use func(when string, served bool)) {
 	w.t.Helper()
-	moves, h := []migrations.CutoverOptions{{}, {Back: true}, {}}, w.config.History
-	moved := mirror && h.Step(2).Design.Entity("order").Layout.Table != "shops"
-	if mirror {
+	moves := []migrations.CutoverOptions{{}, {Back: true}, {}}
+	switch {
+	case w.config.History.Step(2).Reshapes != nil:
+		moves = []migrations.CutoverOptions{{Reads: true}, {Back: true}, {WritersStopped: true}} // It has no way back from there.
+	case c.leaves:
+		moves = []migrations.CutoverOptions{{Reads: true}, {Back: true}, {WritersStopped: true}, {Back: true}, {Back: true, WritersStopped: true}, {WritersStopped: true}}
+	case c.mirror:
 		moves = []migrations.CutoverOptions{{Reads: true}, {Back: true}, {WritersStopped: true}, {Back: true}, {WritersStopped: true}}
 	}
-	if moved {
-		moves = slices.Insert(moves, 4, migrations.CutoverOptions{Back: true, WritersStopped: true})
-	}
 	for i, o := range moves {
-		if mirror && i == len(moves)-1 {
+		if o.WritersStopped && !o.Back {
 			w.hold()
 		}
 		w.cutover(o)
-		use(fmt.Sprint("after cutover ", i), !moved || i < 2 || i == 4)
+		use(fmt.Sprint("after cutover ", i), !c.leaves || i < 2 || i == 4)
 	}
 }
 

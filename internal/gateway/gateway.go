@@ -3,8 +3,8 @@
 //
 // Read gateway.go first, and then layout.go, which works out for each table what a route asks of the
 // gateway. Where it asks nothing, a request is only signed and passed on (upstream.go). Otherwise a write is
-// read, evaluated and committed through the engine (write.go, transaction.go, batch.go), and a read
-// has the other layout taken out of its reply (get.go, search.go).
+// read, evaluated and committed through the engine (write.go, record.go, transaction.go, batch.go), and a
+// read has the other layout taken out of its reply (get.go, search.go).
 package gateway
 
 import (
@@ -91,7 +91,7 @@ func Open(ctx context.Context, c Config) (*Gateway, error) {
 	if g.spoken, err = codec.Compile(spoken.Design(d)); err != nil {
 		return nil, err
 	}
-	g.checksum = d.Checksum()
+	g.checksum, g.relay.Spoken = d.Checksum(), g.spoken.Design
 	if err := g.checkNames(view); err != nil {
 		return nil, err
 	}

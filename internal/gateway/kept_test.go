@@ -43,25 +43,7 @@ func TestTagsAndTotalsFollowRandomWritesOfEitherRelease(t *testing.T) {
 		newer := w.gateway(len(h))
 		for _, through := range []wire.Service{old, newer, old, newer} {
 			write(through)
-			got, want := map[string]int{}, map[string]int{}
-			for _, it := range w.scan(newer) {
-				number := func(name string) int { return testkit.Must(strconv.Atoi(it[name].N))(t) }
-				switch id, in := it["shop"].S+it["id"].S, it["city"].S; {
-				case it["tag"].S != "":
-					got[id+it["tag"].S]++
-				case it["orders"].N != "":
-					got["orders "+in], got["sizes "+in] = number("orders"), number("sizes")
-				case it["size"].N != "":
-					want["orders "+in]++
-					want["sizes "+in] += number("size")
-					for _, tag := range it["tags"].SS {
-						want[id+tag]++
-					}
-				}
-			}
-			if !maps.Equal(got, want) || len(want) == 0 {
-				t.Errorf("the table keeps %v, and its orders give %v", got, want)
-			}
+			checkTagsAndTotals(t, w.scan(newer))
 		}
 
 		before := w.contents()
@@ -75,6 +57,30 @@ func TestTagsAndTotalsFollowRandomWritesOfEitherRelease(t *testing.T) {
 			t.Errorf("it wrote: %s", w.contents())
 		}
 	})
+}
+
+// checkTagsAndTotals works out from the orders what must be kept of them.
+func checkTagsAndTotals(t *testing.T, items []stored) {
+	t.Helper()
+	got, want := map[string]int{}, map[string]int{}
+	for _, it := range items {
+		number := func(name string) int { return testkit.Must(strconv.Atoi(it[name].N))(t) }
+		switch id, in := it["shop"].S+it["id"].S, it["city"].S; {
+		case it["tag"].S != "":
+			got[id+it["tag"].S]++
+		case it["orders"].N != "":
+			got["orders "+in], got["sizes "+in] = number("orders"), number("sizes")
+		case it["size"].N != "":
+			want["orders "+in]++
+			want["sizes "+in] += number("size")
+			for _, tag := range it["tags"].SS {
+				want[id+tag]++
+			}
+		}
+	}
+	if !maps.Equal(got, want) || len(want) == 0 {
+		t.Errorf("the table keeps %v, and its orders give %v", got, want)
+	}
 }
 
 func TestAUniqueValueIsHeldAndGivenUp(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/internal/testkit"
 	"github.com/keyshift-dev/keyshift/migrations"
@@ -84,5 +85,38 @@ func TestTheNewSideOfAMoveMakesALoneIndexKeyAgain(t *testing.T) {
 		w.ok(send(g, "UpdateItem", update+`"REMOVE city, gsi1pk"}`))
 		testkit.Must(w.Verify(t.Context(), migrations.VerifyOptions{}))(t)
 		expect(t, send(g, "UpdateItem", update+`"SET city = :c, gsi1pk = :k","ExpressionAttributeValues":{":c":{"S":"Oslo"},":k":{"S":"order#Oslo#"}}}`), index)
+	})
+}
+
+func TestALibraryKeepsItsOwnSentinels(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		type claim struct {
+			Claim string `dynamodbav:"claim"`
+		}
+		sentinel := func(field string) ap.EntityOption { return ap.Sentinel("unique", ap.Template("claim", "n{"+field+"}")) }
+		c := change{
+			from: model(nil, []ap.EntityOption{sentinel("name")}, func(t *ap.Table, _ *ap.Entity[order, orderKey]) { ap.NewEntity[claim, claim](t, "unique") }),
+			to: model(nil, []ap.EntityOption{sentinel("title"), ap.Renamed("name", "title")}, func(t *ap.Table, _ *ap.Entity[renamedOrder, orderKey]) {
+				ap.NewEntity[claim, claim](t, "unique")
+			}),
+		}
+		w, plain := newWorld(t, c, 1), newWorld(t, c, 1)
+		w.hold()
+		const claimKey = `"pk":{"S":"claim#nPen#"},"sk":{"S":"unique#"}`
+		const take = `{"TableName":"shops","Item":{` + claimKey + `,"claim":{"S":"nPen"}},"ConditionExpression":"attribute_not_exists(pk)"}`
+		const both = `{"TransactItems":[{"Put":` + take + `},{"Put":` + put + `}]}`
+		g := w.gateway(1)
+		for _, r := range [][2]string{
+			{"TransactWriteItems", both},
+			{"TransactWriteItems", both},
+			{"DeleteItem", get},
+			{"DeleteItem", `{"TableName":"shops","Key":{` + claimKey + `},"ConditionExpression":"attribute_exists(pk)"}`},
+			{"PutItem", take},
+			{"PutItem", put},
+			{"Scan", `{"TableName":"shops"}`},
+		} {
+			sameReply(t, "ready", r[0], r[1], g, plain.direct)
+		}
+		testkit.Must(w.Verify(t.Context(), migrations.VerifyOptions{}))(t)
 	})
 }

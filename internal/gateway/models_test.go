@@ -79,6 +79,8 @@ type change struct {
 	from, to *ap.Model
 	// mirror says that the stage has foreign writers.
 	mirror bool
+	// leaves says that stores stop writing the first layout at the cutover.
+	leaves bool
 	// keeps says that the second layout has copies or kept records, so that a plain table cannot stand for it.
 	keeps bool
 }
@@ -118,7 +120,8 @@ func changes() map[string]change {
 		"expiry, new keys":  {from: model[expiring, orderKey](nil, expiry, nil), to: model[expiring, cityKey](nil, expiry, nil)},
 		"split":             {from: model[wholeOrder, orderKey](nil, nil, nil), to: partsModel(ap.Split(orderParts, "order"))},
 		"merge":             {from: partsModel(), to: model[wholeOrder, orderKey](nil, nil, nil, ap.Merge(orderParts, "order"))},
-		"mirror, new table": {mirror: true, to: model[order, orderKey](moved, nil, nil)},
+		"mirror, new table": {mirror: true, leaves: true, to: model[order, orderKey](moved, nil, nil)},
+		"reshape":           {mirror: true, leaves: true, from: model[wholeOrder, orderKey](nil, nil, nil), to: partsModel(ap.Reshape(reshapeOrder, "order", "purchase", "label"))},
 		"mirror, rename":    {mirror: true, to: renamed},
 	}
 }
@@ -186,6 +189,10 @@ var orderParts = design.NewParts("order_parts",
 		}
 		return o, nil
 	})
+
+var reshapeOrder = design.Reshape("reshape_order", func(o wholeOrder) ([]design.Record, error) {
+	return []design.Record{design.Emit("purchase", o.purchase), design.Emit("label", label{o.orderKey, name{o.Name}})}, nil
+})
 
 func partsModel(options ...ap.ModelOption) *ap.Model {
 	m := ap.NewModel("shops", options...)
