@@ -95,7 +95,7 @@ func Open(ctx context.Context, c Config) (*Gateway, error) {
 	if err := g.checkNames(view); err != nil {
 		return nil, err
 	}
-	if _, err := g.layoutOf(view); err != nil {
+	if _, err := g.layoutOf(ctx, view); err != nil {
 		return nil, err
 	}
 	return g, g.note(ctx, view)
@@ -163,7 +163,7 @@ func (g *Gateway) Check(ctx context.Context) error {
 	if err := g.note(ctx, view); err != nil {
 		return err
 	}
-	l, err := g.layoutOf(view)
+	l, err := g.layoutOf(ctx, view)
 	if err != nil {
 		return err
 	}
@@ -246,7 +246,7 @@ func (g *Gateway) serve(ctx context.Context, r wire.Request) (reply wire.Reply, 
 }
 
 func (g *Gateway) try(ctx context.Context, s *engine.Session, r wire.Request, names *naming, handle handler) (wire.Reply, error) {
-	l, err := g.layoutOf(s.View())
+	l, err := g.layoutOf(ctx, s.View())
 	if err != nil {
 		return wire.Reply{}, err
 	}
@@ -359,6 +359,9 @@ func (c *call) passWrite(ctx context.Context, op string, body []byte) (wire.Repl
 	if err == nil && reply.OK() {
 		err = c.Acknowledge(ctx)
 	}
+	if bytes.Contains(reply.Body, markPrefix) {
+		reply.Body = withoutMarks(reply.Body)
+	}
 	return reply, err
 }
 
@@ -385,7 +388,7 @@ func (c *call) read(ctx context.Context, tables []*table) (wire.Reply, error) {
 		if err == nil && slices.ContainsFunc(c.upcoming, mentions) {
 			err = c.Recheck(ctx)
 		}
-		if err != nil || !mentions([]byte(`"keyshift:`)) {
+		if err != nil || !mentions(markPrefix) {
 			return reply, err
 		}
 	}

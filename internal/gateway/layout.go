@@ -1,15 +1,19 @@
 package gateway
 
 import (
+	"context"
 	"maps"
 	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
+	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/spoken"
 )
@@ -56,11 +60,22 @@ type form struct {
 }
 
 // layoutOf returns the layout under a view.
-func (g *Gateway) layoutOf(view *ledger.View) (*layout, error) {
+func (g *Gateway) layoutOf(ctx context.Context, view *ledger.View) (*layout, error) {
 	if l := g.layout.Load(); l != nil && l.version == view.Version && l.routed == view.Codec && l.frozen == view.Frozen {
 		return l, nil
 	}
 	l := &layout{version: view.Version, routed: view.Codec, frozen: view.Frozen, tables: map[string]*table{}}
+	// Until an abort is done, items have attributes that only the step's own design knows.
+	aborted := view.Codec
+	if open := view.Open; open != nil && open.Phase == ledger.Undo {
+		d, err := g.ledger.Design(ctx, open.Target)
+		if err == nil {
+			aborted, err = codec.Compile(d)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	designs := []*design.Design{view.Codec.Design, g.spoken.Design}
 	for _, step := range g.config.History {
 		designs = append(designs, &step.Design)
@@ -68,7 +83,7 @@ func (g *Gateway) layoutOf(view *ledger.View) (*layout, error) {
 	for _, d := range designs {
 		for i := range d.Tables {
 			if name := g.config.Stage.TableName(&d.Tables[i]); l.tables[name] == nil {
-				l.tables[name] = g.newTable(view, name, d.Tables[i].Name)
+				l.tables[name] = g.newTable(view, aborted, name, d.Tables[i].Name)
 			}
 		}
 	}
@@ -87,17 +102,21 @@ func (g *Gateway) layoutOf(view *ledger.View) (*layout, error) {
 func (l *layout) expect(later *codec.Codec) {
 	for _, t := range l.tables {
 		for _, f := range t.forms {
-			e := later.Entity(f.spoken.Entity.ID)
-			if e == nil || e.Layout.Table != f.spoken.Table.Name {
-				continue
-			}
-			for _, name := range hiddenIn(e.Forms[0], f.spoken) {
+			for _, name := range addedBy(later, f.spoken) {
 				l.upcoming = append(l.upcoming, []byte(strconv.Quote(name)+":"))
 			}
 		}
 	}
 	slices.SortFunc(l.upcoming, slices.Compare)
 	l.upcoming = slices.CompactFunc(l.upcoming, slices.Equal)
+}
+
+// addedBy returns the attributes that a later design gives a form's items where they are.
+func addedBy(later *codec.Codec, own *codec.Form) []string {
+	if e := later.Entity(own.Entity.ID); e != nil && e.Layout.Table == own.Table.Name {
+		return hiddenIn(e.Forms[0], own)
+	}
+	return nil
 }
 
 // ready returns the last step whose layout is complete and verified.
@@ -108,7 +127,7 @@ func ready(route ledger.Route) int {
 	return route.Step
 }
 
-func (g *Gateway) newTable(view *ledger.View, physical, name string) *table {
+func (g *Gateway) newTable(view *ledger.View, aborted *codec.Codec, physical, name string) *table {
 	speaks := g.config.Speaks
 	t := &table{name: physical, routed: view.Codec.Design.Table(name), forms: map[*codec.Form]*form{}}
 	t.inStatement = regexp.MustCompile(`(^|[^\w-])` + regexp.QuoteMeta(physical) + `($|[^\w-]|--)`)
@@ -136,7 +155,12 @@ func (g *Gateway) newTable(view *ledger.View, physical, name string) *table {
 			if f.Layout == stored && f.Copy.ID == own.Copy.ID {
 				// Under a mirror a write must be held during the freeze, which only the engine does.
 				plain := !view.Mirror && !view.Frozen && view.Codec.Design.Regrouping(routed.ID) == nil && isPlain(routed, own.Entity)
-				t.forms[f] = &form{spoken: own, routed: f, hidden: hiddenIn(f, own), plain: plain, twins: twinsIn(routed), fills: g.config.Transforms}
+				hidden := hiddenIn(f, own)
+				if aborted != view.Codec {
+					left := slices.DeleteFunc(addedBy(aborted, own), func(name string) bool { return slices.Contains(hidden, name) })
+					hidden, plain = append(hidden, left...), plain && len(left) == 0
+				}
+				t.forms[f] = &form{spoken: own, routed: f, hidden: hidden, plain: plain, twins: twinsIn(routed), fills: g.config.Transforms}
 			}
 		}
 	}
@@ -158,6 +182,33 @@ func (g *Gateway) newTable(view *ledger.View, physical, name string) *table {
 
 // isMark reports whether an attribute is one of Keyshift's own, which few items have.
 func isMark(name string) bool { return name == codec.BypassMark || name == codec.OwnerAttribute }
+
+// markPrefix is in the JSON of any item that has a mark.
+var markPrefix = []byte(`"keyshift:`)
+
+// withoutMarks takes the marks out of the items that the reply to a write holds.
+func withoutMarks(body jsontext.Value) jsontext.Value {
+	members, err := wire.Decode[map[string]jsontext.Value](body)
+	if err != nil {
+		return body
+	}
+	for name, v := range *members {
+		switch {
+		case isMark(name):
+			delete(*members, name)
+		case name == "Attributes", name == "Item":
+			(*members)[name] = withoutMarks(v)
+		case name == "CancellationReasons":
+			if reasons, err := wire.Decode[[]jsontext.Value](v); err == nil {
+				for i, reason := range *reasons {
+					(*reasons)[i] = withoutMarks(reason)
+				}
+				(*members)[name] = wire.Encode(reasons)
+			}
+		}
+	}
+	return wire.Encode(members)
+}
 
 // hiddenIn returns the attributes of a stored form's items that exist only for another layout than own.
 func hiddenIn(stored, own *codec.Form) []string {

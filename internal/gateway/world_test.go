@@ -35,7 +35,7 @@ func newWorld(t *testing.T, c change, step int) *world {
 	w := &world{t: t, direct: emulator.New(emulator.Options{Seed: uint64(step), ExpiryDelay: 48 * time.Hour}).Service()}
 	w.proxy = faults.Wrap(w.direct, faults.Options{Seed: 1})
 	t.Cleanup(func() { w.proxy.Close() })
-	w.config = migrations.Config{History: h, Transforms: c.to.Transforms(), Stage: design.Stage{Name: design.LocalName, ForeignWriters: c.mirror}, AWS: emulator.InProcess(w.direct), WorkDir: t.TempDir()}
+	w.config = migrations.Config{History: h, Transforms: c.to.Transforms(), Stage: design.Stage{Name: design.LocalName, ForeignWriters: c.mirror, AllowDuplicates: true}, AWS: emulator.InProcess(w.direct), WorkDir: t.TempDir()}
 	w.Runner = testkit.Must(migrations.New(w.config))(t)
 	testkit.Must(w.Up(t.Context(), migrations.UpOptions{To: min(step, len(h)), Released: true}))(t)
 	w.ok(send(w.direct, "CreateTable", `{"TableName":"audit","BillingMode":"PAY_PER_REQUEST",
