@@ -134,6 +134,9 @@ func (d *Deployment) statements(p *permissions) []awsiam.PolicyStatement {
 	default:
 		all = append(all, d.routeStatement())
 	}
+	if !p.runner && p.dataSteps && p.writes() {
+		all = append(all, d.notesStatement("BatchGetItem", "moves#at#*"), d.notesStatement("PutItem", "moves#*"))
+	}
 	if p.planner {
 		all = append(all, statement([]string{"lambda:ListEventSourceMappings"}, "*")) // It takes no resource.
 	}
@@ -150,6 +153,14 @@ func (d *Deployment) ledgerStatement() awsiam.PolicyStatement {
 func (d *Deployment) routeStatement() awsiam.PolicyStatement {
 	s := d.tableStatement([]string{"GetItem"}, d.ledgerName())
 	s.AddCondition(new("ForAllValues:StringEquals"), map[string][]string{"dynamodb:LeadingKeys": {design.RoutePartition}})
+	return s
+}
+
+// notesStatement lets a store tell a rewrite or a purge where it moves a record. The notes that it
+// may read hold only hashes.
+func (d *Deployment) notesStatement(action, partitions string) awsiam.PolicyStatement {
+	s := d.tableStatement([]string{action}, d.ledgerName())
+	s.AddCondition(new("ForAllValues:StringLike"), map[string][]string{"dynamodb:LeadingKeys": {partitions}})
 	return s
 }
 

@@ -1,10 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -27,7 +30,8 @@ type action struct {
 	condition expr.Expr
 	builder   expr.Builder
 
-	// One of these says where the action came from, unless it is an [Extra].
+	// One of these says where the action came from.
+	extra    *Extra
 	readFree *change
 	claim    *keyClaim
 }
@@ -40,12 +44,18 @@ type conditionsError struct{ found map[*action]design.Item }
 
 func (*conditionsError) Error() string { return "a condition failed" }
 
+func (e *conditionsError) onExtra() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(e.found)), func(act *action) bool { return act.extra != nil })
+}
+
 // learn adds the items that the conditions failed on to seen. It returns nil if a new plan
 // can be made from the same reads, and otherwise a reason to start the attempt again.
 func (e *conditionsError) learn(seen map[address]design.Item) error {
 	var again error
 	for act, item := range e.found {
 		switch {
+		case act.extra != nil && act.extra.note:
+			return ErrMoved
 		case act.physical != "":
 			return ErrExtraFailed
 		case act.readFree != nil:
@@ -75,8 +85,14 @@ func (t *transaction) commit(ctx context.Context, a *attempt, actions []*action)
 	if Refused(err) && !errors.Is(err, ErrUnknownOutcome) && t.readInstead() {
 		return errAgain
 	}
+	if failed, ok := errors.AsType[*conditionsError](err); ok && t.describe == nil && failed.onExtra() {
+		return errBusy // Another store has moved a record since its note was read.
+	}
 	if err != nil {
 		return err
+	}
+	if unseen, err := a.movedUnseen(ctx, t.changes); unseen || err != nil {
+		return unknownOutcome(cmp.Or(err, errors.New("it moved a record so late that a data step may have missed it")))
 	}
 	switch stands, err := a.stillCounts(ctx); {
 	case err != nil:

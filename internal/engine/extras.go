@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
@@ -20,7 +19,7 @@ type Outcome struct {
 	Err    error
 }
 
-// Extra is a put or a check in a table that is not in the design, such as the ledger.
+// Extra is a put or a check in the ledger.
 type Extra struct {
 	// Table is the physical name, and Key the item's primary key.
 	Table string
@@ -29,6 +28,8 @@ type Extra struct {
 	Put design.Item
 	// If builds the condition. It may be nil for a put.
 	If func(*expr.Builder) expr.Expr
+	// note says that the item is one of [Notes].
+	note bool
 }
 
 // ErrExtraFailed says that the condition of an [Extra] does not hold. Nothing was written.
@@ -59,7 +60,7 @@ func (t *transaction) addExtras(a *attempt) error {
 	}
 	extras, err := t.describe(outcomes)
 	for _, extra := range extras {
-		t.extras = append(t.extras, extra.action())
+		t.extras = append(t.extras, &action{extra: &extra})
 	}
 	return err
 }
@@ -80,16 +81,31 @@ func (c *change) outcome(a *attempt) Outcome {
 	return o
 }
 
-func (e Extra) action() *action {
-	// Nothing here depends on which attribute of the key is the partition key.
-	names := slices.Sorted(maps.Keys(e.Key))
-	table := &design.Table{Partition: design.Attribute{Name: names[0]}}
-	if len(names) > 1 {
-		table.Sort = &design.Attribute{Name: names[1]}
+// extraActions returns one action for each item of the extras and the notes of moves. It has all
+// their conditions, and the last of their puts.
+func (t *transaction) extraActions(ctx context.Context, a *attempt) (actions []*action, _ error) {
+	notes, err := a.noteMoves(ctx, t.changes)
+	if err != nil || notes == nil && t.extras == nil {
+		return nil, err
 	}
-	act := &action{table: table, physical: e.Table, key: e.Key, put: e.Put}
-	if e.If != nil {
-		act.condition = e.If(&act.builder)
+	var extras []Extra
+	for _, act := range t.extras {
+		extras = append(extras, *act.extra)
 	}
-	return act
+	table, byKey := a.ledgerTable(), map[address]*action{}
+	for _, e := range append(extras, notes...) {
+		at := addressIn(table, e.Key)
+		act := byKey[at]
+		if act == nil {
+			act = &action{table: table, physical: e.Table, key: e.Key, extra: &e}
+			byKey[at], actions = act, append(actions, act)
+		}
+		if e.Put != nil {
+			act.put = e.Put
+		}
+		if e.If != nil {
+			act.condition = expr.And(act.condition, e.If(&act.builder))
+		}
+	}
+	return actions, nil
 }

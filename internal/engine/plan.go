@@ -54,7 +54,11 @@ func (t *transaction) plan(ctx context.Context, a *attempt, seen map[address]des
 			}
 		}
 	}
-	return p.actions(a, t.extras)
+	extras, err := t.extraActions(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	return p.actions(a, extras)
 }
 
 // actions returns one action for each key. A read-free write whose key is claimed by

@@ -3,10 +3,12 @@ package simulation_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
+	"github.com/keyshift-dev/keyshift/store"
 )
 
 // dataSteps returns a rewrite, with and without copies, a purge and a seed. Each is said twice: to Keyshift, and to the oracle.
@@ -48,6 +50,10 @@ func dataSteps() []change {
 		}
 		return g
 	}}
+	for n := range wanderDays * 2 / 3 {
+		g := game{Home: "A", Away: "B", Day: fmt.Sprint("w", n), City: []string{"Leeds", "Leeds", "Lima"}[n%3], Serial: int64(-100 - n), Note: true}
+		rewrite.wanderers, purge.wanderers = append(rewrite.wanderers, g), append(purge.wanderers, g)
+	}
 	declarePurge := func(e entity) {
 		ap.Purge("leeds", e, func(_ context.Context, r record) (bool, error) { return r.City == "Leeds", nil })
 	}
@@ -68,10 +74,38 @@ func dataSteps() []change {
 	})
 }
 
-// noteEdits looks at the table just after a write has landed, and notes each record that it changed.
-func (w *world) noteEdits(byStep bool) {
+// wanderDays is how many keys the wanderers share. They are few, so that one often arrives where another has been.
+const wanderDays = 9
+
+// startMove has a client move some wanderer to another day. The caller holds the lock.
+func (w *world) startMove(ctx context.Context, d dice, c *client) {
+	from, to := fmt.Sprint("w", d.IntN(wanderDays)), fmt.Sprint("w", d.IntN(wanderDays))
+	for tries := 0; tries < 5 && w.records[place{to, "A"}] != (game{}); tries++ {
+		to = fmt.Sprint("w", d.IntN(wanderDays))
+	}
+	c.calls++
+	w.background.Go(func() {
+		c.wake()
+		records := store.Of(c.db, c.release.(typed[record, homeKey]).entity)
+		_, err := records.Update(context.WithValue(ctx, landingsKey{}, &landings{}), homeKey{"A", from}, func(r *record) error {
+			r.Day = to
+			return nil
+		})
+		result := w.resultOf(c, err)
+		w.count("moves " + string(result))
+		w.locked(func() { c.calls, w.doubted = c.calls-1, w.doubted || result == unknown })
+	})
+}
+
+var runInRequest = regexp.MustCompile(`"data#(\d+)#`)
+
+// noteEdits looks at the table just after a request has landed, and notes each record that it changed.
+func (w *world) noteEdits(byStep bool, request []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if byStep {
+		w.edits.run = string(runInRequest.Find(request))
+	}
 	now, decoded := map[place]game{}, map[string]game{}
 	err := w.emulator.Each(w.before.table, func(text []byte) error {
 		g, known := w.decoded[string(text)]

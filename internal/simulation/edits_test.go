@@ -19,8 +19,10 @@ type dataStep struct {
 	puts []game
 	// once says that it changes the record of a key at most once, even if it is aborted and run again.
 	once bool
-	// untouched holds records that no client writes. Only these change their keys.
+	// untouched holds records that no client writes. The step changes only their keys.
 	untouched []game
+	// wanderers holds records that clients only move, from one day "w0", "w1" and so on to another. Their serials tell them apart.
+	wanderers []game
 }
 
 // place is a record's key.
@@ -34,6 +36,8 @@ type edit struct {
 	at       time.Duration
 	byStep   bool
 	was, now game
+	// run names the step's latest attempt, which lasts from its start to its end or its abort.
+	run string
 }
 
 // edits follows the table. The world's mutex guards it.
@@ -42,6 +46,9 @@ type edits struct {
 	all     []edit
 	// notBegun is the last time when the step was seen to be neither open nor applied, and ended is when the operator was done.
 	notBegun, ended time.Duration
+	run             string
+	// doubted says that a wanderer had a move with an unknown outcome.
+	doubted bool
 	// decoded holds the record of each item's text, or none for a copy.
 	decoded map[string]game
 }
@@ -58,8 +65,8 @@ func (e *edits) see(now map[place]game, at time.Duration, byStep bool) (calls []
 		if was[p] == now[p] {
 			continue
 		}
-		e.all = append(e.all, edit{p, at, byStep, was[p], now[p]})
-		if to := now[p]; byStep && p.day[0] != 'm' {
+		e.all = append(e.all, edit{p, at, byStep, was[p], now[p], e.run})
+		if to := now[p]; byStep && p.day[0] != 'm' && p.day[0] != 'w' {
 			calls = append(calls, call{who: "the step", request: request{replace, p.home, cmp.Or(to, game{Day: p.day})}, answer: answer{done, was[p]}, began: at, ended: at})
 		}
 	}
@@ -83,6 +90,9 @@ func (e *edits) judge(step *dataStep, applied bool) (faults []string) {
 	}
 	moved, want := map[place]game{}, map[place]game{}
 	for p, list := range byPlace {
+		if p.day[0] == 'w' {
+			continue
+		}
 		if p.day[0] == 'm' {
 			moved[p] = e.records[p]
 		} else if fault := e.judgePlace(step, applied, p, list); fault != "" {
@@ -97,6 +107,12 @@ func (e *edits) judge(step *dataStep, applied bool) (faults []string) {
 	}
 	if maps.DeleteFunc(moved, func(_ place, g game) bool { return g == game{} }); !maps.Equal(moved, want) {
 		faults = append(faults, fmt.Sprintf("the records that move are %v, and should be %v", moved, want))
+	}
+	for _, g := range step.wanderers {
+		// A move that lands unseen can put a record in another's place.
+		if fault := e.judgeWanderer(step, applied, g); fault != "" && !e.doubted {
+			faults = append(faults, fmt.Sprintf("the wanderer %v %s", g, fault))
+		}
 	}
 	slices.Sort(faults)
 	return faults
@@ -148,6 +164,51 @@ func (e *edits) judgePlace(step *dataStep, applied bool, p place, list []edit) (
 	})
 	if covered && (standing == nil || !step.once && standing.at < e.notBegun) {
 		return "was left out"
+	}
+	return ""
+}
+
+// judgeWanderer follows one record through all its keys. No attempt at the step may change it twice.
+// The end must be exact too, unless clients have moved a record that an abort left changed.
+func (e *edits) judgeWanderer(step *dataStep, applied bool, g game) (fault string) {
+	var standing *edit
+	exact, moved, left := true, false, map[int64]string{}
+	for i, ed := range e.all {
+		if ed.day[0] != 'w' {
+			continue
+		}
+		for _, run := range left {
+			exact = exact && (!step.once || run == ed.run)
+		}
+		serial, forward := cmp.Or(ed.was.Serial, ed.now.Serial), ed.was != game{} && ed.now == step.makes(ed.was)
+		if ed.byStep && forward {
+			left[serial] = ed.run
+		} else if ed.byStep {
+			delete(left, serial)
+		}
+		switch {
+		case !ed.byStep:
+			// A purged record cannot be put back where another has arrived.
+			moved = moved || standing != nil && (serial == g.Serial || ed.place == standing.place)
+		case serial != g.Serial:
+		case !forward:
+			standing = nil
+		case standing != nil && standing.run == ed.run:
+			return fmt.Sprintf("was changed a second time at %s", ed.at)
+		default:
+			standing, moved = &e.all[i], false
+		}
+	}
+	var now game
+	for _, record := range e.records {
+		if record.Serial == g.Serial {
+			now, g.Day = record, record.Day
+		}
+	}
+	switch {
+	case !exact:
+	case applied && now != step.makes(g), !applied && !moved && now != g:
+		return fmt.Sprintf("ends as %v", now)
 	}
 	return ""
 }

@@ -264,7 +264,7 @@ func (p *process) land(r wire.Request, d dice, rates rates, landings *landings) 
 	service := wire.Service(func(r wire.Request) wire.Reply {
 		reply := w.service(r)
 		if w.data != nil && writes(r.Op) && reply.OK() && w.records != nil && bytes.Contains(r.Body, []byte(`"games"`)) {
-			w.noteEdits(p.role == runnerRole)
+			w.noteEdits(p.role == runnerRole, r.Body)
 		}
 		if p.role == runnerRole && writes(r.Op) && reply.OK() {
 			w.noteRoute(r)

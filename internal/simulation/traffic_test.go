@@ -43,6 +43,8 @@ type traffic struct {
 	verbs []verb
 	// hot says that the records of shared days are written so often that no repair finds one as it was read.
 	hot bool
+	// wanders says that clients move a data step's wanderers. In the other seeds the step never has a note to follow but its own.
+	wanders bool
 
 	// contracting says that a runner has begun the contract step.
 	contracting bool
@@ -92,10 +94,11 @@ func (w *world) startTraffic(ctx context.Context) (stop func()) {
 		w.days[q.name] = q.day
 	}
 	if w.data != nil {
-		for _, g := range w.data.untouched {
+		w.wanders = w.data.wanderers != nil && d.chance(0.7)
+		for _, g := range slices.Concat(w.data.untouched, w.data.wanderers) {
 			w.fill(ctx, g)
 		}
-		w.noteEdits(false)
+		w.noteEdits(false, nil)
 	}
 	releases := []release{w.old, w.new, w.old, w.new}
 	if w.foreign || w.gateways {
@@ -197,6 +200,10 @@ func (w *world) act(ctx context.Context, d dice, rival *request) {
 		c = pick(d, w.clients[:4]...)
 	}
 	if w.stopped || len(w.failures) > 0 || c.calls >= mostCalls && rival == nil || w.gateways && c.release == nil && c.calls > 0 {
+		return
+	}
+	if w.data != nil && w.wanders && rival == nil && d.chance(0.4) {
+		w.startMove(ctx, d, c)
 		return
 	}
 	var r request

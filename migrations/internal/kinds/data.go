@@ -10,7 +10,7 @@ import (
 )
 
 // data is a rewrite, a purge or a seed. The runner writes as a store does, and the design stays
-// the same, so stores are told nothing and there is nothing to wait for.
+// the same. Stores are told only to note the records that they move.
 type data struct{ name p.KindName }
 
 func (k data) Name() p.KindName { return k.name }
@@ -34,14 +34,21 @@ func (k data) Check(t *p.Turn, step p.Step) design.Findings {
 
 func (data) Begin(*p.Turn, p.Step) ledger.Phase { return ledger.Deploy }
 
-func (data) Up(t *p.Turn, step p.Step) {
+func (k data) Up(t *p.Turn, step p.Step) {
 	switch t.Route.Open.Phase {
 	case ledger.Deploy: // No table changes, but a deploy gives workers the step and its function.
 		if !seedsNewStage(t) {
 			t.Do(p.Deploy{Step: step.Step})
 		}
-		t.Edit(func(r *ledger.Route) { r.Open.Phase, r.Open.Began = ledger.List, r.Version })
+		t.Edit(func(r *ledger.Route) {
+			if r.Open.Phase, r.Open.Began = ledger.List, r.Version; k.name != p.Seed {
+				r.Tracked, r.TrackedEntity = r.Version, step.Data.Entity
+			}
+		})
 	case ledger.List:
+		if k.name != p.Seed {
+			t.Do(p.Wait{Reason: "a store that has not seen the step could move a record without noting it"})
+		}
 		t.Do(p.ChangeData{Activity: p.Listing})
 		t.MoveOn(ledger.Apply, nil)
 	case ledger.Apply:

@@ -64,9 +64,11 @@ type entry struct {
 	// Key holds the fields of the record's key, as it was listed.
 	Key   wire.Item `json:"key"`
 	State state     `json:"state,omitempty"`
+	// Origin is the place that the record began at, if it was moved before it was listed.
+	Origin string `json:"origin,omitempty"`
 	// Commit is the chunk's commit that changed the record, and stored its [earlier] values.
 	Commit int `json:"commit,omitempty"`
-	// MovedTo holds the record's key, if the step changed it.
+	// MovedTo holds the record's key at its latest visit, if the step or a store has changed it.
 	MovedTo wire.Item `json:"moved_to,omitempty"`
 	// Problem says why the latest attempt to change or restore the record failed.
 	Problem *problem `json:"problem,omitempty"`
@@ -87,14 +89,15 @@ const (
 	pending   state = ""
 	changed   state = "changed"
 	unchanged state = "unchanged"
-	// gone says that the application deleted or moved the record before its visit.
+	// gone says that the application deleted the record before its visit.
 	gone state = "gone"
 	// spared says that an aborted run of the same rewrite has changed the record already.
 	spared state = "spared"
-	// restored and kept follow changed in an undo. A kept record stays as it is, because
-	// the application has written it since.
+	// These follow changed in an undo. A kept record stays as it is, because the application
+	// has written it since. A replaced one has gone, and another was moved to its key.
 	restored state = "restored"
 	kept     state = "kept"
+	replaced state = "replaced"
 )
 
 type problem struct {
@@ -148,7 +151,7 @@ func difference(before, after design.Item) earlier {
 	return e
 }
 
-// hash identifies a record or a key. Hashes are stored, so it must never change.
+// hash identifies a record. Hashes are stored, so it must never change.
 func hash(item design.Item) string {
 	sum := sha256.Sum256(ddb.AppendItem(make([]byte, 0, 512), item))
 	return string(sum[:16])

@@ -3,14 +3,16 @@
 // A run first lists the keys of the records in the ledger, in chunks, and changes nothing.
 // It then visits each chunk. One transaction changes the chunk's records, stores their earlier
 // values, and marks their keys as done. So a key is visited exactly once, whatever is killed,
-// lost or late, and nothing that the application writes can erase that mark.
+// lost or late, and nothing that the application writes can erase that mark. A record that is
+// moved to another key is followed by the notes that stores leave.
 //
-// Read this file first, then chunk.go, list.go and visit.go.
+// Read this file first, then chunk.go, list.go, visit.go and moves.go.
 package datastep
 
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
@@ -44,6 +46,8 @@ type Run struct {
 	seeds  seeds
 	// marks lists the attributes that a run of the kind [marking] sets.
 	marks []string
+	// moved says that the run has seen that there are notes of moves.
+	moved atomic.Bool
 	// entities holds each entity as the engine needs it, by ID.
 	entities map[string]*engine.Entity
 }

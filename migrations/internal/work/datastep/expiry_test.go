@@ -2,6 +2,7 @@ package datastep_test
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -124,6 +125,23 @@ func TestAnAbortPutsBackAnExpiryThatAStoreWouldRefuse(t *testing.T) {
 		w.mustUp()
 		if w.abort(); w.ticket() != was {
 			w.Fatalf("the ticket is %v, want %v", w.ticket(), was)
+		}
+	})
+}
+
+func TestAnAbortNamesARecordThatItsTimeToLiveHasDeleted(t *testing.T) {
+	declare := func(e tickets) {
+		ap.Rewrite("shorten", e, func(_ context.Context, k *ticket) error {
+			k.Expires -= 86400
+			return nil
+		})
+	}
+	withTicket(t, declare, func(w *world) {
+		w.mustUp()
+		key := w.config.History[0].Design.Tables[0].Key(testkit.Items(w, w.client, w.table())[0])
+		testkit.Must(w.client.DeleteItem(w.Context(), &dynamodb.DeleteItemInput{TableName: new(w.table()), Key: key}))(w)
+		if found := w.abort().Findings; len(named(found, "record-not-restored")) != 1 || !strings.Contains(found[0].Message, "time to live") {
+			w.Fatalf("got %v", found)
 		}
 	})
 }

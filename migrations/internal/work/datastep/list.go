@@ -11,6 +11,7 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
 	"github.com/keyshift-dev/keyshift/internal/scan/pace"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/job"
@@ -25,10 +26,14 @@ func (r *Run) List(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.finish(ctx, h, job.Part{Kind: listPart}, func() ([]int, error) {
+	err = r.finish(ctx, h, job.Part{Kind: listPart}, func() ([]int, error) {
 		last, err := r.lastChunks(ctx, h.segments())
 		return slices.DeleteFunc(h.segments(), func(segment int) bool { return last[segment] != nil && last[segment].Last }), err
 	})
+	for again := err == nil && follows(h.Kind); again; again = errors.Is(err, errExists) {
+		err = r.listMoved(ctx, h)
+	}
+	return err
 }
 
 func (r *Run) provideHeader(ctx context.Context) (*header, error) {
@@ -141,7 +146,7 @@ func (r *Run) scan(ctx context.Context, h *header, segments []int) error {
 			}
 			if record != nil && r.covers(ctx, e, record) {
 				listed := entry{Key: r.entities[e.ID].Key(record)}
-				if len(keptKeys) > 0 && keptKeys[hash(listed.Key)] {
+				if len(keptKeys) > 0 && keptKeys[engine.Place(e, record)] {
 					listed.State = spared
 				}
 				if err := l.add(ctx, e.ID, listed, ddb.ItemSize(item)); err != nil {
@@ -192,10 +197,10 @@ func (r *Run) covers(ctx context.Context, e *codec.EntityCodec, record design.It
 	return err != nil || record == nil
 }
 
-// keptKeys returns the hashes of the keys whose records an aborted run of the same rewrite
+// keptKeys returns the places whose records an aborted run of the same rewrite
 // changed, and could not put back.
 func (r *Run) keptKeys(ctx context.Context, h *header) (map[string]bool, error) {
-	hashes := map[string]bool{}
+	places := map[string]bool{}
 	for item, err := range r.query(ctx, keptPartition(h.ID), "", nil) {
 		var keys []wire.Item
 		if err == nil {
@@ -205,8 +210,8 @@ func (r *Run) keptKeys(ctx context.Context, h *header) (map[string]bool, error) 
 			return nil, err
 		}
 		for _, key := range keys {
-			hashes[hash(key)] = true
+			places[engine.Place(r.codec.Entity(r.Change.Entity), key)] = true
 		}
 	}
-	return hashes, nil
+	return places, nil
 }

@@ -33,7 +33,6 @@ import (
 //	data                 RUN                        a header
 //	data#RUN#SEGMENT     list#NUMBER                a chunk
 //	data#RUN#SEGMENT     old#NUMBER#COMMIT#PIECE    a piece of a commit's earlier values, by entry
-//	data#RUN#moved#X     a key's hash               none: the run has moved a record to that key
 //	data#kept#ID         RUN#SEGMENT#NUMBER         the keys that an abort left as they were
 type shelf struct {
 	client *dynamodb.Client
@@ -52,22 +51,12 @@ const (
 
 func (s shelf) segmentPartition(segment int) string { return fmt.Sprintf("data#%d#%d", s.run, segment) }
 
-// movedPartitions spreads the writes of a rewrite that moves every record.
-const movedPartitions = 16
-
-func (s shelf) movedPartition(n int) string { return fmt.Sprintf("data#%d#moved#%x", s.run, n) }
-
 func keptPartition(id string) string { return "data#kept#" + id }
 
 func (s shelf) headerKey() design.Item { return address(headers, strconv.FormatInt(s.run, 10)) }
 
 func (s shelf) chunkKey(c *chunk) design.Item {
 	return address(s.segmentPartition(c.Segment), fmt.Sprintf("list#%010d", c.Number))
-}
-
-func (s shelf) movedKey(key design.Item) design.Item {
-	sum := hash(key)
-	return address(s.movedPartition(int(sum[0]%movedPartitions)), fmt.Sprintf("%x", sum))
 }
 
 func address(partition, sort string) design.Item {
@@ -124,9 +113,7 @@ var errDamaged = errors.New("the ledger has lost part of what the data step stor
 func stored(key design.Item, body []byte) design.Item {
 	item := maps.Clone(key)
 	item["format"] = &types.AttributeValueMemberN{Value: strconv.Itoa(format)}
-	if body != nil {
-		item["body"] = &types.AttributeValueMemberB{Value: body}
-	}
+	item["body"] = &types.AttributeValueMemberB{Value: body}
 	return item
 }
 

@@ -91,8 +91,8 @@ func findingOf(round round, e *entry) *design.Finding {
 	}
 	const byHand = "correct it by hand, if it needs that"
 	switch p := e.Problem; {
-	case round.undo && e.State == kept:
-		return warning(codeNotRestored, "this record has been written or deleted since the step, so it stays as it is", byHand)
+	case round.undo && (e.State == kept || e.State == replaced):
+		return warning(codeNotRestored, "this record has been written, moved or deleted since the step, by the application or by its time to live, so it is not put back", byHand)
 	case round.undo && e.State == changed && p != nil && (p.Code == codeTaken || round.givesUp):
 		return warning(codeNotRestored, "the record stays as the step left it: "+p.Message, byHand)
 	case round.undo && e.State == changed && p != nil:
@@ -104,7 +104,7 @@ func findingOf(round round, e *entry) *design.Finding {
 		return &design.Finding{Code: p.Code, Message: p.Message, Fix: p.Fix}
 	case round.undo:
 	case e.State == gone:
-		return warning(codeSkipped, "this record expired, or the application deleted or moved it, before the step reached it", "if it was moved, "+byHand)
+		return warning(codeSkipped, "this record expired, or the application deleted it, before the step reached it", "if the application has stored it again at another key, "+byHand)
 	case e.State == spared:
 		return warning(codeSkipped, "an aborted run of the step has rewritten this record, and could not put it back", byHand)
 	}
@@ -125,7 +125,7 @@ func (r *Run) report(ctx context.Context, h *header, round round, c *chunk) erro
 			f.Message = about(h.Kind, h.ID, c.Entity, f.Message)
 			f.Keys = []design.ItemKey{r.itemKey(c.Entity, e.key())}
 			r.Report(*f)
-			if round.undo && f.Warning {
+			if round.undo && f.Warning && e.State != replaced {
 				keys = append(keys, e.key())
 			}
 		}

@@ -34,7 +34,7 @@ func (v *visit) restore(_ context.Context, at int) engine.Write {
 	was, entity := v.earlier[at], v.entities[v.chunk.Entity]
 	if v.kind == design.Purge {
 		// Unlike a restore, an update does not take a sentinel that another record has claimed since.
-		return engine.Write{Entity: entity, Kind: engine.Update, Item: v.chunk.Entries[at].Key, If: absent, Quiet: true,
+		return engine.Write{Entity: entity, Kind: engine.Update, Item: v.chunk.Entries[at].key(), If: absent, Quiet: true,
 			Change: func(design.Item) (design.Item, error) { return was.Values, nil }}
 	}
 	return engine.Write{Entity: entity, Kind: engine.Update, Reverts: true, Item: v.chunk.Entries[at].key(), Change: func(record design.Item) (design.Item, error) {
@@ -59,6 +59,8 @@ func (v *visit) recordRestores(next *chunk, group []int, outcomes []engine.Outco
 		switch e.Problem = nil; {
 		case o.Err == nil:
 			e.State = restored
+		case errors.Is(o.Err, errReplaced):
+			e.State = replaced
 		case errors.Is(o.Err, errWrittenSince), errors.Is(o.Err, engine.ErrConditionFailed):
 			e.State = kept
 		default:
@@ -111,8 +113,9 @@ func (s shelf) discard(ctx context.Context, h *header, past bool) error {
 	for segment := range h.Segments {
 		partitions = append(partitions, s.segmentPartition(segment))
 	}
-	for n := 0; n < movedPartitions && h.Kind == design.Rewrite; n++ {
-		partitions = append(partitions, s.movedPartition(n))
+	if follows(h.Kind) {
+		places, origins := engine.Notes(s.run).Partitions()
+		partitions = slices.Concat(partitions, places, origins)
 	}
 	if past {
 		partitions = append(partitions, keptPartition(h.ID))

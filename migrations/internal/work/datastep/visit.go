@@ -143,15 +143,17 @@ func (v *visit) run(ctx context.Context) (err error) {
 		v.earlier, err = v.earlierValues(ctx, v.chunk)
 		v.queue = [][]int{v.chunk.indexes(changed)}
 	} else {
-		err = v.skipArrivals(ctx)
 		v.queue = [][]int{v.chunk.indexes(pending)}
 	}
 	for err == nil && len(v.queue) > 0 {
 		group := v.queue[0]
 		v.queue = v.queue[1:]
 		err = v.commit(ctx, group)
+		for tries := 0; errors.Is(err, errFirstMove) || errors.Is(err, engine.ErrMoved) && len(group) == 1 && tries < maxRereads; tries++ {
+			err = v.commit(ctx, group)
+		}
 		index, cause := engine.Blamed(err)
-		ownFault := index >= 0 || errors.Is(err, errCrowded) || errors.Is(err, engine.ErrBusy) || errors.Is(err, engine.ErrTooLarge) || engine.Refused(err)
+		ownFault := index >= 0 || errors.Is(err, engine.ErrMoved) || errors.Is(err, errCrowded) || errors.Is(err, engine.ErrBusy) || errors.Is(err, engine.ErrTooLarge) || engine.Refused(err)
 		switch {
 		case err == nil:
 			continue
@@ -175,18 +177,29 @@ func (v *visit) commit(ctx context.Context, group []int) error {
 	if v.round.undo {
 		writeOf, record = v.restore, v.recordRestores
 	}
-	writes := make([]engine.Write, len(group))
+	found, err := v.follow(ctx, group)
+	if err != nil {
+		return err
+	}
+	var writes []engine.Write
 	for i, at := range group {
-		writes[i] = writeOf(ctx, at)
+		if found == nil || found[i].Key != nil {
+			writes = append(writes, writeOf(ctx, at))
+		}
 	}
 	var next *chunk
 	attempts, written := 0, 0
-	err := v.engine.TransactWith(ctx, writes, func(outcomes []engine.Outcome) ([]engine.Extra, error) {
+	err = v.engine.TransactWith(ctx, writes, func(outcomes []engine.Outcome) ([]engine.Extra, error) {
 		if attempts++; attempts > maxAttempts && len(group) > 1 {
 			return nil, errCrowded
 		}
 		if err := v.checkOpen(ctx); err != nil {
 			return nil, err
+		}
+		if found == nil && len(group) > 0 {
+			if err := v.checkUnmoved(ctx); err != nil {
+				return nil, err
+			}
 		}
 		next = v.chunk.clone()
 		if next.Commits++; len(v.queue) == 0 {
@@ -198,7 +211,14 @@ func (v *visit) commit(ctx context.Context, group []int) error {
 				written++
 			}
 		}
-		return record(next, group, outcomes)
+		var tests []engine.Extra
+		for i, w := range found {
+			if tests = append(tests, w.Tests...); w.Key == nil {
+				outcomes = slices.Insert(outcomes, i, engine.Outcome{Err: errReplaced})
+			}
+		}
+		extras, err := record(next, group, outcomes)
+		return append(extras, tests...), err
 	})
 	if err == nil {
 		v.chunk = next

@@ -157,7 +157,7 @@ func times100(_ int, p *product) bool {
 // dataItems counts what data steps keep in the ledger.
 func (w *world) dataItems() (n int) {
 	for _, item := range testkit.Items(w, w.client, w.config.Stage.LedgerName("shop")) {
-		if pk, _ := design.ValueOf(item["pk"]); strings.HasPrefix(pk.Text, "data") {
+		if pk, _ := design.ValueOf(item["pk"]); strings.HasPrefix(pk.Text, "data") || strings.HasPrefix(pk.Text, "moves") {
 			n++
 		}
 	}
