@@ -135,8 +135,15 @@ func (s *dataStep) wants(p place, g game) game {
 func (e *edits) judgePlace(step *dataStep, applied bool, p place, list []edit) (fault string) {
 	// standing is the step's latest change, unless an abort has put the record back.
 	var standing *edit
+	// mixed says that a client has moved a record here, or away, which the step may have changed already.
+	mixed := false
 	for i, ed := range list {
+		sameDay := func(f func(edit) bool) bool {
+			return slices.ContainsFunc(e.all, func(other edit) bool { return other.day == p.day && f(other) })
+		}
 		switch {
+		case !ed.byStep && sameDay(func(other edit) bool { return other.at == ed.at && other.place != p }):
+			standing, mixed = nil, mixed || step.once && sameDay(func(other edit) bool { return other.byStep && other.at < ed.at })
 		case !ed.byStep:
 		case standing != nil && ed.was == standing.now && ed.now == standing.was:
 			standing = nil
@@ -162,7 +169,7 @@ func (e *edits) judgePlace(step *dataStep, applied bool, p place, list []edit) (
 	covered := hasWork(e.records[p]) && !slices.ContainsFunc(list, func(ed edit) bool {
 		return !ed.byStep && ed.at > e.notBegun && !hasWork(ed.was)
 	})
-	if covered && (standing == nil || !step.once && standing.at < e.notBegun) {
+	if covered && !mixed && (standing == nil || !step.once && standing.at < e.notBegun) {
 		return "was left out"
 	}
 	return ""

@@ -272,7 +272,7 @@ func (p *process) land(r wire.Request, d dice, rates rates, landings *landings) 
 		if w.hurried && !w.mirrored() && onLedger(r) && !reply.Date.IsZero() { // DynamoDB's hosts disagree on the time.
 			reply.Date = reply.Date.Add(d.between(-29*time.Second, 29*time.Second))
 		}
-		if landings == nil || onLedger(r) {
+		if landings == nil || onLedger(r) && r.Op != "TransactWriteItems" { // A move may have notes in the ledger.
 			return reply
 		}
 		w.locked(func() { w.noteLanding(r, reply, landings, time.Duration(signed), late) })
