@@ -1,6 +1,7 @@
 package constructs_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -152,4 +153,14 @@ func TestGrantRefusals(t *testing.T) {
 	wantError(t, d.Grant(role, constructs.Read(other)), "belongs to the model other")
 	wantError(t, d.Grant(role, constructs.Query(l.changes)), "use Subscribe")
 	wantError(t, d.Grant(awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil), constructs.Read(l.books)), "no policy to add to")
+}
+
+func TestAWriterMayNoteItsMovesOnceTheHistoryHasADataStep(t *testing.T) {
+	m := ap.NewModel("library")
+	books := ap.NewEntity[book, isbn](m.Table("books"), "book")
+	ap.Purge("all", books, func(context.Context, book) (bool, error) { return true, nil })
+	p := project(t, m, next(t, nil, m, ap.NextOptions{}))
+	const notes = `prod-library-ledger %s {"ForAllValues:StringLike":{"dynamodb:LeadingKeys":[%q]}}`
+	wantLines(t, granted(t, p, constructs.Write(books)), route, "prod-books "+writes, fmt.Sprintf(notes, "BatchGetItem", "moves#at#*"), fmt.Sprintf(notes, "PutItem", "moves#*"))
+	wantLines(t, granted(t, p, constructs.Read(books)), route, "prod-books BatchGetItem,GetItem")
 }

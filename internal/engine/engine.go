@@ -167,10 +167,10 @@ func each[T any](ctx context.Context, workers int, list []T, f func(context.Cont
 	if len(list) == 1 {
 		return f(ctx, list[0])
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(workers)
 	for _, element := range list {
-		group.Go(func() error { return f(ctx, element) })
+		group.Go(func() error { return f(running, element) })
 	}
 	return group.Wait()
 }

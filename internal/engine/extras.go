@@ -90,7 +90,11 @@ func (t *transaction) extraActions(ctx context.Context, a *attempt) (actions []*
 	}
 	var extras []Extra
 	for _, act := range t.extras {
-		extras = append(extras, *act.extra)
+		if act.extra == nil { // It is a relay's own.
+			actions = append(actions, act)
+		} else {
+			extras = append(extras, *act.extra)
+		}
 	}
 	table, byKey := a.ledgerTable(), map[address]*action{}
 	for _, e := range append(extras, notes...) {
