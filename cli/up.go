@@ -72,5 +72,6 @@ JSON: the fields of migrations.Result.`,
 	stepFlag(cmd, &o.To, "to", "The tables are at step `N` (default the step that the ledger shows, or else the first)")
 	cmd.Flags().BoolVar(&o.Deploy, "deploy", false, "Run cdk deploy to create the stage's ledger")
 	cmd.Flags().BoolVar(&o.AcceptLoss, "accept-loss", false, "Adopt the step although some records exist only in another step's layout")
+	cmd.Flags().BoolVar(&o.RewritesPending, "rewrites-pending", false, "No rewrite after the step has changed a record, so up is to run them")
 	return cmd
 }

@@ -71,7 +71,7 @@ func (r *Runner) Abort(ctx context.Context, o AbortOptions) (*Result, error) {
 // table that was made again. It refuses a step that would give up a record which another
 // step's layout holds.
 func (r *Runner) Baseline(ctx context.Context, o BaselineOptions) (*Result, error) {
-	return r.run(ctx, protocol.Goal{Command: protocol.Baseline, To: o.To, Deploy: o.Deploy, AcceptLoss: o.AcceptLoss}, 0, o.Limits, nil)
+	return r.run(ctx, protocol.Goal{Command: protocol.Baseline, To: o.To, Deploy: o.Deploy, AcceptLoss: o.AcceptLoss, RewritesPending: o.RewritesPending}, 0, o.Limits, nil)
 }
 
 // run runs a command that may change the stage. yield is [executor.Options.Yield].

@@ -101,6 +101,9 @@ type BaselineOptions struct {
 	// AcceptLoss adopts the step although other tables, or the old side of a move, hold
 	// what its own layout lacks. That is left unread, and a later step may delete it.
 	AcceptLoss bool
+	// RewritesPending says that no rewrite after the step has changed a record. Without a ledger
+	// that shows so, a baseline is otherwise refused, since `up` would change those records again.
+	RewritesPending bool
 	Limits
 }
 

@@ -31,6 +31,9 @@ func (c *Examiner) Examine(ctx context.Context, stored protocol.Stored) (_ bool,
 	if a.filled, err = c.checkLater(ctx, a); err != nil {
 		return false, err
 	}
+	if err := c.checkRewrites(ctx, a); err != nil {
+		return false, err
+	}
 	c.adoption = a
 	return true, c.PrepareBaseline(ctx, a.step, a.kept, a.rebuilds)
 }

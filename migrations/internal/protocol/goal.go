@@ -27,5 +27,5 @@ type Goal struct {
 	ForeignWriters, NoForeignWriters bool
 	NoVerify, Reads                  bool
 	WritersStopped, CloseStream      bool
-	AcceptLoss                       bool
+	AcceptLoss, RewritesPending      bool
 }
