@@ -91,7 +91,7 @@ func (s *Source) ordered(b *strings.Builder) bool {
 			}
 			f := order[0]
 			// A time in a spelling of one width sorts as text, in either letter case.
-			sorts := p.Encoding == Ordered || p.Width > 0 || p.Encoding == Raw && f.Type != Time || f.Format.Sorts() ||
+			sorts := p.Encoding == Ordered || p.Width > 0 && f.Type == Number || p.Encoding == Raw && f.Type != Time || f.Format.Sorts() ||
 				p.Encoding == Text && f.Type == String && i+1 == len(t.Parts)
 			if p.Field != f.Name || !sorts {
 				return false

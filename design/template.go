@@ -18,7 +18,8 @@ type Part struct {
 	Literal  string   `json:"literal,omitempty"`
 	Field    string   `json:"field,omitempty"`
 	Encoding Encoding `json:"encoding,omitempty"`
-	// Width is the number of digits of a Padded or Hex field.
+	// Width is the number of digits of a Padded or Hex field. A Text field may have one if it is a
+	// time, which can then contain the literal that follows it.
 	Width int `json:"width,omitempty"`
 	// Shards makes the part a decimal number from 0 to Shards-1, chosen by a
 	// hash of the record's key fields. It belongs in a partition key.
@@ -58,7 +59,7 @@ func (t Template) String() string {
 // Open reports whether the part has no fixed width or terminator, so that only the literal
 // after it shows where it ends.
 func (p Part) Open() bool {
-	return p.Shards > 0 || p.Field != "" && (p.Encoding == Text || p.Encoding == Raw || p.Folds())
+	return p.Shards > 0 || p.Field != "" && p.Width == 0 && (p.Encoding == Text || p.Encoding == Raw || p.Folds())
 }
 
 // Encoding says how a field's value is written into a key.
@@ -88,3 +89,11 @@ const separator = '#'
 
 // Folds reports whether the part changes the letter case of its value.
 func (p Part) Folds() bool { return p.Encoding == LowerCase || p.Encoding == UpperCase }
+
+// fitsWidth reports whether a field can be that of a part with a width.
+func (p Part) fitsWidth(f *Field) bool {
+	if p.Encoding == Text {
+		return f.Type == Time || f.Type == String && f.Format.OfTime()
+	}
+	return f.Type == Number
+}

@@ -131,7 +131,7 @@ func partProblem(t Template, i int) string {
 		p == Part{}, p.Shards < 0, p.Width < 0, p.Width > ddb.MaxSortKeySize:
 		return "has a part that is not one literal, field or shard"
 	case !slices.Contains([]Encoding{Raw, Ordered, Text, Padded, Hex, LowerCase, UpperCase}, p.Encoding),
-		(p.Encoding == Padded || p.Encoding == Hex) != (p.Width > 0),
+		(p.Encoding == Padded || p.Encoding == Hex) != (p.Width > 0) && p.Encoding != Text,
 		p.Field != "" && p.Encoding == Raw && len(t.Parts) > 1:
 		return "gives " + p.Field + " no valid encoding"
 	case !last && p.Literal != "" && t.Parts[i+1].Literal != "":
@@ -233,7 +233,7 @@ func (t Template) makes(e *Entity, stored Type) bool {
 		return e.Field(t.Parts[0].Field).Type.Stored() == stored
 	}
 	for _, p := range t.Parts {
-		if f := e.Field(p.Field); f != nil && (f.Type == Document || p.Width > 0 && f.Type != Number || p.Folds() && f.Type == Binary) {
+		if f := e.Field(p.Field); f != nil && (f.Type == Document || p.Width > 0 && !p.fitsWidth(f) || p.Folds() && f.Type == Binary) {
 			return false
 		}
 	}

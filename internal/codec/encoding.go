@@ -119,6 +119,9 @@ func appendPart(dst []byte, p design.Part, t design.Type, v types.AttributeValue
 		return dst, err
 	}
 	scalar, _ := design.ValueOf(v)
+	if t != design.Number && p.Width > 0 && len(scalar.Text) != p.Width {
+		return dst, fmt.Errorf("is not %d characters long", p.Width)
+	}
 	if t != design.Number {
 		return append(dst, fold(p, scalar.Text)...), nil
 	}
@@ -152,7 +155,7 @@ func parsePart(text string, p design.Part, t design.Type) types.AttributeValue {
 		b, err := hex.DecodeString(text)
 		value, _ = design.ValueOf(&types.AttributeValueMemberB{Value: b})
 		ok = err == nil
-	case p.Width > 0:
+	case p.Width > 0 && t == design.Number:
 		var n *big.Int
 		n, ok = new(big.Int).SetString(text, base(p))
 		value.Text = n.String()

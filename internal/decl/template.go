@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -57,12 +58,10 @@ func parseVariable(name, encoding, digits string) (design.Part, error) {
 		return design.Part{Shards: last + 1}, nil
 	}
 	p := design.Part{Field: escaped.ReplaceAllString(name, "$1"), Encoding: design.Encoding(encoding)}
-	switch p.Encoding {
-	case design.Raw, design.Ordered, design.Text, design.LowerCase, design.UpperCase:
-		if digits == "" {
-			return p, nil
-		}
-	case design.Padded, design.Hex:
+	if digits == "" && slices.Contains([]design.Encoding{design.Raw, design.Ordered, design.Text, design.LowerCase, design.UpperCase}, p.Encoding) {
+		return p, nil
+	}
+	if slices.Contains([]design.Encoding{design.Padded, design.Hex, design.Text}, p.Encoding) {
 		if width, err := strconv.Atoi(digits); err == nil && width > 0 && width <= ddb.MaxSortKeySize {
 			p.Width = width
 			return p, nil

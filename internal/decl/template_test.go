@@ -31,7 +31,7 @@ func TestTemplates(t *testing.T) {
 			t.Errorf("%q is written as %q", text, got)
 		}
 	}
-	for _, text := range []string{"", "{", "a}", "{}", `a\`, "{a:}", "{a:hex}", "{a:hex0}", "{a:text3}", "{a:octal3}", "{a:padded99999999999999999999}",
+	for _, text := range []string{"", "{", "a}", "{}", `a\`, "{a:}", "{a:hex}", "{a:hex0}", "{a:lower3}", "{a:octal3}", "{a:padded99999999999999999999}",
 		"{0..1000}", "{0..4:hex2}", "{{a}}", "\xff", strings.Repeat("a", 9000)} {
 		if parts, err := decl.ParseTemplate(text); err == nil {
 			t.Errorf("%.20q is accepted as %+v", text, parts)

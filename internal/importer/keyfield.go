@@ -20,6 +20,9 @@ func (c *keyParser) known() bool {
 	if best.Type == design.Time && f.Type == design.String {
 		f.Type, f.goType = design.Time, timeType
 	}
+	if best.Width > 0 && best.Encoding == design.Text {
+		c.makeTime(f)
+	}
 	for _, other := range matches[1:] {
 		if g := c.field(other.Field); other.rank == best.rank && g != f && !g.keyOnly && !g.opaque {
 			c.doubts = append(c.doubts, fmt.Sprintf("%q and %q are equal in every sample, so the key %q may be made from either. Check its template.", f.Name, g.Name, c.attribute))
@@ -94,6 +97,10 @@ func (c *keyParser) encodings(f *field) []encoded {
 		add(f.Type, design.LowerCase, 0)
 		add(f.Type, design.UpperCase, 0)
 	}
+	// A time holds the ":" or the "-" that may follow it, so only its width can show where it ends.
+	if _, isTime := c.timeFormat(f); isTime && f.Type.Stored() == design.String && !f.keyOnly && !f.opaque {
+		add(f.Type, design.Text, len(c.having[0].value(f.Name).Text))
+	}
 	if width := len(digits.FindString(c.rests[0])); f.Type == design.Number && width > 0 {
 		add(f.Type, design.Padded, width)
 		add(f.Type, design.Hex, width)
@@ -115,7 +122,7 @@ func (c *keyParser) match(p design.Part, t design.Type) []string {
 		if i == 0 {
 			end = separators.FindString(after)
 		}
-		ended := after == "" && end == "" || end != "" && strings.HasPrefix(after, end) && (c.electroFormat() || !strings.Contains(text, end))
+		ended := after == "" && end == "" || end != "" && strings.HasPrefix(after, end) && (c.electroFormat() || p.Width > 0 || !strings.Contains(text, end))
 		if !ended && p.Encoding != design.Ordered {
 			return nil
 		}

@@ -110,6 +110,9 @@ func TestKeysThatFollowAttributesAreTiedOrRefused(t *testing.T) {
 		"a value that no separator sets apart": {
 			model("PK", "SK", "U#1 S#7open state=Open", "U#2 S#8shut state=Shut", "U#3 S#9open state=Open"), "ap.Undecided(`the key \"SK\" seems to be made from \"state\"",
 		},
+		"a time and the separator that it holds": {
+			model("PK", "SK", "U#1 2024-01-09T10:00:00Z:e1 at=2024-01-09T10:00:00Z id=e1", "U#2 2024-02-03T11:00:00Z:e2 at=2024-02-03T11:00:00Z id=e2"), `ap.Template("SK", "{at:text20}:{id}")`,
+		},
 		"the month of a date": {
 			model("PK", "SK", "M#2024-01 A#1 at=2024-01-09", "M#2024-02 A#2 at=2024-02-03", "M#2024-02 A#3 at=2024-02-04"), "ap.Undecided(`the key \"PK\" seems to be made from \"at\"",
 		},

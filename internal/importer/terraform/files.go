@@ -85,13 +85,18 @@ func eachFile(dir string, wanted func(name string) bool, read func(*tree.File) e
 	return failure
 }
 
-func parseFolder(dir string) (all hcl.Blocks, err error) {
+// parseFolder returns the blocks of a module as its override files leave them, and those files' own.
+func parseFolder(dir string) (all, overrides hcl.Blocks, err error) {
 	err = eachFile(dir, IsSource, func(f *tree.File) error {
 		blocks, err := parse(f)
-		all = append(all, blocks...)
+		if isOverride(f.Path) {
+			overrides = append(overrides, blocks...)
+		} else {
+			all = append(all, blocks...)
+		}
 		return err
 	})
-	return all, err
+	return override(all, overrides), overrides, err
 }
 
 // readVarFiles returns the values in the files that Terraform loads by itself, in its order.

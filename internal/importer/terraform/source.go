@@ -23,9 +23,14 @@ func ReadFile(s *importer.Source, f *tree.File, vars *tree.Vars) error {
 		return err
 	}
 	m := &module{source: s, dir: filepath.Dir(f.Path)}
+	if isOverride(f.Path) {
+		return tree.Place{File: f.Name, Line: 1}.Errorf("an override file only changes what the files beside it define: import their folder")
+	}
 	if f.Path != "" {
 		// A fault in another file matters only if a table needs a value from it, which is then named.
-		m.blocks, _ = parseFolder(m.dir)
+		var overrides hcl.Blocks
+		m.blocks, overrides, _ = parseFolder(m.dir)
+		own = override(own, overrides)
 	}
 	m.blocks = append(m.blocks, own...)
 	return m.readRoot(own, vars, f.Path != "")
@@ -34,7 +39,7 @@ func ReadFile(s *importer.Source, f *tree.File, vars *tree.Vars) error {
 // ReadFolder is [ReadFile] for all the files of a module.
 func ReadFolder(s *importer.Source, dir string, vars *tree.Vars) (err error) {
 	m := &module{source: s, dir: dir}
-	if m.blocks, err = parseFolder(dir); err != nil {
+	if m.blocks, _, err = parseFolder(dir); err != nil {
 		return err
 	}
 	return m.readRoot(m.blocks, vars, true)
@@ -96,7 +101,7 @@ func (m *module) caller(b *hcl.Block) func(id string, ctx *hcl.EvalContext) erro
 		}
 	case strings.HasPrefix(from, "./"), strings.HasPrefix(from, "../"):
 		dir := filepath.Join(m.dir, from)
-		blocks, err := parseFolder(dir)
+		blocks, _, err := parseFolder(dir)
 		if err == nil && slices.Contains(m.callers, dir) || len(m.callers) > deepest {
 			err = at.Errorf("it calls itself.")
 		}
