@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"strings"
 
@@ -90,6 +91,13 @@ func (a *app) openSource(ctx context.Context, target *session, from copySource) 
 	}
 	if from.role != "" {
 		settings.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(settings), from.role))
+		if _, err := settings.Credentials.Retrieve(ctx); err != nil {
+			release()
+			return nil, nil, &console.Failure{
+				Exit: console.ExitFailed, Code: "failed", Message: fmt.Sprintf("cannot assume the role %s: %v", from.role, err),
+				Fix: "allow your own role sts:AssumeRole on it, and name yours in its trust policy",
+			}
+		}
 	}
 	runner, err := migrations.New(migrations.Config{
 		History: target.history, Stage: from.stage, AWS: settings, Transforms: a.project.Model.Transforms(), WorkDir: workDir(),

@@ -57,8 +57,9 @@ func (c *cloud) once(op string, f func()) {
 // The runs share one stage, and each goes on from where the last one ended.
 func TestDistributed(t *testing.T) {
 	t.Parallel()
-	c, binary := newCloud(t), filepath.Join(t.TempDir(), "migrate")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../cmd/migrate").CombinedOutput(); err != nil {
+	c, programs := newCloud(t), t.TempDir()
+	binary, dataSteps := filepath.Join(programs, "migrate"), filepath.Join(programs, "data_step")
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", programs, "../cmd/migrate", "./testdata/data_step").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	const up = "up --distributed --workers=2"
@@ -108,6 +109,27 @@ func TestDistributed(t *testing.T) {
 	if len(left.Contents) > 0 {
 		t.Errorf("%d spill files are left", len(left.Contents))
 	}
+
+	t.Log("Workers purge and rewrite, one of them is killed, and the rewrite is taken back.")
+	c.function.Binary = dataSteps
+	c.function.Killed.Store(0)
+	c.dynamo.On(faults.Match{Op: "TransactWriteItems", Times: 1, When: func(r faults.Request) bool { return r.Contains(`"old#`) && !r.Contains(`"Delete"`) }},
+		faults.Func(func(r faults.Request, next func(faults.Request) faults.Reply) faults.Reply {
+			defer c.function.Kill()
+			return next(r)
+		}))
+	c.start(t, dataSteps, up).exits(0)
+	kept := slices.DeleteFunc(slices.Clone(events), func(e sports.Event) bool { return e.ID%4 == 0 })
+	if c.function.Killed.Load() == 0 || len(kept) == len(events) {
+		t.Errorf("%d workers were killed, and %d events purged", c.function.Killed.Load(), len(events)-len(kept))
+	}
+	rewritten := slices.Clone(kept)
+	for i := range rewritten {
+		rewritten[i].ID *= 100
+	}
+	wantAlternate(t, rewritten)
+	c.start(t, dataSteps, "abort --distributed --workers=2").exits(0)
+	wantAlternate(t, kept)
 }
 
 func putEvents(t *testing.T, events []sports.Event) {
