@@ -33,6 +33,8 @@ type suspects struct {
 	entities map[*codec.EntityCodec]bool
 	since    time.Time
 	look     Look
+	// regroupings holds the [codec.Group] of each entity that is in one.
+	regroupings sync.Map
 
 	mu    sync.Mutex
 	byKey map[string]*suspect
@@ -93,6 +95,7 @@ func (ss *suspects) noteChanges(t *design.Table, page []stream.Record) {
 		}
 		was, now := ss.place(t, r.Old, oldSide), ss.place(t, r.New, oldSide)
 		from := r.At.Add(-apart).Unix()
+		ss.noteParts(t, r, from)
 		expired := func(p codec.Placed) bool {
 			return p.Form == nil || p.Form.Entity.Expired(p.Item, r.At.Add(stream.Rounding))
 		}
@@ -161,16 +164,20 @@ func (ss *suspects) note(p codec.Placed, item design.Item, names []string, from 
 	if records := ss.records(p); records != nil {
 		newKey, _ = e.Forms[0].Key(records[len(records)-1]) // Without one, there is nothing to read.
 	}
-	id, c := keyID(t, p.Item), change{names, hashOf(item, names), from}
+	ss.add(&suspect{id: keyID(t, p.Item), entity: e, table: t, key: t.Key(p.Item), newKey: newKey}, change{names, hashOf(item, names), from})
+}
+
+// add records a change of a suspect, which may be known already.
+func (ss *suspects) add(latest *suspect, c change) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	s := ss.byKey[id]
+	s := ss.byKey[latest.id]
 	if s == nil {
-		s = &suspect{id: id, entity: e, table: t, key: t.Key(p.Item)}
-		ss.byKey[id], ss.bytes = s, ss.bytes+suspectBytes+3*len(id)
+		s = latest
+		ss.byKey[s.id], ss.bytes = s, ss.bytes+suspectBytes+3*len(s.id)
 	}
-	s.newKey, s.changes = newKey, append(s.changes, c)
-	ss.bytes += changeBytes + 2*nameBytes*len(names)
+	s.newKey, s.changes = latest.newKey, append(s.changes, c)
+	ss.bytes += changeBytes + 2*nameBytes*len(c.names)
 }
 
 // records returns the record of an item and, if its entity has fills, that record with its defaults
@@ -198,6 +205,10 @@ func (ss *suspects) records(p codec.Placed) []design.Item {
 // implied returns, by key, the items that a store may write together with an item of the new side.
 func (ss *suspects) implied(t *design.Table, image design.Item) map[string][]design.Item {
 	p, items := ss.place(t, image, isRead), map[string][]design.Item{}
+	_, parts := ss.partsOf(t, image, true)
+	for id, part := range parts {
+		items[id] = []design.Item{part.values}
+	}
 	for _, record := range ss.records(p) {
 		for _, f := range p.Form.Entity.Forms {
 			if item, err := f.Encode(record); item != nil && err == nil {
@@ -262,8 +273,12 @@ func (ss *suspects) open() []*suspect {
 
 // keys names the items whose changes are not explained.
 func (ss *suspects) keys() (keys []design.ItemKey) {
+	named := map[string]bool{}
 	for _, s := range slices.SortedFunc(slices.Values(ss.open()), func(a, b *suspect) int { return strings.Compare(a.id, b.id) }) {
-		keys = append(keys, design.NewItemKey(ss.Tables[s.table.Name], s.key))
+		// Several parts may have changed in one item.
+		if id := keyID(s.table, s.key); !named[id] {
+			keys, named[id] = append(keys, design.NewItemKey(ss.Tables[s.table.Name], s.key)), true
+		}
 	}
 	return keys
 }

@@ -89,6 +89,7 @@ func (w *Watch) Coverage() Coverage {
 			c.Old, c.New, c.entities[w.Codec.Entity(e.ID)] = union(c.Old, old), union(c.New, evidence), true
 		}
 	}
+	w.coverGroups(&c)
 	return c
 }
 
