@@ -78,3 +78,16 @@ func (ts Transforms) Revise(ctx context.Context, c *DataChange, e *Entity, recor
 	}
 	return revise(ctx, record)
 }
+
+// Seeded is what the steps up to one have made of the seeds before it. With it, a new stage can
+// do without their functions.
+type Seeded struct {
+	// Groups holds the records. Those of one group may need each other.
+	Groups [][]SeededRecord `json:"groups,omitempty"`
+}
+
+// SeededRecord is a record of an entity, as DynamoDB JSON.
+type SeededRecord struct {
+	Entity string          `json:"entity"`
+	Item   json.RawMessage `json:"item"`
+}

@@ -41,6 +41,8 @@ type Step struct {
 	Design  Design   `json:"design"`
 	// Data is set for a step that changes records, and not the design.
 	Data *DataChange `json:"data,omitempty"`
+	// Seeded is set for a step whose function changes seeded records.
+	Seeded *Seeded `json:"seeded,omitempty"`
 }
 
 // Reshaping records that a [Transform] turns each record of the entity From,

@@ -14,10 +14,12 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/dump"
+	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/internal/itemfile"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/internal/load"
 	"github.com/keyshift-dev/keyshift/internal/mask"
+	"github.com/keyshift-dev/keyshift/internal/replay"
 )
 
 // CopyOptions steers [Runner.Copy]. The zero value copies every record into an empty stage.
@@ -63,7 +65,7 @@ func (r *Runner) Copy(ctx context.Context, from *Runner, o CopyOptions) (*CopyRe
 	if err != nil {
 		return nil, err
 	}
-	source, err := origin.source(ctx, o.Entities, o.Tenant)
+	source, err := origin.source(ctx, o.Entities, o.Tenant, true)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +91,7 @@ func (r *Runner) Copy(ctx context.Context, from *Runner, o CopyOptions) (*CopyRe
 	if loaded == nil {
 		return nil, err
 	}
-	loaded.Findings = append(masker.Unmarked(), loaded.Findings...)
+	loaded.Findings = slices.Concat(masker.Unmarked(), loaded.Findings, source.Warnings())
 	return &CopyResult{From: origin.Stage.Name, Masked: masker.Fields(), LoadResult: *loaded}, cmp.Or(scanErr, err)
 }
 
@@ -143,12 +145,14 @@ func (t *transfer) tableIdentity(ctx context.Context, table *design.Table) (stri
 
 // checkEmpty refuses a table that has more records of some entity than the stage's seeds gave it.
 func (t *transfer) checkEmpty(ctx context.Context, view *ledger.View, table *design.Table) error {
+	// A seed that cannot be carried is not counted, which errs towards a refusal.
+	ctx = engine.WithHost(ctx, &engine.Host{Client: t.pacer.Client(), Stage: t.Stage})
+	groups, _ := replay.New(t.History, t.Transforms).Seeds(ctx, 0, min(view.Step, len(t.History)))
 	seeded := map[string]int{}
-	for _, step := range t.History[:min(view.Step, len(t.History))] {
-		if step.Data != nil {
-			seeded[step.Data.Entity] += len(step.Data.Records)
-		}
+	for _, record := range slices.Concat(groups...) {
+		seeded[record.Entity]++
 	}
+	served := dump.Served(view.Codec.Design)
 	name := t.Stage.TableName(table)
 	in := &dynamodb.ScanInput{TableName: &name, Limit: new(int32(25)), ConsistentRead: new(true)}
 	seen := map[*codec.Form]int{}
@@ -159,7 +163,7 @@ func (t *transfer) checkEmpty(ctx context.Context, view *ledger.View, table *des
 		}
 		for _, item := range page.Items {
 			form, err := view.Codec.Identify(table.Name, item)
-			if seen[form]++; err != nil || seen[form] > seeded[form.Entity.ID] {
+			if seen[form]++; err != nil || seen[form] > seeded[form.Entity.ID] && slices.Contains(served, form.Entity.Entity) {
 				return design.Findings{{
 					Code: "copy-not-empty", Message: fmt.Sprintf("stage %s already has data, in the table %s", t.Stage.Name, name),
 					Fix: "check that --stage is the target; then pass --overwrite, which replaces the records that have the same keys and keeps the others",

@@ -76,7 +76,7 @@ func (r *Runner) Dump(ctx context.Context, out io.Writer, o DumpOptions) (*DumpR
 	if err != nil {
 		return nil, err
 	}
-	source, err := t.source(ctx, o.Entities, o.Tenant)
+	source, err := t.source(ctx, o.Entities, o.Tenant, o.Format == "" || o.Format == DumpExact)
 	if err != nil {
 		return nil, err
 	}
@@ -118,11 +118,12 @@ func (r *Runner) Dump(ctx context.Context, out io.Writer, o DumpOptions) (*DumpR
 	if err := errors.Join(err, closeErr, w.Close()); err != nil {
 		return result, err
 	}
+	result.Findings = append(result.Findings, source.Warnings()...)
 	return result, result.Findings.Err()
 }
 
-func (t *transfer) source(ctx context.Context, entities []string, tenant *Tenant) (*dump.Source, error) {
-	c := dump.Config{Ledger: t.ledger, Pacer: t.pacer, Stage: t.Stage, History: t.History, Transforms: t.Transforms, Entities: entities}
+func (t *transfer) source(ctx context.Context, entities []string, tenant *Tenant, whole bool) (*dump.Source, error) {
+	c := dump.Config{Ledger: t.ledger, Pacer: t.pacer, Stage: t.Stage, History: t.History, Transforms: t.Transforms, Entities: entities, Whole: whole}
 	if tenant != nil {
 		if c.Tenant, c.TenantFields = tenant.Name, tenant.Fields; len(tenant.Fields) == 0 {
 			return nil, fmt.Errorf("%w: no table of the model has a tenant field: see ap.Tenant", ErrUnknownName)

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -40,3 +41,35 @@ func IsSentinel(d *design.Design, id string) bool {
 		return slices.ContainsFunc(owner.Sentinels, func(s design.Sentinel) bool { return s.Entity == id })
 	})
 }
+
+// MayOwn reports whether some owner's templates could make a record of a sentinel entity. If none
+// could, the record is kept by a writer that the model does not know of.
+func MayOwn(d *design.Design, sentinel design.Record) bool {
+	e := d.Entity(sentinel.Entity)
+	fits := func(t design.Template) bool {
+		value, _ := design.ValueOf(sentinel.Item[e.Current(t.Attribute)])
+		rest, anywhere := value.Text, false
+		for i, p := range t.Parts {
+			at := strings.Index(rest, p.Literal)
+			if i == len(t.Parts)-1 && p.Field == "" {
+				at = strings.LastIndex(rest, p.Literal)
+			}
+			if at < 0 || at > 0 && !anywhere {
+				return false
+			}
+			rest, anywhere = rest[at+len(p.Literal):], p.Field != ""
+		}
+		return anywhere || rest == ""
+	}
+	return slices.ContainsFunc(d.Entities, func(owner design.Entity) bool {
+		return slices.ContainsFunc(owner.Sentinels, func(s design.Sentinel) bool {
+			return s.Entity == e.ID && !slices.ContainsFunc(s.Fields, func(t design.Template) bool {
+				return slices.Contains(e.Layout.Key, e.Current(t.Attribute)) && !fits(t)
+			})
+		})
+	})
+}
+
+// IsCounter reports whether an entity's records are kept, and give out numbers. Unlike other kept
+// records, they cannot be made again from their owners.
+func IsCounter(e *design.Entity) bool { return e.Keep != nil && e.Keep.Last != "" }

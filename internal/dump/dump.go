@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -38,6 +39,9 @@ type Config struct {
 	// TenantFields, if not nil, gives the tenant field of each entity that has one. Only the records of Tenant are then read.
 	TenantFields map[string]string
 	Tenant       string
+	// Whole adds what a load cannot make again of the other records: their counters, and the
+	// sentinels that no owner could make. Those are left out if Entities is not empty.
+	Whole bool
 }
 
 // Source is a stage that is about to be read.
@@ -65,6 +69,10 @@ type chosen struct {
 	tenant []string
 	// upcoming lists the key attributes and marks that later steps add to its items.
 	upcoming []string
+	// sentinel says that its records are sentinels. strays is then how many more of them look as if an
+	// owner had made them than the owners make.
+	sentinel bool
+	strays   atomic.Int64
 }
 
 // Open reads the stage's route, and chooses the items to read.
@@ -90,7 +98,7 @@ func Open(ctx context.Context, c Config) (*Source, error) {
 	}
 	past := replay.New(c.History, c.Transforms)
 	for _, e := range s.Entities {
-		s.chosen[e.ID] = &chosen{generation: e.Layout.Generation, tenant: past.Names(e.ID, c.TenantFields[e.ID])}
+		s.chosen[e.ID] = &chosen{generation: e.Layout.Generation, tenant: past.Names(e.ID, c.TenantFields[e.ID]), sentinel: codec.IsSentinel(s.Design, e.ID)}
 		if c.TenantFields != nil && !slices.ContainsFunc(s.chosen[e.ID].tenant, func(name string) bool { return e.Field(name) != nil }) {
 			return nil, fmt.Errorf("%w: in stage %s, %s has no tenant field %q", load.ErrUnknownName, c.Stage.Name, e.ID, c.TenantFields[e.ID])
 		}
@@ -129,12 +137,21 @@ func choose(d *design.Design, c Config) ([]*design.Entity, error) {
 			return nil, fmt.Errorf("%w: stage %s has no entity %q, only %s", load.ErrUnknownName, c.Stage.Name, id, strings.Join(ids, ", "))
 		}
 	}
-	return slices.DeleteFunc(served, func(e *design.Entity) bool {
+	otherTenants := func(e *design.Entity) bool { return c.TenantFields != nil && c.TenantFields[e.ID] == "" }
+	served = slices.DeleteFunc(served, func(e *design.Entity) bool {
 		if len(c.Entities) > 0 {
 			return !slices.Contains(c.Entities, e.ID)
 		}
-		return c.TenantFields != nil && c.TenantFields[e.ID] == ""
-	}), nil
+		return otherTenants(e)
+	})
+	for i := range d.Entities {
+		e := &d.Entities[i]
+		counts := codec.IsCounter(e) && slices.Contains(served, d.Entity(e.Keep.Owner))
+		if c.Whole && !e.Pending && !e.Retired && !otherTenants(e) && (counts || len(c.Entities) == 0 && codec.IsSentinel(d, e.ID)) {
+			served = append(served, e)
+		}
+	}
+	return served, nil
 }
 
 func (s *Source) findUpcoming(routed *codec.Codec) error {
@@ -205,11 +222,41 @@ func (s *Source) records(ctx context.Context, table *design.Table, items []desig
 			reject(bad.Finding(design.NewItemKey(s.config.Stage.TableName(table), table.Key(item))))
 		} else if fault != nil {
 			return nil, fault
-		} else if record.Item != nil {
+		} else if record.Item != nil && !s.madeAgain(record) {
 			records = append(records, record)
 		}
 	}
 	return records, nil
+}
+
+// madeAgain reports whether a record is a sentinel that a load of its owner makes again. It counts
+// those, and the ones that each owner makes.
+func (s *Source) madeAgain(r itemfile.Record) bool {
+	owner := s.Design.Entity(r.Entity)
+	for _, sentinel := range owner.Sentinels {
+		if c := s.chosen[sentinel.Entity]; c != nil && codec.SentinelOf(sentinel, owner, r.Item) != nil {
+			c.strays.Add(-1)
+		}
+	}
+	c := s.chosen[r.Entity]
+	if !c.sentinel || !codec.MayOwn(s.Design, design.Record{Entity: r.Entity, Item: r.Item}) {
+		return false
+	}
+	c.strays.Add(1)
+	return true
+}
+
+// Warnings says what a finished scan has left out that a load does not make again.
+func (s *Source) Warnings() (found design.Findings) {
+	for _, e := range s.Entities {
+		if n := s.chosen[e.ID].strays.Load(); n > 0 {
+			found = append(found, design.Finding{
+				Code: "sentinel-skipped", Warning: true, Fix: "if they keep a field unique, give it an ap.Sentinel; if their owners have gone, the values are now free",
+				Message: fmt.Sprintf("about %d sentinels of %s belong to no record, and were left out", n, e.ID),
+			})
+		}
+	}
+	return found
 }
 
 // record returns the record of an item, or the zero Record if the item is not one that the dump takes.

@@ -12,6 +12,7 @@ import (
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/internal/testkit"
 	"github.com/keyshift-dev/keyshift/migrations"
+	"github.com/keyshift-dev/keyshift/store"
 )
 
 // stage is a stage on the emulator, which the tests use through the public API.
@@ -46,6 +47,11 @@ func newStage(t *testing.T, h design.History, m *ap.Model, step int) *stage {
 func (s *stage) up(step int) {
 	s.t.Helper()
 	testkit.Must(s.Up(s.t.Context(), migrations.UpOptions{To: step, Released: true}))(s.t)
+}
+
+func (s *stage) open(m *ap.Model) *store.DB {
+	s.t.Helper()
+	return testkit.Must(store.Open(s.t.Context(), emulatortest.Client(s.t), m, s.config.Stage))(s.t)
 }
 
 func (s *stage) tryLoad(text string) (*migrations.LoadResult, error) {

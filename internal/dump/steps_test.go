@@ -119,13 +119,7 @@ func dumpThroughRegrouping(t *testing.T, merge bool) {
 		for step := 2; step <= 3; step++ {
 			target := newStage(t, h, m, 1)
 			target.up(step)
-			r, err := target.tryLoad(text)
-			if merge && from == 0 && step == 3 {
-				if r.Refused != 80 || err == nil {
-					t.Errorf("after the merge's contract step: %+v", r)
-				}
-				continue
-			}
+			_, err := target.tryLoad(text)
 			if target.up(3); err != nil || !slices.Equal(target.items(3), s.items(3)) {
 				t.Errorf("from step %d to %d: %v, and %d items for %d", from+1, step, err, len(target.items(3)), len(s.items(3)))
 			}

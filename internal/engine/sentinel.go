@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -15,13 +16,18 @@ func (c *change) keepSentinel(s design.Sentinel) (more []*change) {
 	was, wasAt := c.sentinel(s, c.old)
 	now, nowAt := c.sentinel(s, c.now)
 	if was != nil && wasAt != nowAt {
-		more = append(more, c.followUp(s.Entity, was, func(design.Item) (design.Item, error) { return nil, nil }))
+		more = append(more, c.followUp(s.Entity, was, func(stored design.Item) (design.Item, error) {
+			if c.namesAnother(s, stored, was) {
+				return stored, nil
+			}
+			return nil, nil
+		}))
 	}
 	if now == nil || ddb.EqualItems(was, now) {
 		return more
 	}
 	return append(more, c.followUp(s.Entity, now, func(stored design.Item) (design.Item, error) {
-		if stored != nil && wasAt != nowAt {
+		if stored != nil && (wasAt != nowAt || c.namesAnother(s, stored, was)) {
 			return nil, fmt.Errorf("%w: %q of %s is unique", ErrTaken, uniqueFields(s), c.ID)
 		}
 		record := design.Item{}
@@ -29,6 +35,17 @@ func (c *change) keepSentinel(s design.Sentinel) (more []*change) {
 		maps.Copy(record, now)
 		return record, nil
 	}))
+}
+
+// namesAnother reports whether a stored sentinel names its owner, by fields of the owner's key, and is
+// not the record's own. Two records can have one value if they were there before the sentinels.
+func (c *change) namesAnother(s design.Sentinel, stored, own design.Item) bool {
+	return slices.ContainsFunc(s.Fields, func(t design.Template) bool {
+		fields := (&design.Path{Partition: []design.Template{t}}).Fields()
+		ofKey := len(fields) > 0 && !slices.ContainsFunc(fields, func(name string) bool { return !slices.Contains(c.Layout.Key, c.Current(name)) })
+		name := c.codec.Entity(s.Entity).Current(t.Attribute)
+		return ofKey && stored[name] != nil && !ddb.Equal(stored[name], own[t.Attribute])
+	})
 }
 
 // sentinel returns a record's sentinel and its key. It is nil if the record lacks the unique value.

@@ -3,13 +3,18 @@ package load
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/internal/itemfile"
+	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
 func unreadable(err error) design.Finding {
@@ -62,12 +67,43 @@ func repeated(earlier *sighting, keys []design.ItemKey) design.Finding {
 func (l *loader) refusal(e *entity, item design.Item, err error) design.Finding {
 	keys := l.keys(e, item)
 	if fault, ok := errors.AsType[*codec.ItemError](err); ok {
-		return fault.Finding(keys...)
+		f := fault.Finding(keys...)
+		if f.Code == codec.CodeKeyMissing || f.Code == codec.CodeItemUnknown {
+			l.explainKey(&f, e, item)
+		}
+		return f
 	}
 	if errors.Is(err, engine.ErrTaken) {
 		return design.Finding{Code: "key-taken", Keys: keys, Message: err.Error(), Fix: "change or remove one of the two records, and load the input again"}
 	}
 	return design.Finding{Code: "write-refused", Keys: keys, Message: err.Error(), Fix: "fix the cause, and load the input again"}
+}
+
+// explainKey adds to a finding where an item has a key field that it seems to lack.
+func (l *loader) explainKey(f *design.Finding, e *entity, item design.Item) {
+	entities := l.catalog.entities
+	if e != nil {
+		entities = []*entity{e}
+	}
+	for _, e := range entities {
+		for _, field := range e.versions[0].form.Layout.Key {
+			resembles := func(name string) bool { return values.Resembles(name, field) }
+			for _, name := range slices.Sorted(maps.Keys(item)) {
+				inner, _ := item[name].(*types.AttributeValueMemberM)
+				switch {
+				case item[field] != nil:
+				case resembles(name):
+					f.Message += fmt.Sprintf("; it has %.80q, and names must match %q exactly", name, field)
+					f.Fix = "rename the attributes as the entity's struct stores them, and load the input again"
+					return
+				case inner != nil && slices.ContainsFunc(slices.Collect(maps.Keys(inner.Value)), resembles):
+					f.Message += fmt.Sprintf("; the record seems to be wrapped in %.80q", name)
+					f.Fix = "save the records without the wrapper, and load the input again"
+					return
+				}
+			}
+		}
+	}
 }
 
 // keys names a record by its key fields, which is how the user can find it in the input.

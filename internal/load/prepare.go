@@ -41,7 +41,7 @@ func (l *loader) prepare(ctx context.Context, it *item) outcome {
 	switch {
 	case it.fault != nil:
 		return refused(unreadable(it.fault))
-	case it.Entity != "" && l.Entity != "" && it.Entity != l.Entity:
+	case it.Entity != "" && l.Entity != "" && it.Entity != l.Entity && !l.numbers(it.Entity):
 		return outcome{}
 	case it.Dump != nil:
 		return l.prepareDumped(ctx, it)
@@ -58,6 +58,12 @@ func (l *loader) prepare(ctx context.Context, it *item) outcome {
 	return l.finish(it, r.shape, []design.Record{{Entity: r.entity.id, Item: r.record}}, r.warnings)
 }
 
+// numbers reports whether an entity holds the counters of the one that the user named.
+func (l *loader) numbers(entity string) bool {
+	e := l.design.Entity(entity)
+	return e != nil && codec.IsCounter(e) && e.Keep.Owner == l.Entity
+}
+
 // prepareDumped takes a record of a dump through the steps between the dump and the stage.
 func (l *loader) prepareDumped(ctx context.Context, it *item) outcome {
 	checked, ok := l.dumps.Load(it.Dump)
@@ -71,11 +77,11 @@ func (l *loader) prepareDumped(ctx context.Context, it *item) outcome {
 	if it.Dump.Step < l.route.Step && l.History.Step(it.Dump.Step).Design.Entity(it.Entity) == nil {
 		return allRefused(unknownEntity(it.Entity, l.catalog.entities).Finding())
 	}
-	records, warnings, err := l.replay.Carry(ctx, it.Dump.Step, l.route.Step, design.Record{Entity: it.Entity, Item: it.Item})
+	carried, err := l.replay.Carry(ctx, it.Dump.Step, l.route.Step, design.Record{Entity: it.Entity, Item: it.Item})
 	if err != nil {
 		return refused(l.refusalBeforeMask(it.Entity, it.Item, err))
 	}
-	return l.finish(it, 0, records, warnings)
+	return l.carried(it, carried)
 }
 
 // CheckDump returns why the records of a dump cannot go into a stage that has this route, or nil.
@@ -106,11 +112,11 @@ func (l *loader) finish(it *item, shape int, records []design.Record, warnings d
 		if e == nil || e.routed == nil {
 			return allRefused(notServed(r.Entity))
 		}
-		if e.sentinel {
+		if e.sentinel && codec.MayOwn(l.design, r) {
 			// If it were stored first, its owner would find the value taken.
 			o.warnings = append(o.warnings, design.Finding{
-				Code: "sentinel-skipped", Warning: true, Message: "the records of " + r.Entity + " are sentinels, and were skipped: loading their owners makes them again",
-				Fix: "if some belong to a unique field that has no ap.Sentinel, declare it and load the owners again",
+				Code: "sentinel-skipped", Warning: true, Message: "sentinels of " + r.Entity + " were skipped: loading their owners makes them again",
+				Fix: "see that the input has their owners",
 			})
 			continue
 		}

@@ -44,7 +44,9 @@ type version struct {
 func newEntity(id string, routed *codec.Codec) *entity {
 	e := &entity{id: id, fields: map[string][]string{}, types: map[string]valueType{}}
 	if r := routed.Entity(id); r != nil && !r.Pending && !r.Retired {
-		e.routed, e.declared = r, engine.Declare(r.Entity)
+		if e.routed, e.declared = r, engine.Declare(r.Entity); codec.IsCounter(r.Entity) {
+			e.declared = engine.DeclareKept(r.Entity)
+		}
 	}
 	return e
 }
@@ -176,4 +178,12 @@ func (e *entity) explainsMore(other *entity, item design.Item) (more bool) {
 		more = more || mine && !theirs
 	}
 	return more
+}
+
+// write returns the write that loads a record.
+func (e *entity) write(record design.Item) engine.Write {
+	if codec.IsCounter(e.routed.Entity) {
+		return engine.RaiseCounter(e.declared, record)
+	}
+	return engine.Write{Entity: e.declared, Kind: engine.Restore, Item: record}
 }

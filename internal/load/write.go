@@ -1,7 +1,6 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +16,7 @@ import (
 func (l *loader) write(ctx context.Context, entries []*entry) error {
 	writes := make([]engine.Write, len(entries))
 	for i, e := range entries {
-		writes[i] = engine.Write{Entity: e.entity.declared, Kind: engine.Restore, Item: e.record}
+		writes[i] = e.entity.write(e.record)
 	}
 	// A record that is stored as several items needs a transaction anyway, and sharing one
 	// saves two requests a record. If it fails, writing each alone shows which is at fault.
@@ -37,7 +36,7 @@ func (l *loader) write(ctx context.Context, entries []*entry) error {
 			l.tally.wrote(e)
 			l.unanswered.Store(new(time.Now()))
 		case aboutItem(err) && !e.retried && l.design.Regrouping(e.entity.id) != nil:
-			failed = cmp.Or(failed, l.later.add(l.WorkDir, e))
+			l.postpone(e)
 		case aboutItem(err):
 			l.tally.refuse(e.from, l.refusal(e.entity, e.record, err))
 		default:

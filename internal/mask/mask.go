@@ -60,11 +60,16 @@ func (m *Masker) Record(r design.Record) (warnings design.Findings, err error) {
 	if !m.active {
 		return nil, nil
 	}
-	p.dropDerived(r.Item)
+	if p.dropDerived(r.Item); p.unowned {
+		warnings = append(warnings, design.Finding{
+			Code: "mask-undeclared", Warning: true, Fix: "give the field that they keep unique an ap.Sentinel",
+			Message: fmt.Sprintf("sentinels of %s that no owner makes were masked whole, since they may be sensitive, and so guard no value", r.Entity),
+		})
+	}
 	for name, v := range r.Item {
 		w := walk{Masker: m, entity: r.Entity, attribute: name}
 		switch f := p.fields[name]; {
-		case p.sensitive[name]:
+		case p.sensitive[name], p.unowned:
 			v = w.mask(v, f)
 		case p.declared[name]:
 			v = w.keep(v, f.encoding)

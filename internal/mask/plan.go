@@ -22,6 +22,8 @@ type plan struct {
 	same [][]string
 	// fills lists every fill that the entity has had. One that is no longer declared has left its values behind.
 	fills []design.Fill
+	// unowned says that the records which reach the masker are sentinels of no owner. All their fields are masked.
+	unowned bool
 }
 
 // New returns the masker for a stage that has the design d. It fails unless the program says which fields of
@@ -45,6 +47,17 @@ func New(secret string, h design.History, d *design.Design, functions design.Tra
 		}
 	}
 	ties := partitionTies(h)
+	for _, e := range d.Entities {
+		// Nothing says what a sentinel that no owner makes holds, and it is often an email address.
+		if p := m.plans[e.ID]; p != nil && m.active && codec.IsSentinel(d, e.ID) {
+			p.unowned = true
+		}
+		if codec.IsCounter(&e) {
+			for field, from := range e.Keep.Fields {
+				ties = append(ties, []reference{{e.ID, e.Current(field)}, {e.Keep.Owner, d.Entity(e.Keep.Owner).Current(from)}})
+			}
+		}
+	}
 	for grew := true; grew; {
 		grew = m.spread(ties)
 	}

@@ -81,38 +81,58 @@ func (r *Replay) Names(entity, field string) []string { return r.names[entity][f
 // Fills returns every fill that an entity has in the history, oldest first.
 func (r *Replay) Fills(entity string) []design.Fill { return r.fills[entity] }
 
+// Carried is what some steps have made of a record. A reshape may make several, and a purge none.
+type Carried struct {
+	Records []design.Record
+	// Waiting holds the records that need [Replay.Join] to go on.
+	Waiting []Part
+	// Warnings say what a contract step took away.
+	Warnings design.Findings
+}
+
 // Carry takes a record that a stage held at the step from through the later steps, up to
-// and including to. A reshape may make several records of it, and a purge none. The
-// warnings say what a contract step took away. Carry may change its argument's item.
-func (r *Replay) Carry(ctx context.Context, from, to int, record design.Record) (records []design.Record, warnings design.Findings, err error) {
-	records = []design.Record{record}
-	for number := from + 1; number <= to; number++ {
-		if r.history.SupersededBy(number, to) != nil || r.history[:from].Holding(r.history.Step(number).Data) != nil {
+// and including to. It may change its argument's item.
+func (r *Replay) Carry(ctx context.Context, from, to int, record design.Record) (c Carried, _ error) {
+	if err := r.carry(ctx, &c, from, from+1, to, record); err != nil {
+		return Carried{}, err
+	}
+	return c, nil
+}
+
+// carry adds to c what the steps from number on make of some records, which began at the step from.
+func (r *Replay) carry(ctx context.Context, c *Carried, from, number, to int, records ...design.Record) (err error) {
+	for ; number <= to; number++ {
+		step := r.history.Step(number)
+		if r.history.SupersededBy(number, to) != nil || r.history[:from].Holding(step.Data) != nil {
 			continue
 		}
 		var next []design.Record
 		for _, one := range records {
-			made, found, err := r.step(ctx, r.history.Step(number), one)
-			if err != nil {
-				return nil, nil, err
+			var made []design.Record
+			var warnings design.Findings
+			switch g := step.Design.Regrouping(one.Entity); {
+			case g == nil || (one.Entity == g.Whole) == g.Merge:
+				made, warnings, err = r.step(ctx, step, one)
+			case r.keepsOldSide(step, g, one.Entity):
+				made = []design.Record{one}
+			default:
+				err = r.regroup(ctx, c, from, number, to, one)
 			}
-			next, warnings = append(next, made...), append(warnings, found...)
+			if err != nil {
+				return err
+			}
+			next, c.Warnings = append(next, made...), append(c.Warnings, warnings...)
 		}
 		records = next
 	}
-	return records, warnings, nil
+	c.Records = append(c.Records, records...)
+	return nil
 }
 
 func (r *Replay) step(ctx context.Context, step *design.Step, record design.Record) (made []design.Record, warnings design.Findings, err error) {
 	if i := slices.IndexFunc(step.Reshapes, func(s design.Reshaping) bool { return s.From == record.Entity }); i >= 0 {
 		made, err = r.reshape(step.Reshapes[i], record.Item)
 		return made, nil, err
-	}
-	if g := step.Design.Regrouping(record.Entity); g != nil {
-		if older, _ := g.Sides(); slices.Contains(older, record.Entity) {
-			made, err = r.regroup(step, g, record)
-			return made, nil, err
-		}
 	}
 	e := step.Design.Entity(record.Entity)
 	if e == nil || e.Retired {
@@ -128,6 +148,12 @@ func (r *Replay) step(ctx context.Context, step *design.Step, record design.Reco
 		return nil, nil, err
 	}
 	if data := step.Data; data != nil && data.Entity == e.ID && data.Kind != design.Seed {
+		if r.functions.Reviser(data) == nil {
+			return nil, nil, &codec.ItemError{
+				Code: codeUnlinked, Fix: "declare it again, as it was",
+				Message: fmt.Sprintf("the record must go through the %s %q, and this program does not declare it", data.Kind, data.ID),
+			}
+		}
 		revised, err := r.functions.Revise(ctx, data, e, record.Item)
 		if err != nil || revised == nil {
 			return nil, nil, err
@@ -156,33 +182,6 @@ func (r *Replay) reshape(s design.Reshaping, record design.Item) ([]design.Recor
 	return made, err
 }
 
-// regroup takes a record of the old side of a split or a merge through a step.
-func (r *Replay) regroup(step *design.Step, g *design.Regrouping, record design.Record) ([]design.Record, error) {
-	if r.Serves != nil && r.Serves(record.Entity) && (step.Data == nil || step.Design.Regrouping(step.Data.Entity) != g) {
-		return []design.Record{record}, nil
-	}
-	if g.Merge || step.Data != nil {
-		return nil, &codec.ItemError{
-			Code: "entity-not-live", Fix: "load it into a stage at the step that it is from, and run `up` there",
-			Message: fmt.Sprintf("the record is a %s, which %q regroups, and it cannot go through step %s by itself", record.Entity, g.Name, step.ID()),
-		}
-	}
-	compiled, err := r.codecs[step]()
-	if err != nil {
-		return nil, err
-	}
-	group := codec.NewGroup(compiled, record.Entity, r.functions)
-	if !group.Linked() {
-		_, newer := g.Sides()
-		return nil, notLinked(g.Name, record.Entity, newer)
-	}
-	parts, err := group.Split(record.Item)
-	if err != nil {
-		return nil, err
-	}
-	return parts.Records(), nil
-}
-
 // fill applies the entity's defaults, computed fields and conversions to a record that was made from before.
 func (r *Replay) fill(e *design.Entity, record, before design.Item) (design.Item, error) {
 	filled, unlinked, err := r.functions.Write(e, record, before)
@@ -195,9 +194,11 @@ func (r *Replay) fill(e *design.Entity, record, before design.Item) (design.Item
 	return filled, err
 }
 
+const codeUnlinked = "transform-missing"
+
 func notLinked[From string | []string](function string, from From, to []string) error {
 	return &codec.ItemError{
-		Code: "transform-missing", Fix: "give the function to NewModel with ap.Link",
+		Code: codeUnlinked, Fix: "give the function to NewModel with ap.Link",
 		Message: fmt.Sprintf("only the function %q can turn the item's %q into %q, and this program does not link it", function, from, to),
 	}
 }

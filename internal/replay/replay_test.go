@@ -77,11 +77,12 @@ func TestARecordGoesThroughEachLaterStepOnce(t *testing.T) {
 		{functions, 1, 4, "good", "0", "0 records"},
 		{functions, 1, 4, "good", "-1", "negative"},
 		{functions, 1, 4, "note", "1", "0 records: entity-not-live"},
-		{nil, 1, 2, "good", "5", "does not declare that purge"},
+		{nil, 1, 2, "good", "5", `the purge "purge", and this program does not declare it`},
 		{nil, 3, 4, "good", "5", "does not link it"},
 	} {
 		item := design.Item{"id": &types.AttributeValueMemberS{Value: "a"}, "price": &types.AttributeValueMemberN{Value: c.price}}
-		records, warnings, err := replay.New(h, c.functions).Carry(t.Context(), c.from, c.to, design.Record{Entity: c.entity, Item: item})
+		carried, err := replay.New(h, c.functions).Carry(t.Context(), c.from, c.to, design.Record{Entity: c.entity, Item: item})
+		records, warnings := carried.Records, carried.Warnings
 		parts := []string{fmt.Sprintf("%v, %d records: %v", err, len(records), warnings)}
 		for _, r := range records {
 			parts = append(parts, r.Entity+string(testkit.Must(wire.Marshal(r.Item))(t)))

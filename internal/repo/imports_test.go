@@ -27,7 +27,7 @@ var mayImport = map[string][]string{
 	"internal/codec":       {"design", "internal/ddb/expr"},
 	"access-patterns/cost": {"internal/codec"},
 	"internal/decl":        {"access-patterns/cost"},
-	"access-patterns":      {"internal/decl", "internal/ddb/wire"},
+	"access-patterns":      {"internal/decl", "internal/ddb/wire", "internal/replay"},
 	"report":               {"access-patterns"},
 
 	// Reads and writes.
@@ -49,7 +49,7 @@ var mayImport = map[string][]string{
 
 	// Records into and out of a stage.
 	"internal/itemfile": {"design", "internal/ddb/wire"},
-	"internal/replay":   {"internal/codec"},
+	"internal/replay":   {"internal/codec", "internal/ddb/wire"},
 	"internal/mask":     {"internal/replay"},
 	"internal/dump":     {"internal/load"},
 	"internal/load":     {"internal/engine", "internal/itemfile", "internal/replay", "internal/rejects", "internal/scan"},

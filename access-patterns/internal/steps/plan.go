@@ -35,7 +35,7 @@ func Derive(m *decl.Model, h design.History, supersedes int, stages ...design.St
 // would be once the missing steps are frozen.
 func Check(m *decl.Model, h design.History, stages ...design.Stage) design.Findings {
 	r := Derive(m, h, 0, stages...)
-	found := slices.Concat(r.Findings, misusedFills(m, h, r, 0), unlinked(m, h), editedData(m, h))
+	found := slices.Concat(r.Findings, misusedFills(m, h, r, 0), unlinked(m, h), editedData(m, h), checkSeeds(m, h))
 	if r.Partial != nil {
 		// A stage's settings may name a table that a faulty declaration would have made, so only the local stage is sized.
 		return append(found, m.CapacityFindings(design.History{{Number: 1, Design: *r.Partial}}, design.Stage{Name: design.LocalName})...)
@@ -101,7 +101,7 @@ func Next(m *decl.Model, h design.History, name string, contract bool, supersede
 	} else if contract {
 		added, found = Contract(m, h)
 	}
-	return freeze(h, name, added, found)
+	return freeze(m, h, name, added, found)
 }
 
 // Repack returns the history with the steps that add a smaller set of GSIs, if there is one. The
@@ -118,7 +118,7 @@ func Repack(m *decl.Model, h design.History, name string) (design.History, error
 		return nil, r.Findings
 	}
 	added, found := Add(m, h, r, 0)
-	return freeze(h, name, added, found)
+	return freeze(m, h, name, added, found)
 }
 
 // repackPays reports the tables that a repack would leave with fewer GSIs.
@@ -135,13 +135,13 @@ func repackPays(m *decl.Model, h design.History) (found design.Findings) {
 }
 
 // freeze appends steps to a history under one name, unless a finding refuses them.
-func freeze(h design.History, name string, added []design.Step, found design.Findings) (design.History, error) {
+func freeze(m *decl.Model, h design.History, name string, added []design.Step, found design.Findings) (design.History, error) {
 	if err := found.Err(); err != nil {
 		return nil, err
 	}
 	for _, s := range added {
 		var err error
-		s.Name = name
+		s.Name, s.Seeded = name, seededBy(m, h, s)
 		if h, err = h.Append(s); err != nil {
 			return nil, err
 		}

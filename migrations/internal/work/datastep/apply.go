@@ -4,6 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
@@ -78,6 +81,9 @@ func (v *visit) change(ctx context.Context, at int) engine.Write {
 // unless it could not read the record before either.
 func revise(ctx context.Context, ts design.Transforms, c *design.DataChange, e *codec.EntityCodec, record design.Item) (design.Item, error) {
 	revised, err := ts.Revise(ctx, c, e.Entity, record)
+	if revised == nil && err == nil && e.Keep != nil && addsUpOwners(e.Entity, record) {
+		return nil, fmt.Errorf("it still adds up records of %s: purge those first", e.Keep.Owner)
+	}
 	if revised == nil || ddb.EqualItems(revised, record) {
 		return revised, err
 	}
@@ -85,6 +91,12 @@ func revise(ctx context.Context, ts design.Transforms, c *design.DataChange, e *
 		return nil, err
 	}
 	return revised, nil
+}
+
+// addsUpOwners reports whether a kept record has a count or a sum that deleting it would falsify.
+func addsUpOwners(e *design.Entity, record design.Item) bool {
+	totals := append(slices.Collect(maps.Keys(e.Keep.Sums)), e.Keep.Count)
+	return slices.ContainsFunc(totals, func(name string) bool { return ddb.Float(record[e.Current(name)]) != 0 })
 }
 
 // recordChanges notes the outcomes in the next chunk, and returns the ledger's part of the transaction.

@@ -72,7 +72,9 @@ func Open(ctx context.Context, w job.Worker, stage design.Stage, model string) (
 	}
 	for i := range r.codec.Design.Entities {
 		entity := &r.codec.Design.Entities[i]
-		r.entities[entity.ID] = engine.Declare(entity)
+		if r.entities[entity.ID] = engine.Declare(entity); codec.IsCounter(entity) && r.open.Kind == string(design.Purge) {
+			r.entities[entity.ID] = engine.DeclareKept(entity)
+		}
 	}
 	return r, nil
 }

@@ -70,8 +70,8 @@ func (r *Rehearsal) Run(ctx context.Context, from int, now *codec.Codec) error {
 				return
 			}
 			// If an earlier step cannot take the record, its own rehearsal says so.
-			carried, _, _ := earlier.Carry(ctx, from, r.Step.Number-1, design.Record{Entity: form.Entity.ID, Item: maps.Clone(record)})
-			for _, c := range carried {
+			carried, _ := earlier.Carry(ctx, from, r.Step.Number-1, design.Record{Entity: form.Entity.ID, Item: maps.Clone(record)})
+			for _, c := range carried.Records {
 				if c.Entity == r.Step.Data.Entity {
 					r.try(ctx, design.NewItemKey(r.Stage.TableName(t), t.Key(item)), c.Item, seeds)
 				}

@@ -1,14 +1,11 @@
 package datastep
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
-	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/internal/replay"
 )
@@ -22,56 +19,35 @@ type seeds struct {
 
 var absent = engine.Condition{Operator: engine.Not, Parts: []engine.Condition{{Operator: engine.Exists}}}
 
-// SeedFrom gives the run the records of some seed steps. It takes each through the steps between
-// its own and the run's, so that a new stage gets what a stage that applied them all would have.
+// SeedFrom gives the run the records of some seed steps, which end with the run's own or are all of those
+// before it. It takes each through the later steps, so that a new stage gets what a stage that applied them all would have.
 //
 // A later step's function may look up the records of another seed. So while some records get
 // through and others do not, it puts the former and tries the latter again.
 func (r *Run) SeedFrom(ctx context.Context, h design.History, steps []*design.Step) error {
 	ctx, later := engine.WithHost(ctx, r.host), replay.New(h, r.Transforms)
 	r.Change, r.seeds = steps[0].Data, seeds{byKey: map[string]int{}}
-	var left []seedRecord
-	for _, step := range steps {
-		for i := range step.Data.Records {
-			left = append(left, seedRecord{step, i})
-		}
+	from := 0
+	if steps[0].Number == r.open.Step {
+		from = r.open.Step - 1
 	}
 	for {
-		var failed []seedRecord
-		var first error
+		groups, err := later.Seeds(ctx, from, r.open.Step)
 		known := len(r.seeds.writes)
-		for _, s := range left {
-			if err := r.carrySeed(ctx, later, s); err != nil {
-				failed, first = append(failed, s), cmp.Or(first, err)
-			}
+		for _, group := range groups {
+			r.addSeeds(ctx, group)
 		}
-		if failed == nil || len(r.seeds.writes) == known {
-			return first
+		if err == nil || len(r.seeds.writes) == known || replay.Unlinked(err) {
+			return err
 		}
 		for _, w := range r.seeds.writes[known:] {
 			_, _ = r.engine.Write(ctx, w) // Its visit tries again, and reports a failure.
 		}
-		left = failed
 	}
 }
 
-// seedRecord is one of the records that a seed step holds.
-type seedRecord struct {
-	step  *design.Step
-	index int
-}
-
-// carrySeed adds what the later steps make of a record.
-func (r *Run) carrySeed(ctx context.Context, later *replay.Replay, s seedRecord) error {
-	c := s.step.Data
-	item, err := wire.Unmarshal(c.Records[s.index])
-	var records []design.Record
-	if err == nil {
-		records, _, err = later.Carry(ctx, s.step.Number, r.open.Step, design.Record{Entity: c.Entity, Item: item})
-	}
-	if err != nil {
-		return fmt.Errorf("record %d of the seed %q: %w", s.index+1, c.ID, err)
-	}
+// addSeeds adds the records that the later steps make of one.
+func (r *Run) addSeeds(ctx context.Context, records []design.Record) {
 	known := len(r.seeds.writes)
 	for _, record := range records {
 		r.addSeed(record)
@@ -80,7 +56,6 @@ func (r *Run) carrySeed(ctx context.Context, later *replay.Replay, s seedRecord)
 	if parts := r.seeds.writes[known:]; len(parts) > 1 && r.codec.Design.Regrouping(parts[0].Entity.ID()) != nil {
 		_, _ = r.engine.Transact(ctx, parts) // Their visits try again, and report a failure.
 	}
-	return nil
 }
 
 // addSeed adds a record unless an earlier one has its key. It is new, whatever version it was declared with.
