@@ -128,3 +128,14 @@ func (v *visit) checkUnmoved(ctx context.Context) error {
 
 // errReplaced says that an entry's record has gone, and that whatever is at its key is another.
 var errReplaced = errors.New("another record has had the key")
+
+// withReplaced adds an outcome for each record that was not found, and so has no write. It also
+// returns the tests that all are where they were found.
+func withReplaced(outcomes []engine.Outcome, found []engine.Whereabouts) (_ []engine.Outcome, tests []engine.Extra) {
+	for i, w := range found {
+		if tests = append(tests, w.Tests...); w.Key == nil {
+			outcomes = slices.Insert(outcomes, i, engine.Outcome{Err: errReplaced})
+		}
+	}
+	return outcomes, tests
+}

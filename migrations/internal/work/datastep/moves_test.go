@@ -66,7 +66,8 @@ func TestARewriteChangesEachRecordOnceWhileTheApplicationMovesThem(t *testing.T)
 			p.Shelf, p.Place = moved[p.Name].Shelf, moved[p.Name].Place
 			return times100(i, p)
 		})
-		if w.abort(); w.dataItems() > len(moved) {
+		w.freeze(ap.NextOptions{Contract: true})
+		if w.mustUp(); w.dataItems() > 0 {
 			w.Errorf("the ledger still has %d items of the step", w.dataItems())
 		}
 	})
@@ -100,8 +101,9 @@ func TestAnAbortAndASecondRunFollowARecordThatWasMovedWhileTheStepWasOpen(t *tes
 	}
 	simulate(t, 3, declare, func(w *world) {
 		broken.Store(true)
-		_, err := w.up()
-		w.refusal(err)
+		if _, err := w.up(); len(w.refusal(err)) != 1 {
+			w.Fatalf("got %v", err)
+		}
 		testkit.OK(w, w.move(nth(0).key(), nth(9).key()))
 		if found := w.abort().Findings; len(named(found, "record-not-restored")) != 1 {
 			w.Fatalf("got %v", found)

@@ -211,12 +211,7 @@ func (v *visit) commit(ctx context.Context, group []int) error {
 				written++
 			}
 		}
-		var tests []engine.Extra
-		for i, w := range found {
-			if tests = append(tests, w.Tests...); w.Key == nil {
-				outcomes = slices.Insert(outcomes, i, engine.Outcome{Err: errReplaced})
-			}
-		}
+		outcomes, tests := withReplaced(outcomes, found)
 		extras, err := record(next, group, outcomes)
 		return append(extras, tests...), err
 	})
