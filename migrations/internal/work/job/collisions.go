@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-const maxHashes = 1 << 20
+const maxHashes = 1 << 19
 
 // collisions notices keys that a bulk copy writes twice. A collision can then usually be refused
 // before stores are told to write both sides. Past maxHashes keys it keeps only a sample, so it
