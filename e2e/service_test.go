@@ -19,8 +19,8 @@ import (
 )
 
 // tools gives the page its programs. `keyshift init` points the project at the checkout, gives its stage the waits
-// of the stage local, and adds the service's two releases.
-const tools = `go -C "$CHECKOUT" build -o "$PWD/bin/real" ./cmd/keyshift
+// of the stage local, and adds the service's two releases. migrate is `go tool migrate`, but is not linked again for each new step.
+const tools = `go -C "$CHECKOUT" build -ldflags '-s -w' -o "$PWD/bin/real" ./cmd/keyshift
 cat >bin/keyshift <<'END'
 #!/bin/sh -e
 [ "$1" = init ] || exec real "$@"
@@ -29,11 +29,16 @@ for release in v1 v2; do mkdir "$2/$release" && cp "$DATA/server.js" "$2/$releas
 echo 'package model
 func init() { t := &Stages[len(Stages)-1].Timing; t.RouteLease, t.Margin, t.Landing = 1e9, 25e7, 1e9 }' >"$2/model/timing.go"
 END
+cat >bin/migrate <<'END'
+#!/bin/bash -e
+[ .migrate -nt model/model.go ] || go build -ldflags '-s -w' -o .migrate ./cmd/migrate
+exec ./.migrate --history model/history "$@"
+END
 cat >bin/terraform <<'END'
 #!/bin/sh -e
 step=${3#*=}
 grep -q aws_dynamodb_table keyshift.tf
-go tool migrate template --step "$step" --format cloudformation | node-with-libraries "$DATA/apply.js"
+migrate template --step "$step" --format cloudformation | node-with-libraries "$DATA/apply.js"
 END
 chmod +x bin/*`
 
@@ -57,7 +62,7 @@ func TestANodeServiceFollowsTheGatewaysPage(t *testing.T) {
 	s.run(0, tools)
 
 	// The page's ports may be taken, and its waits are those of AWS.
-	changes, page := []string{"sleep 180", "sleep 6", " node ", " node-with-libraries "}, filepath.Join(s.dir, "gateway.md")
+	changes, page := []string{"go tool migrate", "migrate", "sleep 180", "sleep 6", " node ", " node-with-libraries "}, filepath.Join(s.dir, "gateway.md")
 	var free []*wire.Listener
 	for _, port := range []string{"8001", "8002"} {
 		l := testkit.Must(wire.Listen(t.Context(), 0, http.NotFoundHandler()))(t)

@@ -21,7 +21,7 @@ const db = DynamoDBDocument.from(new DynamoDBClient({}));
     const Key = release === "v1" ? { id: Item.id } : { customer: Item.customer, id: Item.id };
     assert.deepEqual((await db.get({ TableName, Key, ConsistentRead: true })).Item, Item);
     count++;
-    await new Promise((resolve) => setTimeout(resolve, 200));
+    await new Promise((resolve) => setTimeout(resolve, 400));
   } while (running);
   fs.writeFileSync(path.join(__dirname, "count"), String(count));
 })();
