@@ -323,7 +323,9 @@ func (s *Session) Commit(ctx context.Context, slots []*Slot, verbatim []Verbatim
 		if len(failed.found) == 0 {
 			return theirs
 		}
-		if err := failed.learn(seen); err != nil {
+		if err := failed.learn(seen); errors.Is(err, ErrMoved) {
+			return errBusy // Another writer has changed a data step's note since it was read.
+		} else if err != nil {
 			return err
 		}
 	}

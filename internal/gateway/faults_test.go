@@ -104,3 +104,26 @@ func TestATokenCostsNoRequestOfItsOwn(t *testing.T) {
 		}
 	})
 }
+
+// After a key change, an update through the old layout can move the record that a rewrite is about to change.
+func TestARewriteChangesEachRecordOnceWhileAGatewayMovesIt(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		var move func(city string)
+		var once sync.Once
+		w := newWorld(t, change{to: model(nil, nil, func(_ *ap.Table, e *ap.Entity[order, cityKey]) {
+			ap.Rewrite("double", e, func(_ context.Context, s *size) error {
+				once.Do(func() { move("Lima") })
+				s.Size *= 2
+				return nil
+			})
+		})}, 1)
+		g := w.gateway(1)
+		move = func(city string) {
+			expect(t, send(g, "TransactWriteItems", `{"ClientRequestToken":"`+city+`","TransactItems":[{"Update":{"TableName":"shops","Key":{`+key+`},
+				"UpdateExpression":"SET city = :c, gsi1pk = :k","ExpressionAttributeValues":{":c":{"S":"`+city+`"},":k":{"S":"order#`+city+`#"}}}}]}`), "{}")
+		}
+		w.ok(send(g, "PutItem", put))
+		testkit.Must(w.Up(t.Context(), migrations.UpOptions{To: 3, Released: true}))(t)
+		expect(t, send(g, "GetItem", get), `"city":{"S":"Lima"}`, `"size":{"N":"2"}`)
+	})
+}
