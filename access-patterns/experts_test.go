@@ -10,13 +10,13 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// These designs are declared from their published access patterns alone. With no
-// tags, a field is stored under its Go name.
+// These designs are declared from their access patterns alone. Those that take lean options are
+// published ones, and the others are common shapes. With no tags, a field is stored under its Go name.
 
 type none = ap.Unordered
 
 // onlineShop declares its entities and patterns in an order of the caller's.
-func onlineShop(shuffle func([]func())) *ap.Model {
+func onlineShop(o lean, shuffle func([]func())) *ap.Model {
 	type (
 		Customer  struct{ Customer, Email string }
 		Product   struct{ Product, Price string }
@@ -40,36 +40,42 @@ func onlineShop(shuffle func([]func())) *ap.Model {
 		byOrder     struct{ Order string }
 	)
 	m := ap.NewModel("shop")
-	table := m.Table("shop")
+	table := o.table(m, "shop")
 	var patterns []func()
 	later := func(all ...func()) { patterns = append(patterns, all...) }
 	entities := []func(){
-		func() { ap.NewLookup[byCustomer](ap.NewEntity[Customer, byCustomer](table, "customer"), "customer") },
-		func() { ap.NewLookup[byProduct](ap.NewEntity[Product, byProduct](table, "product"), "product") },
 		func() {
-			ap.NewLookup[byWarehouse](ap.NewEntity[Warehouse, byWarehouse](table, "warehouse"), "warehouse")
+			ap.NewLookup[byCustomer](ap.NewEntity[Customer, byCustomer](table, "customer", o.keyOnly("customer")), "customer")
 		},
-		func() { ap.NewEntity[Order, byOrder](table, "order") },
-		func() { ap.NewEntity[ShipmentItem, struct{ Order, Item string }](table, "shipment_item") },
 		func() {
-			e := ap.NewEntity[Stock, struct{ Product, Warehouse string }](table, "stock")
+			ap.NewLookup[byProduct](ap.NewEntity[Product, byProduct](table, "product", o.keyOnly("product")), "product")
+		},
+		func() {
+			ap.NewLookup[byWarehouse](ap.NewEntity[Warehouse, byWarehouse](table, "warehouse", o.keyOnly("warehouse")), "warehouse")
+		},
+		func() { ap.NewEntity[Order, byOrder](table, "order", o.keyOnly("order")) },
+		func() {
+			ap.NewEntity[ShipmentItem, struct{ Order, Item string }](table, "shipment_item", o.keyOnly("shipment_item"))
+		},
+		func() {
+			e := ap.NewEntity[Stock, struct{ Product, Warehouse string }](table, "stock", o.keyOnly("stock"))
 			later(func() { ap.NewQuery[byProduct, none](e, "product_stock") }, func() { ap.NewQuery[byWarehouse, none](e, "warehouse_stock") })
 		},
 		func() {
-			e := ap.NewEntity[OrderItem, struct{ Order, Product string }](table, "order_item")
+			e := ap.NewEntity[OrderItem, struct{ Order, Product string }](table, "order_item", o.keyOnly("order_item"))
 			later(func() { ap.NewQuery[byOrder, none](e, "order_products") },
 				func() { ap.NewQuery[byProduct, time.Time](e, "product_orders", ap.OrderBy("Date")) },
 				func() { ap.NewQuery[byCustomer, time.Time](e, "customer_products", ap.OrderBy("Date")) })
 		},
 		func() {
-			e := ap.NewEntity[Invoice, struct{ Order, Invoice string }](table, "invoice")
+			e := ap.NewEntity[Invoice, struct{ Order, Invoice string }](table, "invoice", o.keyOnly("invoice"))
 			later(func() { ap.NewQuery[byOrder, none](e, "order_invoice") },
 				func() { ap.NewLookup[struct{ Invoice string }](e, "invoice") },
 				func() { ap.NewLookup[struct{ Invoice string }](e, "invoice_payments") },
 				func() { ap.NewQuery[byCustomer, time.Time](e, "customer_invoices", ap.OrderBy("Date")) })
 		},
 		func() {
-			e := ap.NewEntity[Shipment, struct{ Order, Shipment string }](table, "shipment")
+			e := ap.NewEntity[Shipment, struct{ Order, Shipment string }](table, "shipment", o.keyOnly("shipment"))
 			later(func() { ap.NewQuery[byOrder, none](e, "order_shipments") }, func() { ap.NewQuery[byWarehouse, none](e, "warehouse_shipments") })
 		},
 		func() {
@@ -97,13 +103,13 @@ func onlineShop(shuffle func([]func())) *ap.Model {
 	return m
 }
 
-func deviceLog(options ...ap.TableOption) *ap.Model {
+func deviceLog(o lean) *ap.Model {
 	type Entry struct {
 		Device, State, Date, Operator string
 		EscalatedTo                   string `dynamodbav:",omitempty"`
 	}
 	m := ap.NewModel("devices")
-	log := ap.NewEntity[Entry, struct{ Device, State, Date string }](m.Table("log", options...), "entry")
+	log := ap.NewEntity[Entry, struct{ Device, State, Date string }](o.table(m, "log"), "entry", o.keyOnly("entry"))
 	ap.NewQuery[struct{ Device, State string }, string](log, "in_state", ap.OrderBy("Date"))
 	ap.NewQuery[struct{ Operator string }, string](log, "by_operator", ap.OrderBy("Date"))
 	ap.NewQuery[struct{ EscalatedTo string }, none](log, "escalated")
@@ -112,17 +118,17 @@ func deviceLog(options ...ap.TableOption) *ap.Model {
 	return m
 }
 
-func chat() *ap.Model {
+func chat(o lean) *ap.Model {
 	type (
 		Room    struct{ Room, CreatedBy string }
 		Member  struct{ User, Room string }
 		Comment struct{ User, CreatedAt, Room, Text string }
 	)
 	m := ap.NewModel("chat")
-	table := m.Table("chat")
-	ap.NewEntity[Room, struct{ Room string }](table, "room")
-	ap.NewEntity[Member, Member](table, "member")
-	comments := ap.NewEntity[Comment, struct{ User, CreatedAt string }](table, "comment")
+	table := o.table(m, "chat")
+	ap.NewEntity[Room, struct{ Room string }](table, "room", o.keyOnly("room"))
+	ap.NewEntity[Member, Member](table, "member", o.keyOnly("member"))
+	comments := ap.NewEntity[Comment, struct{ User, CreatedAt string }](table, "comment", o.keyOnly("comment"))
 	ap.NewQuery[struct{ Room string }, none](comments, "all_comments")
 	for _, id := range []string{"latest", "after", "between"} {
 		ap.NewQuery[struct{ Room string }, string](comments, id, ap.OrderBy("CreatedAt"))
@@ -130,10 +136,10 @@ func chat() *ap.Model {
 	return m
 }
 
-func bank() *ap.Model {
+func bank(o lean) *ap.Model {
 	type Payment struct{ Account, Time, Status string }
 	m := ap.NewModel("bank")
-	payments := ap.NewEntity[Payment, struct{ Account, Time string }](m.Table("payments", ap.NaturalKeys()), "payment")
+	payments := ap.NewEntity[Payment, struct{ Account, Time string }](o.table(m, "payments", ap.NaturalKeys()), "payment", o.keyOnly("payment"))
 	ap.NewQuery[struct{ Account string }, string](payments, "upcoming", ap.OrderBy("Time"))
 	ap.NewQuery[struct{ Status string }, string](payments, "due", ap.OrderBy("Time"), ap.Shards(5))
 	return m
@@ -230,7 +236,7 @@ func forum() *ap.Model {
 }
 
 // codeHosting reads a repository with each of four kinds of child.
-func codeHosting() *ap.Model {
+func codeHosting(o lean) *ap.Model {
 	type (
 		Account struct{ Owner string }
 		Member  struct{ Owner, User string }
@@ -243,15 +249,15 @@ func codeHosting() *ap.Model {
 		byRepo  struct{ Owner, Repo string }
 	)
 	m := ap.NewModel("code")
-	table, repo := m.Table("code"), ap.PartitionBy("Owner", "Repo")
-	ap.NewEntity[Account, Account](table, "account")
-	ap.NewQuery[Account, none](ap.NewEntity[Member, Member](table, "member"), "members")
-	ap.NewQuery[Account, string](ap.NewEntity[Repo, byRepo](table, "repo", repo), "repos", ap.OrderBy("Updated"))
-	ap.NewQuery[byRepo, string](ap.NewEntity[Issue, Issue](table, "issue", repo), "issues", ap.OrderBy("Number"))
-	ap.NewEntity[Pull, Pull](table, "pull", repo)
-	ap.NewEntity[Star, Star](table, "star", repo)
-	ap.NewEntity[Fork, Fork](table, "fork", repo)
-	ap.NewQuery[Issue, none](ap.NewEntity[Comment, Comment](table, "comment", ap.PartitionBy("Owner", "Repo", "Number")), "comments")
+	table, repo := o.table(m, "code"), ap.PartitionBy("Owner", "Repo")
+	ap.NewEntity[Account, Account](table, "account", o.keyOnly("account"))
+	ap.NewQuery[Account, none](ap.NewEntity[Member, Member](table, "member", o.keyOnly("member")), "members")
+	ap.NewQuery[Account, string](ap.NewEntity[Repo, byRepo](table, "repo", o.keyOnly("repo"), repo), "repos", ap.OrderBy("Updated"))
+	ap.NewQuery[byRepo, string](ap.NewEntity[Issue, Issue](table, "issue", o.keyOnly("issue"), repo), "issues", ap.OrderBy("Number"))
+	ap.NewEntity[Pull, Pull](table, "pull", o.keyOnly("pull"), repo)
+	ap.NewEntity[Star, Star](table, "star", o.keyOnly("star"), repo)
+	ap.NewEntity[Fork, Fork](table, "fork", o.keyOnly("fork"), repo)
+	ap.NewQuery[Issue, none](ap.NewEntity[Comment, Comment](table, "comment", o.keyOnly("comment"), ap.PartitionBy("Owner", "Repo", "Number")), "comments")
 	ap.NewCollection[byRepo, parentOf[Repo, Issue]](table, "with_issues")
 	ap.NewCollection[byRepo, parentOf[Repo, Pull]](table, "with_pulls")
 	ap.NewCollection[byRepo, parentOf[Repo, Star]](table, "with_stars")
@@ -281,27 +287,27 @@ func TestPublishedDesigns(t *testing.T) {
 		model *ap.Model
 		gsis  int
 	}{
-		"online shop":                {onlineShop(func([]func()) {}), 2},
-		"device log":                 {deviceLog(), 2},
-		"device log, natural keys":   {deviceLog(ap.NaturalKeys()), 2},
-		"device log, several attrs":  {deviceLog(ap.MultiAttributeKeys()), 2},
-		"chat":                       {chat(), 1},
-		"bank payments":              {bank(), 1},
+		"online shop":                {onlineShop(lean{}, func([]func()) {}), 2},
+		"device log":                 {deviceLog(lean{}), 2},
+		"device log, natural keys":   {deviceLog(tables(ap.NaturalKeys())), 2},
+		"device log, several attrs":  {deviceLog(tables(ap.MultiAttributeKeys())), 2},
+		"chat":                       {chat(lean{}), 1},
+		"bank payments":              {bank(lean{}), 1},
 		"adjacency list":             {adjacency(), 1},
 		"store locations":            {locations(), 1},
 		"hierarchy":                  {hierarchy(), 0},
 		"leaderboard":                {leaderboard(), 1},
 		"forum":                      {forum(), 1},
-		"code hosting":               {codeHosting(), 2},
+		"code hosting":               {codeHosting(lean{}), 2},
 		"crossed":                    {crossed(), 2},
-		"social network":             {socialNetwork(), 0},
-		"gaming profile":             {gamingProfile(), 0},
-		"complaints":                 {complaints(), 3},
-		"recurring payments":         {recurringPayments(), 2},
-		"order entry":                {orderEntry(), 4},
-		"order entry, older guide":   {olderOrderEntry(), 2},
-		"e-commerce":                 {eCommerce(), 1},
-		"deals":                      {deals(), 3},
+		"social network":             {socialNetwork(lean{}), 0},
+		"gaming profile":             {gamingProfile(lean{}), 0},
+		"complaints":                 {complaints(lean{}), 2},
+		"recurring payments":         {recurringPayments(lean{}), 2},
+		"order entry":                {orderEntry(lean{}), 4},
+		"order entry, older guide":   {olderOrderEntry(lean{}), 2},
+		"e-commerce":                 {eCommerce(lean{}), 1},
+		"deals":                      {deals(lean{}), 3},
 		"tickets":                    {tickets(), 1},
 		"siblings before the parent": {siblings("team"), 1},
 		"siblings after the parent":  {siblings("club"), 1},
@@ -333,10 +339,10 @@ func TestPublishedDesigns(t *testing.T) {
 // A write costs a unit for each index that lists the record. These are the counts in AWS's samples.
 func TestNoRecordIsInMoreIndexesThanPublished(t *testing.T) {
 	for m, published := range map[*ap.Model]map[string]int{
-		onlineShop(func([]func()) {}): {"order_item": 2, "invoice": 2, "shipment": 2, "shipment_item": 1, "stock": 1},
-		deviceLog():                   {"entry": 2},
-		chat():                        {"comment": 1},
-		bank():                        {"payment": 1},
+		onlineShop(lean{}, func([]func()) {}): {"order_item": 2, "invoice": 2, "shipment": 2, "shipment_item": 1, "stock": 1},
+		deviceLog(lean{}):                     {"entry": 2},
+		chat(lean{}):                          {"comment": 1},
+		bank(lean{}):                          {"payment": 1},
 	} {
 		for _, e := range freeze(t, m, nil).Head().Design.Entities {
 			if got := len(e.Layout.Copies[0].Paths) - 1; len(e.Layout.Copies) > 1 || got > published[e.ID] {
@@ -347,10 +353,10 @@ func TestNoRecordIsInMoreIndexesThanPublished(t *testing.T) {
 }
 
 func TestOrderOfDeclarationsDoesNotMatter(t *testing.T) {
-	want := freeze(t, onlineShop(func([]func()) {}), nil).Head().Checksum()
+	want := freeze(t, onlineShop(lean{}, func([]func()) {}), nil).Head().Checksum()
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		m := onlineShop(func(all []func()) { random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] }) })
+		m := onlineShop(lean{}, func(all []func()) { random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] }) })
 		wantEqual(t, freeze(t, m, nil).Head().Checksum(), want)
 	}
 }

@@ -256,7 +256,7 @@ func TestChangesThatAreRefused(t *testing.T) {
 	for code, models := range map[string][]*ap.Model{
 		"field-type-changed": {plain().Model, release[retyped, orderKey]().Model},
 		"key-field-removed":  {plain().Model, release[keyless, keyless]().Model},
-		"model-renamed":      {plain().Model, chat()},
+		"model-renamed":      {plain().Model, chat(lean{})},
 		"rename-refused":     {plain().Model, renamed, plain().Model},
 		"contract-first":     {plain().Model, renamed, release[borough, orderKey](ap.Renamed("Town", "Borough")).Model},
 		"index-changed":      {tableWith(ap.GSI("names", ap.S("Name"))).model(), tableWith(ap.GSI("names", ap.S("Name"), ap.N("N"))).model()},

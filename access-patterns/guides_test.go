@@ -1,15 +1,13 @@
 package accesspatterns_test
 
 import (
-	"time"
-
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 )
 
 // These are the schemas of AWS's developer guide and of The DynamoDB Book,
 // declared from their access patterns alone.
 
-func socialNetwork() *ap.Model {
+func socialNetwork(o lean) *ap.Model {
 	type (
 		User      struct{ User string }
 		Counts    struct{ User string }
@@ -20,34 +18,34 @@ func socialNetwork() *ap.Model {
 		Likes     struct{ Post string }
 	)
 	m := ap.NewModel("social")
-	table := m.Table("social")
-	ap.NewEntity[User, User](table, "user")
-	ap.NewEntity[Counts, Counts](table, "counts")
-	ap.NewEntity[Likes, Likes](table, "like_count")
+	table := o.table(m, "social")
+	ap.NewEntity[User, User](table, "user", o.keyOnly("user"))
+	ap.NewEntity[Counts, Counts](table, "counts", o.keyOnly("counts"))
+	ap.NewEntity[Likes, Likes](table, "like_count", o.keyOnly("like_count"))
 	ap.NewCollection[User, struct {
 		U User
 		C Counts
 	}](table, "user_info")
-	ap.NewQuery[User, none](ap.NewEntity[Follower, Follower](table, "follower"), "followers")
-	ap.NewQuery[User, none](ap.NewEntity[Following, Following](table, "following"), "following")
-	ap.NewQuery[User, string](ap.NewEntity[Post, Post](table, "post"), "posts", ap.OrderBy("Post"))
-	ap.NewQuery[User, string](ap.NewEntity[Post, Post](table, "timeline"), "timeline", ap.OrderBy("Post"))
-	ap.NewQuery[Likes, none](ap.NewEntity[Like, Like](table, "like"), "likes")
+	ap.NewQuery[User, none](ap.NewEntity[Follower, Follower](table, "follower", o.keyOnly("follower")), "followers")
+	ap.NewQuery[User, none](ap.NewEntity[Following, Following](table, "following", o.keyOnly("following")), "following")
+	ap.NewQuery[User, string](ap.NewEntity[Post, Post](table, "post", o.keyOnly("post")), "posts", ap.OrderBy("Post"))
+	ap.NewQuery[User, string](ap.NewEntity[Post, Post](table, "timeline", o.keyOnly("timeline")), "timeline", ap.OrderBy("Post"))
+	ap.NewQuery[Likes, none](ap.NewEntity[Like, Like](table, "like", o.keyOnly("like")), "likes")
 	return m
 }
 
 // gamingProfile has the item's type in its key, where the guide uses a filter.
-func gamingProfile() *ap.Model {
+func gamingProfile(o lean) *ap.Model {
 	type (
 		Player  struct{ Player string }
 		Friends struct{ Player string }
 		Item    struct{ Player, Type, Item string }
 	)
 	m := ap.NewModel("gaming")
-	table := m.Table("gaming")
-	ap.NewEntity[Player, Player](table, "player")
-	ap.NewEntity[Friends, Friends](table, "friends")
-	items := ap.NewEntity[Item, Item](table, "item")
+	table := o.table(m, "gaming")
+	ap.NewEntity[Player, Player](table, "player", o.keyOnly("player"))
+	ap.NewEntity[Friends, Friends](table, "friends", o.keyOnly("friends"))
+	items := ap.NewEntity[Item, Item](table, "item", o.keyOnly("item"))
 	ap.NewQuery[Player, none](items, "items")
 	ap.NewQuery[struct{ Player, Type string }, none](items, "items_of_type")
 	ap.NewCollection[Player, struct {
@@ -58,45 +56,44 @@ func gamingProfile() *ap.Model {
 	return m
 }
 
-func complaints() *ap.Model {
+// complaints lists every escalated one as the guide does, by a scan of the index of escalated_to.
+func complaints(o lean) *ap.Model {
 	type (
 		Complaint struct {
-			Complaint, Customer string
-			EscalatedTo         *string
-			EscalatedAt         *time.Time
+			Complaint, Customer      string
+			EscalatedTo, EscalatedAt string `dynamodbav:",omitempty"`
 		}
 		Comment struct{ Complaint, At, Comment, Agent string }
 	)
 	m := ap.NewModel("complaints")
-	table := m.Table("complaints")
-	all := ap.NewEntity[Complaint, struct{ Complaint string }](table, "complaint")
-	comments := ap.NewEntity[Comment, struct{ Complaint, At, Comment string }](table, "comment")
+	table := o.table(m, "complaints")
+	all := ap.NewEntity[Complaint, struct{ Complaint string }](table, "complaint", o.keyOnly("complaint"))
+	comments := ap.NewEntity[Comment, struct{ Complaint, At, Comment string }](table, "comment", o.keyOnly("comment"))
 	ap.NewQuery[struct{ Complaint string }, string](comments, "comments", ap.OrderBy("At"))
 	ap.NewQuery[struct{ Agent string }, string](comments, "agent_comments", ap.OrderBy("At"))
 	ap.NewLookup[struct{ Customer, Complaint string }](all, "customer_complaint")
 	ap.NewQuery[struct{ Customer string }, none](all, "customer_complaints")
-	ap.NewQuery[ap.All, none](all, "escalated", ap.Present("EscalatedTo"))
-	ap.NewQuery[struct{ EscalatedTo string }, time.Time](all, "escalated_to", ap.OrderBy("EscalatedAt"))
+	ap.NewQuery[struct{ EscalatedTo string }, string](all, "escalated_to", ap.OrderBy("EscalatedAt"))
 	return m
 }
 
-func recurringPayments() *ap.Model {
+func recurringPayments(o lean) *ap.Model {
 	type (
 		Subscription struct{ Account, Subscription, NextPayment, NextReminder, Email string }
 		Receipt      struct{ Account, Date, Subscription string }
 		byAccount    struct{ Account string }
 	)
 	m := ap.NewModel("recurring")
-	table := m.Table("recurring")
-	subscriptions := ap.NewEntity[Subscription, struct{ Account, Subscription string }](table, "subscription")
+	table := o.table(m, "recurring")
+	subscriptions := ap.NewEntity[Subscription, struct{ Account, Subscription string }](table, "subscription", o.keyOnly("subscription"))
 	ap.NewQuery[byAccount, none](subscriptions, "subscriptions")
 	ap.NewView[struct{ Email, NextPayment string }, struct{ NextReminder string }, none](subscriptions, "due_reminders")
 	ap.NewView[struct{ Email string }, struct{ NextPayment string }, none](subscriptions, "due_payments")
-	ap.NewQuery[byAccount, none](ap.NewEntity[Receipt, Receipt](table, "receipt"), "receipts")
+	ap.NewQuery[byAccount, none](ap.NewEntity[Receipt, Receipt](table, "receipt", o.keyOnly("receipt")), "receipts")
 	return m
 }
 
-func orderEntry() *ap.Model {
+func orderEntry(o lean) *ap.Model {
 	type (
 		Employee struct{ Employee, Name, Warehouse, Title, Hired string }
 		Customer struct{ Customer, Rep string }
@@ -105,25 +102,25 @@ func orderEntry() *ap.Model {
 		Stock    struct{ Product, Warehouse string }
 	)
 	m := ap.NewModel("entry")
-	table := m.Table("entry")
-	staff := ap.NewEntity[Employee, struct{ Employee string }](table, "employee")
+	table := o.tables(m, "entry")
+	staff := ap.NewEntity[Employee, struct{ Employee string }](table("employee"), "employee", o.keyOnly("employee"))
 	ap.NewQuery[struct{ Name string }, none](staff, "named")
 	ap.NewQuery[struct{ Warehouse string }, none](staff, "in_warehouse")
 	ap.NewQuery[struct{ Title string }, none](staff, "with_title")
 	ap.NewQuery[ap.All, string](staff, "hired", ap.OrderBy("Hired"))
-	ap.NewQuery[struct{ Rep string }, none](ap.NewEntity[Customer, struct{ Customer string }](table, "customer"), "rep_customers")
-	orders := ap.NewEntity[Order, struct{ Order string }](table, "order")
+	ap.NewQuery[struct{ Rep string }, none](ap.NewEntity[Customer, struct{ Customer string }](table("customer"), "customer", o.keyOnly("customer")), "rep_customers")
+	orders := ap.NewEntity[Order, struct{ Order string }](table("order"), "order", o.keyOnly("order"))
 	ap.NewQuery[struct{ Customer string }, string](orders, "customer_orders", ap.OrderBy("Date"))
 	ap.NewQuery[ap.All, string](orders, "open_orders", ap.OrderBy("Date"), ap.Where("Status", "OPEN"), ap.Shards(5))
 	ap.NewQuery[struct{ Rep string }, string](orders, "rep_orders", ap.OrderBy("Date"))
-	ap.NewQuery[struct{ Product string }, none](ap.NewEntity[Line, Line](table, "line"), "on_order")
-	ap.NewQuery[struct{ Product string }, none](ap.NewEntity[Stock, Stock](table, "stock"), "stock")
+	ap.NewQuery[struct{ Product string }, none](ap.NewEntity[Line, Line](table("line"), "line", o.keyOnly("line")), "on_order")
+	ap.NewQuery[struct{ Product string }, none](ap.NewEntity[Stock, Stock](table("stock"), "stock", o.keyOnly("stock")), "stock")
 	return m
 }
 
 // olderOrderEntry is the guide's earlier design, in one table with two GSIs. Where that adds an edge
 // item to an employee, this has a copy.
-func olderOrderEntry() *ap.Model {
+func olderOrderEntry(o lean) *ap.Model {
 	type (
 		Employee struct{ Employee, Name, Warehouse, Title, Hired string }
 		Job      struct{ Employee, From string }
@@ -135,25 +132,25 @@ func olderOrderEntry() *ap.Model {
 		employee struct{ Employee string }
 	)
 	m := ap.NewModel("entry")
-	table := m.Table("entry", ap.ShortKeys())
-	staff := ap.NewEntity[Employee, employee](table, "employee")
+	table := o.table(m, "entry")
+	staff := ap.NewEntity[Employee, employee](table, "employee", o.keyOnly("employee"))
 	ap.NewQuery[struct{ Name string }, none](staff, "named")
 	ap.NewQuery[ap.All, string](staff, "hired", ap.OrderBy("Hired"))
 	ap.NewQuery[struct{ Warehouse string }, none](staff, "in_warehouse", ap.ByCopy())
 	ap.NewQuery[struct{ Title string }, none](staff, "with_title", ap.ByCopy())
-	ap.NewQuery[employee, string](ap.NewEntity[Job, Job](table, "job"), "jobs", ap.OrderBy("From"))
-	ap.NewQuery[struct{ Period string }, string](ap.NewEntity[Quota, struct{ Employee, Period string }](table, "quota"), "ranking", ap.OrderBy("Total"))
-	ap.NewQuery[struct{ Rep string }, none](ap.NewEntity[Customer, struct{ Customer string }](table, "customer"), "rep_customers")
-	orders := ap.NewEntity[Order, struct{ Customer, Date, Order string }](table, "order")
+	ap.NewQuery[employee, string](ap.NewEntity[Job, Job](table, "job", o.keyOnly("job")), "jobs", ap.OrderBy("From"))
+	ap.NewQuery[struct{ Period string }, string](ap.NewEntity[Quota, struct{ Employee, Period string }](table, "quota", o.keyOnly("quota")), "ranking", ap.OrderBy("Total"))
+	ap.NewQuery[struct{ Rep string }, none](ap.NewEntity[Customer, struct{ Customer string }](table, "customer", o.keyOnly("customer")), "rep_customers")
+	orders := ap.NewEntity[Order, struct{ Customer, Date, Order string }](table, "order", o.keyOnly("order"))
 	ap.NewQuery[struct{ Customer string }, string](orders, "customer_orders", ap.OrderBy("Date"))
 	ap.NewQuery[ap.All, string](orders, "open_orders", ap.OrderBy("Date"), ap.Where("Status", "OPEN"), ap.Shards(15))
 	ap.NewQuery[struct{ Rep string }, string](orders, "rep_orders", ap.OrderBy("Date"))
-	ap.NewQuery[struct{ Product string }, none](ap.NewEntity[Line, Line](table, "line"), "on_order")
-	ap.NewQuery[struct{ Product string }, none](ap.NewEntity[Stock, Stock](table, "stock"), "stock")
+	ap.NewQuery[struct{ Product string }, none](ap.NewEntity[Line, Line](table, "line", o.keyOnly("line")), "on_order")
+	ap.NewQuery[struct{ Product string }, none](ap.NewEntity[Stock, Stock](table, "stock", o.keyOnly("stock")), "stock")
 	return m
 }
 
-func eCommerce() *ap.Model {
+func eCommerce(o lean) *ap.Model {
 	type (
 		Customer struct{ Customer string }
 		Email    struct{ Email string }
@@ -161,17 +158,17 @@ func eCommerce() *ap.Model {
 		Item     struct{ Order, Item string }
 	)
 	m := ap.NewModel("commerce")
-	table := m.Table("commerce")
-	ap.NewEntity[Customer, Customer](table, "customer")
-	ap.NewEntity[Email, Email](table, "email")
-	ap.NewEntity[Order, Order](table, "order")
-	ap.NewEntity[Item, Item](table, "item")
+	table := o.table(m, "commerce")
+	ap.NewEntity[Customer, Customer](table, "customer", o.keyOnly("customer"))
+	ap.NewEntity[Email, Email](table, "email", o.keyOnly("email"))
+	ap.NewEntity[Order, Order](table, "order", o.keyOnly("order"))
+	ap.NewEntity[Item, Item](table, "item", o.keyOnly("item"))
 	ap.NewCollection[Customer, parentOf[Customer, Order]](table, "customer_page")
 	ap.NewCollection[struct{ Order string }, parentOf[Order, Item]](table, "order_page")
 	return m
 }
 
-func deals() *ap.Model {
+func deals(o lean) *ap.Model {
 	type (
 		Deal    struct{ Deal, Day, Brand, Category, Created string }
 		Brand   struct{ Brand string }
@@ -183,15 +180,15 @@ func deals() *ap.Model {
 		}
 	)
 	m := ap.NewModel("deals")
-	table := m.Table("deals")
-	all := ap.NewEntity[Deal, struct{ Deal string }](table, "deal")
+	table := o.table(m, "deals")
+	all := ap.NewEntity[Deal, struct{ Deal string }](table, "deal", o.keyOnly("deal"))
 	ap.NewQuery[struct{ Day string }, string](all, "latest", ap.OrderBy("Created"))
 	ap.NewQuery[struct{ Brand, Day string }, string](all, "brand_latest", ap.OrderBy("Created"))
 	ap.NewQuery[struct{ Category, Day string }, string](all, "category_latest", ap.OrderBy("Created"))
-	ap.NewQuery[ap.All, string](ap.NewEntity[Brand, Brand](table, "brand"), "brands", ap.OrderBy("Brand"))
-	ap.NewQuery[Brand, none](ap.NewEntity[Watch, Watch](table, "watch"), "watchers")
-	ap.NewQuery[ap.All, none](ap.NewEntity[User, User](table, "user"), "users", ap.Shards(4))
-	messages := ap.NewEntity[Message, struct{ User, Message string }](table, "message")
+	ap.NewQuery[ap.All, string](ap.NewEntity[Brand, Brand](table, "brand", o.keyOnly("brand")), "brands", ap.OrderBy("Brand"))
+	ap.NewQuery[Brand, none](ap.NewEntity[Watch, Watch](table, "watch", o.keyOnly("watch")), "watchers")
+	ap.NewQuery[ap.All, none](ap.NewEntity[User, User](table, "user", o.keyOnly("user")), "users", ap.Shards(4))
+	messages := ap.NewEntity[Message, struct{ User, Message string }](table, "message", o.keyOnly("message"))
 	ap.NewQuery[User, string](messages, "messages", ap.OrderBy("Message"))
 	ap.NewQuery[User, string](messages, "unread", ap.OrderBy("Message"), ap.Where("Unread", true))
 	return m

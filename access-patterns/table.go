@@ -68,6 +68,7 @@ func NoStream() TableOption { return func(t *tableSpec) { t.NoStream = true } }
 func Existing() TableOption { return func(t *tableSpec) { t.Existing = true } }
 
 // ShortKeys puts a letter or two in derived keys in place of each ID and field name, as in
-// "c#ann#" for "customerId#ann#". Each key is stored again in every index, so this adds up. The
-// keys of entities that are frozen already stay as they are.
+// "c#ann#" for "customerId#ann#". An index for a pattern with an order also leaves out the rest of
+// the record's key, so records that tie come in an order of DynamoDB's. Each key is stored again in
+// every index, so this adds up. Keys that are frozen already stay as they are.
 func ShortKeys() TableOption { return func(t *tableSpec) { t.ShortKeys = true } }

@@ -264,8 +264,11 @@ func (p *placement) paths(x *design.Index, end string) []design.Path {
 		}
 		path := design.Path{Index: x.Name, Partition: partition.in(x.Partition[0]), Sort: start.in(x.Sort[0]), When: c.when()}
 		if !start.raw() {
-			// The rest of the record's key breaks ties, so that pages have a definite order.
-			rest := slices.Concat(c.fields(), without(c.entity.Layout.Key, c.fields()...))
+			// The rest of the record's key breaks ties. Short keys leave the ties of a declared order to DynamoDB.
+			rest := c.fields()
+			if !p.declared.ShortKeys || !slices.ContainsFunc(c.needs, func(n *need) bool { return len(n.Order) > 0 }) {
+				rest = append(rest, without(c.entity.Layout.Key, rest...)...)
+			}
 			path.Sort[0].Parts = start.tag(p.tag(c.entity.ID)).fields(without(rest, path.Fields()...)...)
 		}
 		paths[i], joining = path, true

@@ -137,7 +137,8 @@ func (g *grid) multiIndex(x design.Index, c *chain) (design.Index, design.Path, 
 	for i, field := range fields {
 		a := design.Attribute{Name: field, Type: d.Field(field).Type}
 		if slices.ContainsFunc(g.rows, func(o *decl.Entity) bool {
-			return o.Field(field) != nil && (o.Field(field).Type != a.Type || !plain(o, field))
+			has := o.Field(field) != nil && (o == d || !slices.Contains(o.KeyOnly, field))
+			return has && (o.Field(field).Type != a.Type || !plain(o, field))
 		}) {
 			return x, path, false
 		}
