@@ -65,7 +65,7 @@ func sampleEvent(i int) Event {
 // contender makes one call, and returns the events that it read.
 type contender func() ([]Event, error)
 
-func contenderNames() []string { return []string{"sdk", "guregu", "keyshift"} }
+func contenderNames() []string { return []string{"sdk", "keyshift", "guregu"} }
 
 type call struct {
 	name       string
@@ -87,7 +87,7 @@ type clients struct {
 
 func newClients(ctx context.Context) (*clients, error) {
 	c := &clients{endpoint: &canned{reply: []byte("{}"), ledger: map[string]json.RawMessage{}}}
-	c.sdk = c.endpoint.client()
+	c.sdk = clientOf(c.endpoint)
 	c.guregu = dynamo.NewFromIface(c.sdk).Table("events")
 
 	model := ap.NewModel("bench")
@@ -99,16 +99,23 @@ func newClients(ctx context.Context) (*clients, error) {
 		return nil, err
 	}
 	stage := design.Stage{Name: "bench"}
-	l := &ledger.Ledger{Client: c.sdk, Table: stage.LedgerName(d.Model)}
-	checksum, putErr := l.PutDesign(ctx, d)
-	_, routeErr := l.SetRoute(ctx, ledger.Route{Lease: stage.Waits().RouteLease, Directions: ledger.Directions{Design: checksum}})
 	compiled, err := codec.Compile(d)
-	if err := errors.Join(putErr, routeErr, err); err != nil {
+	if err := errors.Join(err, serve(ctx, c.sdk, stage, d)); err != nil {
 		return nil, err
 	}
 	c.form = compiled.Entity("event").Forms[0]
 	c.db, err = store.Open(ctx, c.sdk, model, stage)
 	return c, err
+}
+
+// serve routes a stage to a design.
+func serve(ctx context.Context, client *dynamodb.Client, stage design.Stage, d *design.Design) error {
+	l := &ledger.Ledger{Client: client, Table: stage.LedgerName(d.Model)}
+	checksum, err := l.PutDesign(ctx, d)
+	if err == nil {
+		_, err = l.SetRoute(ctx, ledger.Route{Lease: stage.Waits().RouteLease, Directions: ledger.Directions{Design: checksum}})
+	}
+	return err
 }
 
 // items returns events as the store lays them out, until there are so many or
@@ -143,14 +150,15 @@ func newCalls(ctx context.Context) ([]call, error) {
 	patched, patchedErr := json.Marshal(struct{ Attributes map[string]design.Value }{items[0]})
 	hundred, hundredErr := json.Marshal(page{items[:100]})
 	full, fullErr := json.Marshal(page{items})
-	return []call{
+	more, moreErr := trackerCalls(ctx)
+	return append([]call{
 		{"get", 3000, 1, c.answered(one, c.get(ctx))},
 		{"put", 3000, 0, c.answered([]byte("{}"), c.put(ctx))},
 		{"patch", 3000, 1, c.answered(patched, c.patch(ctx))},
 		{"count", 3000, 0, c.answered([]byte(`{"Count":100}`), c.count(ctx))},
 		{"query of 100", 25, 100, c.answered(hundred, c.query(ctx, 100))},
 		{"page of 1 MB", 1, len(items), c.answered(full, c.query(ctx, 0))},
-	}, errors.Join(oneErr, patchedErr, hundredErr, fullErr)
+	}, more...), errors.Join(oneErr, patchedErr, hundredErr, fullErr, moreErr)
 }
 
 func (c *clients) answered(reply []byte, contenders []contender) []contender {
@@ -178,12 +186,12 @@ func (c *clients) get(ctx context.Context) []contender {
 			return found, attributevalue.UnmarshalMap(out.Item, &found[0])
 		},
 		func() ([]Event, error) {
-			found := make([]Event, 1)
-			return found, c.guregu.Get("pk", "team#"+want.Home).Range("sk", dynamo.Equal, sortKey(want.Date)).One(ctx, &found[0])
-		},
-		func() ([]Event, error) {
 			found, err := store.Of(c.db, c.events).Get(ctx, eventKey{want.Home, want.Date})
 			return []Event{found}, err
+		},
+		func() ([]Event, error) {
+			found := make([]Event, 1)
+			return found, c.guregu.Get("pk", "team#"+want.Home).Range("sk", dynamo.Equal, sortKey(want.Date)).One(ctx, &found[0])
 		},
 	}
 }
@@ -198,8 +206,8 @@ func (c *clients) put(ctx context.Context) []contender {
 			}
 			return nil, err
 		},
-		func() ([]Event, error) { return nil, c.guregu.Put(keyed(e)).Run(ctx) },
 		func() ([]Event, error) { return nil, store.Of(c.db, c.events).Put(ctx, e) },
+		func() ([]Event, error) { return nil, c.guregu.Put(keyed(e)).Run(ctx) },
 	}
 }
 
@@ -220,13 +228,13 @@ func (c *clients) patch(ctx context.Context) []contender {
 			return found, attributevalue.UnmarshalMap(out.Attributes, &found[0])
 		},
 		func() ([]Event, error) {
+			found, err := store.Of(c.db, c.events).Patch(ctx, eventKey{e.Home, e.Date}, store.Set("sport", e.Sport), store.Increment("eventId", 1))
+			return []Event{found}, err
+		},
+		func() ([]Event, error) {
 			found := make([]Event, 1)
 			update := c.guregu.Update("pk", "team#"+e.Home).Range("sk", sortKey(e.Date)).Set("sport", e.Sport).Add("eventId", 1)
 			return found, update.If("attribute_exists(pk)").Value(ctx, &found[0])
-		},
-		func() ([]Event, error) {
-			found, err := store.Of(c.db, c.events).Patch(ctx, eventKey{e.Home, e.Date}, store.Set("sport", e.Sport), store.Increment("eventId", 1))
-			return []Event{found}, err
 		},
 	}
 }
@@ -242,11 +250,11 @@ func (c *clients) count(ctx context.Context) []contender {
 			return nil, err
 		},
 		func() ([]Event, error) {
-			_, err := c.guregu.Get("pk", "team#"+team).Range("sk", dynamo.BeginsWith, "event#").Count(ctx)
+			_, err := store.Query(c.db, c.atHome, home{team}).Count(ctx)
 			return nil, err
 		},
 		func() ([]Event, error) {
-			_, err := store.Query(c.db, c.atHome, home{team}).Count(ctx)
+			_, err := c.guregu.Get("pk", "team#"+team).Range("sk", dynamo.BeginsWith, "event#").Count(ctx)
 			return nil, err
 		},
 	}
@@ -269,13 +277,13 @@ func (c *clients) query(ctx context.Context, size int) []contender {
 			}
 			return found, err
 		},
-		func() (found []Event, err error) {
-			err = c.guregu.Get("pk", "team#"+team).Range("sk", dynamo.BeginsWith, "event#").SearchLimit(size).All(ctx, &found)
-			return found, err
-		},
 		func() ([]Event, error) {
 			page, err := store.Query(c.db, c.atHome, home{team}).Page(ctx, size, "")
 			return page.Items, err
+		},
+		func() (found []Event, err error) {
+			err = c.guregu.Get("pk", "team#"+team).Range("sk", dynamo.BeginsWith, "event#").SearchLimit(size).All(ctx, &found)
+			return found, err
 		},
 	}
 }

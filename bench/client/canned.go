@@ -20,7 +20,7 @@ type canned struct {
 	body   bytes.Buffer
 }
 
-func (c *canned) client() *dynamodb.Client {
+func clientOf(c dynamodb.HTTPClient) *dynamodb.Client {
 	config := emulator.Config("http://127.0.0.1")
 	config.HTTPClient = c
 	return dynamodb.NewFromConfig(config)
@@ -34,7 +34,11 @@ func (c *canned) Do(r *http.Request) (*http.Response, error) {
 	if err == nil && bytes.Contains(c.body.Bytes(), []byte(`-ledger"`)) {
 		reply, err = c.serveLedger(r)
 	}
-	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, ContentLength: int64(len(reply)), Body: io.NopCloser(bytes.NewReader(reply))}, err
+	return response(http.StatusOK, reply), err
+}
+
+func response(status int, body []byte) *http.Response {
+	return &http.Response{StatusCode: status, Header: http.Header{}, ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body))}
 }
 
 func (c *canned) serveLedger(r *http.Request) ([]byte, error) {

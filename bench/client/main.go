@@ -1,6 +1,6 @@
 // Command client measures the CPU that the store spends on a call, beside
-// hand-written SDK calls and guregu/dynamo. All three use the same SDK client,
-// whose replies are canned, so that no server or socket is measured.
+// hand-written SDK calls and guregu/dynamo. All use the same SDK client,
+// whose replies are canned or played back, so that no server or socket is measured.
 package main
 
 import (
