@@ -8,8 +8,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"golang.org/x/text/cases"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/values"
@@ -114,7 +117,7 @@ var commons = map[string]common{
 	"month":    {"", String, "", calendar("2006-01")},
 	"hour":     {"", String, "", calendar(hourLayout)},
 	"year":     {"", String, "", calendar("2006")},
-	"fold":     {String, String, "", func(_ Common, s string) (string, error) { return cases.Fold().String(s), nil }},
+	"fold":     {String, String, "", func(_ Common, s string) (string, error) { return fold(s), nil }},
 	"reverse":  {"", "", "", reverse},
 	"nested":   {Document, "", "", nil},
 	"missing":  {"", Bool, "", nil},
@@ -147,21 +150,34 @@ func (c Common) inverse() Common {
 
 // runCommon is [Transforms.run] for one of Keyshift's functions.
 func (f Fill) runCommon(from Item, back bool) (Item, error) {
-	c, inputs, outputs := f.Common, f.Inputs, f.Outputs
 	if back {
-		c, inputs, outputs = c.inverse(), outputs, inputs
+		f.Common, f.Inputs, f.Outputs = f.Common.inverse(), f.Outputs, f.Inputs
 	}
+	var input types.AttributeValue
+	if len(f.Inputs) > 0 {
+		input = from[f.Inputs[0]]
+	}
+	v, err := f.common(input)
+	if v == nil {
+		return nil, err
+	}
+	return Item{f.Outputs[0]: v}, nil
+}
+
+// common returns what one of Keyshift's functions makes of its input, if it takes one. Either may be nil.
+func (f *Fill) common(input types.AttributeValue) (types.AttributeValue, error) {
+	c, inputs := f.Common, f.Inputs
 	in, out := c.Types()
 	if commons[c.Function].apply == nil {
-		return f.runOnShape(from[inputs[0]])
+		return f.runOnShape(input)
 	}
 	var v Value
 	for _, name := range inputs {
-		if from[name] == nil {
+		if input == nil {
 			return nil, nil
 		}
-		if v, _ = ValueOf(from[name]); v.Type != in {
-			return nil, failed(f.Name, fmt.Errorf("%q is %s, and not %s", name, ddb.TypeOf(from[name]), in))
+		if v, _ = ValueOf(input); v.Type != in {
+			return nil, failed(f.Name, fmt.Errorf("%q is %s, and not %s", name, ddb.TypeOf(input), in))
 		}
 		// A Go string that was never set is stored as empty text, which is no number or time.
 		if v.Text == "" && (out == Number || c.From != "") {
@@ -172,7 +188,14 @@ func (f Fill) runCommon(from Item, back bool) (Item, error) {
 	if err != nil {
 		return nil, failed(f.Name, fmt.Errorf("%q is %w", inputs[0], err))
 	}
-	return Item{outputs[0]: Value{out, text}.AttributeValue()}, nil
+	return Value{out, text}.AttributeValue(), nil
+}
+
+func fold(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return cases.Fold().String(text)
+	}
+	return strings.ToLower(text) // It gives the same, and is far quicker.
 }
 
 func digits(c Common, text string) (string, error) {

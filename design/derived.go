@@ -78,11 +78,12 @@ func (d Derived) Of(v types.AttributeValue) (types.AttributeValue, error) {
 	if d.Fill.Common.Function == "nested" {
 		return v, nil
 	}
-	made, err := d.Fill.runCommon(Item{d.Fill.Inputs[0]: v}, false)
-	return made[d.Field.Name], err
+	return d.Fill.common(v)
 }
 
 const hourLayout = "2006-01-02T15"
+
+var bucketLayouts = map[string]string{"hour": hourLayout, "day": time.DateOnly, "month": "2006-01", "year": "2006"}
 
 // bucketSteps moves a time by so many buckets, for each unit.
 var bucketSteps = map[string]func(at time.Time, n int) time.Time{
@@ -98,7 +99,7 @@ func (d Derived) Buckets(first, last types.AttributeValue) (iter.Seq[types.Attri
 	unit := d.Fill.Common.Function
 	from, _ := ValueOf(first)
 	to, _ := ValueOf(last)
-	layout := map[string]string{"hour": hourLayout, "day": time.DateOnly, "month": "2006-01", "year": "2006"}[unit]
+	layout := bucketLayouts[unit]
 	at, err := time.Parse(layout, from.Text)
 	if _, bad := time.Parse(layout, to.Text); layout == "" || cmp.Or(err, bad) != nil {
 		return nil, fmt.Errorf("%s to %s is no range of %q", from, to, d.Field.Name)
@@ -110,13 +111,13 @@ func (d Derived) Buckets(first, last types.AttributeValue) (iter.Seq[types.Attri
 	}, nil
 }
 
-// runOnShape is [Fill.runCommon] for [Nested] and [Missing].
-func (f Fill) runOnShape(v types.AttributeValue) (Item, error) {
+// runOnShape is [Fill.common] for [Nested] and [Missing].
+func (f *Fill) runOnShape(v types.AttributeValue) (types.AttributeValue, error) {
 	if f.Common.Function == "missing" {
 		if !ddb.Absent(v) {
 			return nil, nil
 		}
-		return Item{f.Outputs[0]: &types.AttributeValueMemberBOOL{Value: true}}, nil
+		return &types.AttributeValueMemberBOOL{Value: true}, nil
 	}
 	var path []string
 	if err := json.Unmarshal([]byte(f.Common.Path), &path); err != nil {
@@ -135,7 +136,7 @@ func (f Fill) runOnShape(v types.AttributeValue) (Item, error) {
 	case ddb.TypeOf(v) != string(want):
 		return nil, failed(f.Name, fmt.Errorf("%q of %q is %s, and not %s", strings.Join(path, "."), f.Inputs[0], ddb.TypeOf(v), want))
 	}
-	return Item{f.Outputs[0]: v}, nil
+	return v, nil
 }
 
 func reversedType(t Type) Type {

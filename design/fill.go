@@ -128,7 +128,7 @@ func (ts Transforms) Write(e *Entity, record, before Item) (filled Item, unlinke
 		}
 		var made Item
 		switch {
-		case len(outputs) == 0:
+		case len(outputs) == 0, e.upToDate(&f, record):
 			continue
 		case !ts.Links(f):
 			unlinked = append(unlinked, f)
@@ -152,6 +152,20 @@ func (ts Transforms) Write(e *Entity, record, before Item) (filled Item, unlinke
 		}
 	}
 	return record, unlinked, nil
+}
+
+// upToDate reports whether a record already has what one of Keyshift's functions computes. That is
+// so for nearly every record that is read, and this finds it out with no map.
+func (e *Entity) upToDate(f *Fill, record Item) bool {
+	if _, known := commons[f.Common.Function]; !known || f.Kind != Computed || len(f.Inputs) != 1 {
+		return false
+	}
+	input := record[e.Current(f.Inputs[0])]
+	if ddb.Absent(input) {
+		input = nil
+	}
+	v, err := f.common(input)
+	return err == nil && ddb.Equal(v, record[e.Current(f.Outputs[0])])
 }
 
 // checkMade refuses a value that a fill has made, if the program's struct could not read it.

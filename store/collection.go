@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
+	"github.com/keyshift-dev/keyshift/design"
 
 	"github.com/keyshift-dev/keyshift/internal/decl"
 	"github.com/keyshift-dev/keyshift/internal/engine"
@@ -106,6 +107,11 @@ type collector struct {
 // add reads one page.
 func (c *collector) add(ctx context.Context, reader *engine.Reader, size int) error {
 	page, err := c.db.next(ctx, reader, size)
+	for _, slot := range c.slots {
+		if list := c.whole.FieldByIndex(slot.Field.Index); list.Kind() == reflect.Slice {
+			list.Grow(countOf(page, slot.Entity))
+		}
+	}
 	for _, record := range page {
 		if err := c.db.place(c.whole, c.slots, record); err != nil {
 			return reader.Fail(err)
@@ -113,6 +119,15 @@ func (c *collector) add(ctx context.Context, reader *engine.Reader, size int) er
 		c.counts[record.Entity]++
 	}
 	return err
+}
+
+func countOf(page []design.Record, entity string) (n int) {
+	for _, record := range page {
+		if record.Entity == entity {
+			n++
+		}
+	}
+	return n
 }
 
 func (c *collector) addAll(ctx context.Context, reader *engine.Reader) (err error) {

@@ -137,17 +137,14 @@ func (q Querying[T, R]) Filter(c Condition) Querying[T, R] {
 // there is none, and [ErrAmbiguous] if there are several.
 func Find[T, P any](ctx context.Context, db *DB, pattern *ap.Lookup[T, P], params P) (T, error) {
 	var zero T
-	var found []T
-	for page, err := range search[T](db, pattern, params).pages(ctx, 2, noCursor) {
-		if err != nil {
-			return zero, err
-		}
-		if found = append(found, page.Items...); len(found) > 1 {
-			return zero, fmt.Errorf("find %s: %w", pattern.ID(), ErrAmbiguous)
-		}
-	}
-	if found == nil {
+	switch found, err := search[T](db, pattern, params).first(ctx, 2); {
+	case err != nil:
+		return zero, err
+	case len(found) > 1:
+		return zero, fmt.Errorf("find %s: %w", pattern.ID(), ErrAmbiguous)
+	case found == nil:
 		return zero, fmt.Errorf("find %s: %w", pattern.ID(), ErrNotFound)
+	default:
+		return found[0], nil
 	}
-	return found[0], nil
 }

@@ -129,13 +129,21 @@ func (r Results[T]) All(ctx context.Context) iter.Seq2[T, error] {
 }
 
 // List returns every result.
-func (r Results[T]) List(ctx context.Context) ([]T, error) {
-	var all []T
-	for page, err := range r.pages(ctx, 0, noCursor) {
-		if err != nil {
-			return nil, err
+func (r Results[T]) List(ctx context.Context) ([]T, error) { return r.first(ctx, 0) }
+
+// first reads pages until it has so many results, or all of them if that is 0.
+func (r Results[T]) first(ctx context.Context, n int) (all []T, _ error) {
+	reader, err := r.open("")
+	for err == nil && reader.More() && (n == 0 || len(all) < n) {
+		var items []T
+		if items, err = r.next(ctx, reader, n); all == nil && len(items) > 0 {
+			all = items
+		} else {
+			all = append(all, items...)
 		}
-		all = append(all, page.Items...)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return all, nil
 }
@@ -171,7 +179,8 @@ func (db *DB) place(whole reflect.Value, slots []decl.Slot, record design.Record
 	slot := slots[slices.IndexFunc(slots, func(s decl.Slot) bool { return s.Entity == record.Entity })]
 	target := whole.FieldByIndex(slot.Field.Index)
 	if target.Kind() == reflect.Slice {
-		target.Set(reflect.Append(target, reflect.Zero(target.Type().Elem())))
+		target.Grow(1)
+		target.SetLen(target.Len() + 1)
 		target = target.Index(target.Len() - 1)
 	}
 	if target.Kind() == reflect.Pointer {

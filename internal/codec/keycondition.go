@@ -3,6 +3,7 @@ package codec
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/keyshift-dev/keyshift/design"
 
@@ -242,9 +243,27 @@ func equalInKey(p design.Part, t design.Type, v, param types.AttributeValue) boo
 // compareFields compares the first fields of a record with as many values.
 func compareFields(fields []*design.Field, record design.Item, values []types.AttributeValue) int {
 	for i, v := range values {
-		if c := Compare(fields[i].Type, record[fields[i].Name], v); c != 0 {
+		c := 0
+		if a, b := utcSecond(fields[i], record[fields[i].Name]), utcSecond(fields[i], v); a != "" && b != "" {
+			c = strings.Compare(a, b)
+		}
+		if c == 0 {
+			c = Compare(fields[i].Type, record[fields[i].Name], v)
+		}
+		if c != 0 {
 			return c
 		}
 	}
 	return 0
+}
+
+// utcSecond returns a time in UTC up to its seconds, which sorts as text and so saves parsing it.
+// It returns "" for any other value.
+func utcSecond(f *design.Field, v types.AttributeValue) string {
+	const n = len("2006-01-02T15:04:05")
+	s, ok := v.(*types.AttributeValueMemberS)
+	if !ok || f.Type != design.Time || len(s.Value) <= n || s.Value[n-3] != ':' || !strings.HasSuffix(s.Value, "Z") {
+		return ""
+	}
+	return s.Value[:n]
 }

@@ -54,12 +54,16 @@ const (
 
 // scope returns bytes that differ between searches whose cursors must not mix.
 func (r *Reader) scope() []byte {
+	if r.scoped != nil {
+		return r.scoped
+	}
 	s := &r.search
-	scope := fmt.Appendf(nil, "%q %q %d %t %d/%d %q %t %t", r.engine.stage.Name, s.Pattern.query.ID, s.Pattern.reach,
+	scope := fmt.Appendf(make([]byte, 0, 256), "%q %q %d %t %d/%d %q %t %t", r.engine.stage.Name, s.Pattern.query.ID, s.Pattern.reach,
 		s.Descending, s.Segment, s.Segments, s.Range.Prefix, s.Range.After, s.Range.Before)
 	for _, values := range [][]types.AttributeValue{s.Params, s.Range.From, s.Range.To} {
 		scope = appendValues(scope, values)
 	}
+	r.scoped = scope
 	return scope
 }
 
@@ -80,7 +84,7 @@ func checksum(scope, body []byte) []byte {
 }
 
 func (p *place) encode(scope []byte) string {
-	body := binary.AppendUvarint([]byte{1}, uint64(len(p.paths)))
+	body := binary.AppendUvarint(append(make([]byte, 0, 128), 1), uint64(len(p.paths)))
 	for _, path := range p.paths {
 		body = append(body, path[:]...)
 	}

@@ -96,6 +96,9 @@ func (t *transaction) keepRecords() (more []*change, _ error) {
 			}
 		}
 	}
+	if len(shares) == 0 {
+		return nil, nil
+	}
 	for _, id := range slices.Sorted(maps.Keys(shares)) {
 		s := shares[id]
 		maps.DeleteFunc(s.deltas, func(_ string, delta *big.Rat) bool { return delta.Sign() == 0 })

@@ -59,7 +59,13 @@ func newPartition(search *Search, l *leg, shard int, at *place) (*partition, err
 			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
 	}
-	s.free = slices.DeleteFunc(slices.Clone(l.keys), func(a design.Attribute) bool { return s.condition.Equal[a.Name] != nil })
+	fixed := func(a design.Attribute) bool { return s.condition.Equal[a.Name] != nil }
+	for s.free = l.keys; len(s.free) > 0 && fixed(s.free[0]); {
+		s.free = s.free[1:]
+	}
+	if slices.ContainsFunc(s.free, fixed) {
+		s.free = slices.DeleteFunc(slices.Clone(s.free), fixed)
+	}
 	if s.condition.Empty {
 		s.state = finished
 	}
@@ -159,8 +165,8 @@ func (s *partition) accept(a *attempt, item design.Item) (design.Item, *source, 
 	}
 	b := s.sources[first].binding
 	err = form.DecodeInPlace(item, s.Index.Name)
-	if err == nil && whole && len(b.Fills) > 0 {
-		item, _, err = a.options.Fills.Fill(b.Entity, item)
+	if err == nil && whole {
+		item, _, err = a.options.Fills.Fill(s.sources[first].filling, item)
 	}
 	if err != nil {
 		return nil, nil, a.aboutItem(ErrBadItem, s.Table, s.startKey(s.headKey), err)
@@ -210,8 +216,13 @@ func (s *partition) limit(wanted int) *int32 {
 
 // fetch fills the empty buffer.
 func (s *partition) fetch(ctx context.Context, a *attempt, wanted int) error {
-	var x expr.Builder
-	in := &dynamodb.QueryInput{TableName: a.tableName(s.Table), Limit: s.limit(wanted), ReturnConsumedCapacity: a.meter.ask()}
+	limit := s.limit(wanted)
+	s.requests, s.buffered = s.requests+1, true
+	if len(s.free) == 0 && s.Index.Name == "" && !s.counting {
+		return s.get(ctx, a)
+	}
+	x := expr.Builder{BareKeys: true}
+	in := &dynamodb.QueryInput{TableName: a.tableName(s.Table), Limit: limit, ReturnConsumedCapacity: a.meter.ask()}
 	if s.Index.Name != "" {
 		in.IndexName = &s.Index.Name
 	}
@@ -225,14 +236,13 @@ func (s *partition) fetch(ctx context.Context, a *attempt, wanted int) error {
 		in.Select = types.SelectCount
 	}
 	in.FilterExpression = s.filter(a, &x).Text()
-	s.requests, s.buffered = s.requests+1, true
 	if s.search.Pattern.reach != onePartition {
 		return s.scan(ctx, a, in, &x)
 	}
 	if s.descending {
 		in.ScanIndexForward = new(false)
 	}
-	in.KeyConditionExpression = s.keyExpression(&x).Text()
+	in.KeyConditionExpression = s.keyExpression(&x)
 	in.ExpressionAttributeNames, in.ExpressionAttributeValues = x.Names, x.Values
 	out, err := a.client.Query(ctx, in, a.fence.Option)
 	if err != nil {
@@ -241,6 +251,15 @@ func (s *partition) fetch(ctx context.Context, a *attempt, wanted int) error {
 	a.meter.read(out.ConsumedCapacity)
 	s.buffer, s.last, s.counted = out.Items, out.LastEvaluatedKey, s.counted+int64(out.Count)
 	return nil
+}
+
+// get reads a partition whose whole primary key is known, which takes less CPU than a query.
+func (s *partition) get(ctx context.Context, a *attempt) error {
+	item, err := a.getItem(ctx, codec.Placed{Form: s.sources[0].form, Item: s.condition.Equal}, s.search.Consistent)
+	if s.buffer, s.last = nil, nil; item != nil {
+		s.buffer = []design.Item{item}
+	}
+	return err
 }
 
 func (s *partition) scan(ctx context.Context, a *attempt, q *dynamodb.QueryInput, x *expr.Builder) error {
@@ -280,24 +299,32 @@ func (l *leg) sends(c Condition) bool {
 	return l.Index.Projection == design.ProjectAll && c.sendable(l.sources[0].binding, l.sources[0].form, l.indexKeys)
 }
 
-func (s *partition) keyExpression(x *expr.Builder) expr.Expr {
-	c := &s.condition
-	tests := make([]expr.Expr, 0, len(c.Equal)+1)
+// keyExpression is written into one buffer, since every query pays for it.
+func (s *partition) keyExpression(x *expr.Builder) *string {
+	c, text := &s.condition, make([]byte, 0, 128)
+	and := func(words ...string) {
+		if len(text) > 0 {
+			text = append(text, " AND "...)
+		}
+		for _, word := range words {
+			text = append(text, word...)
+		}
+	}
 	for _, a := range s.indexKeys {
 		if v := c.Equal[a.Name]; v != nil {
-			tests = append(tests, x.Is(a.Name, v))
+			and(x.Name(a.Name), " = ", x.Value(v))
 		}
 	}
 	switch {
 	case c.Attribute == "":
 	case c.Low != nil && c.High != nil:
-		tests = append(tests, between(x, c.Attribute, c.Low, c.High))
+		and(x.Name(c.Attribute), " BETWEEN ", x.Value(c.Low), " AND ", x.Value(c.High))
 	case c.Low != nil:
-		tests = append(tests, x.Compare(c.Attribute, ">=", c.Low))
+		and(x.Name(c.Attribute), " >= ", x.Value(c.Low))
 	case c.High != nil:
-		tests = append(tests, x.Compare(c.Attribute, "<=", c.High))
+		and(x.Name(c.Attribute), " <= ", x.Value(c.High))
 	default:
-		tests = append(tests, call(x, "begins_with", x.Name(c.Attribute), &types.AttributeValueMemberS{Value: c.Prefix}))
+		and("begins_with(", x.Name(c.Attribute), ", ", x.Value(&types.AttributeValueMemberS{Value: c.Prefix}), ")")
 	}
-	return expr.And(tests...)
+	return new(string(text))
 }

@@ -6,7 +6,6 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -103,11 +102,20 @@ func (e Edit) apply(v types.AttributeValue) (types.AttributeValue, error) {
 
 func (e Edit) amount() *big.Rat {
 	text, _ := design.ValueOf(e.Value)
-	if whole, err := strconv.ParseInt(text.Text, 10, 64); err == nil { // It is far quicker.
-		return new(big.Rat).SetInt64(whole)
-	}
 	amount, _ := new(big.Rat).SetString(text.Text)
 	return amount
+}
+
+// whole returns the amount, if it is an integer. It is far quicker than amount for one that 64 bits hold.
+func (e Edit) whole() *big.Int {
+	text, _ := design.ValueOf(e.Value)
+	if n, err := strconv.ParseInt(text.Text, 10, 64); err == nil {
+		return big.NewInt(n)
+	}
+	if amount := e.amount(); amount.IsInt() {
+		return amount.Num()
+	}
+	return nil
 }
 
 // patch is a patch as one UpdateItem makes it. Its names are those of attributes.
@@ -131,7 +139,7 @@ func (c *change) planPatch(a *attempt) *patch {
 			return nil
 		case e.Op == SetTo:
 			p.sets[name] = e.Value
-		case !c.inert(name), name == c.expiry.Expiry, e.Op == Increase && (!ranged || r.Least != nil && !e.amount().IsInt()):
+		case !c.inert(name), name == c.expiry.Expiry, e.Op == Increase && (!ranged || r.Least != nil && e.whole() == nil):
 			return nil
 		default:
 			p.others = append(p.others, e)
@@ -208,7 +216,7 @@ func (c *change) patchExpressions(x *expr.Builder, tests []expr.Expr) (expr.Expr
 	for _, name := range c.patch.needs {
 		tests = append(tests, x.Exists(name))
 	}
-	var sets, removes, adds, deletes []string
+	sets, removes, adds, deletes := make([]string, 0, 4), []string(nil), make([]string, 0, 2), []string(nil)
 	names := make([]string, 0, 8)
 	for name := range c.patch.sets {
 		names = append(names, name)
@@ -224,7 +232,7 @@ func (c *change) patchExpressions(x *expr.Builder, tests []expr.Expr) (expr.Expr
 	for _, e := range c.patch.others {
 		name := c.name(e.Field)
 		if e.Op == Increase {
-			tests = append(tests, c.Ranges[e.Field].allows(x, name, e.amount().Num()))
+			tests = append(tests, c.Ranges[e.Field].allows(x, name, e.whole()))
 		} else {
 			tests = append(tests, expr.Or(x.Absent(name), hasType(x, x.Name(name), ddb.TypeOf(e.Value))))
 		}
@@ -243,14 +251,16 @@ func (c *change) patchExpressions(x *expr.Builder, tests []expr.Expr) (expr.Expr
 			tests = append(tests, r.allows(x, c.version, big.NewInt(1)))
 		}
 	}
-	return expr.Raw(strings.TrimSpace(clause("ADD", adds) + clause("SET", sets) + clause("REMOVE", removes) + clause("DELETE", deletes))), tests
+	text := appendClause(appendClause(make([]byte, 0, 128), " ADD ", adds), " SET ", sets)
+	text = appendClause(appendClause(text, " REMOVE ", removes), " DELETE ", deletes)
+	return expr.Raw(string(text[1:])), tests
 }
 
-func clause(keyword string, actions []string) string {
-	if actions == nil {
-		return ""
+func appendClause(text []byte, keyword string, actions []string) []byte {
+	for _, action := range actions {
+		text, keyword = append(append(text, keyword...), action...), ", "
 	}
-	return keyword + " " + strings.Join(actions, ", ") + " "
+	return text
 }
 
 // patched sets the result of a read-free patch from the item that DynamoDB returned.

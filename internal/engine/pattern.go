@@ -3,7 +3,9 @@ package engine
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -17,6 +19,7 @@ type Pattern struct {
 	entities []*Entity // of each member
 	reach    reach
 	plans    sync.Map // by *codec.Codec
+	above    sync.Map // what [Engine.Above] found, by the two codecs of a view
 }
 
 // reach is how much a pattern reads.
@@ -70,6 +73,23 @@ type source struct {
 	*design.Source
 	form    *codec.Form
 	binding *binding
+	// filling is the entity with only the fills that the query or its caller can see.
+	filling *design.Entity
+}
+
+// filling leaves out the fields that only other queries' keys need.
+func filling(b *binding, q design.Query) *design.Entity {
+	member := q.Members[slices.IndexFunc(q.Members, func(m design.Member) bool { return m.Entity == b.ID })]
+	used := slices.Concat(slices.Collect(maps.Values(member.Fields))...)
+	for _, c := range member.When {
+		used = append(used, c.Field)
+	}
+	e := *b.Entity
+	e.Fills = slices.DeleteFunc(slices.Clone(e.Fills), func(f design.Fill) bool {
+		// The name of a field that is derived from another begins with that one's.
+		return codec.IsDerived(f) && !slices.ContainsFunc(used, func(name string) bool { return strings.HasPrefix(name, f.Name) })
+	})
+	return &e
 }
 
 // pathID is a hash of where one path's keys are, and of how they are sharded.
@@ -151,7 +171,7 @@ func (p *Pattern) planIn(compiled *codec.Codec, d *design.Design) (*queryPlan, e
 			form := b.Forms[slices.IndexFunc(b.Forms, func(f *codec.Form) bool {
 				return f.Layout.Generation == s.Entity.Layout.Generation && f.Copy.ID == s.Copy.ID
 			})]
-			l.sources, c.paths = append(l.sources, source{s, form, b}), append(c.paths, pathOf(b.ID, form.Layout, s.Copy, s.Path))
+			l.sources, c.paths = append(l.sources, source{s, form, b, filling(b, routedQuery(p.query, bindings))}), append(c.paths, pathOf(b.ID, form.Layout, s.Copy, s.Path))
 		}
 		c.legs = append(c.legs, l)
 	}

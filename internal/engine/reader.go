@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,6 +46,8 @@ type Reader struct {
 	engine *Engine
 	search Search
 	cursor string // where it starts, until that is parsed into at
+
+	scoped []byte // what scope gave
 
 	at         *place // nil at the start
 	served     *queryPlan
@@ -173,7 +174,10 @@ func (r *Reader) try(ctx context.Context, a *attempt, limit int) (page []design.
 	if err := a.confirmFrozen(ctx, r.search.Consistent); err != nil {
 		return nil, err
 	}
-	at, back := cmp.Or(r.at, r.start()), r.back
+	at, back := r.at, r.back
+	if at == nil {
+		at = r.start()
+	}
 	if r.partitions == nil || r.directions != a.view.Directions {
 		if r.served, err = r.plan(a.view); err == nil {
 			err = r.open(r.served, at)
@@ -217,11 +221,14 @@ func (r *Reader) place(like *place, of func(int, *partition) position) *place {
 	return at
 }
 
+// origin is the start of any search that has no buckets. Nothing changes it.
+var origin = new(place)
+
 // start returns the place where the search begins.
 func (r *Reader) start() *place {
 	switch b := r.search.Buckets; {
 	case b == nil:
-		return new(place)
+		return origin
 	case r.search.Descending:
 		return &place{bucket: b.Latest}
 	default:

@@ -45,7 +45,7 @@ func (b *binding) inert(name string) bool {
 // stricter than the write's own, so if it fails, the next attempt reads the record and decides.
 func (c *change) readFreeAction(a *attempt) *action {
 	form := c.Forms[0]
-	act := &action{table: form.Table, key: c.at.Item, readFree: c}
+	act := &action{table: form.Table, key: c.at.Item, readFree: c, builder: expr.Builder{BareKeys: c.patch != nil}}
 	x := &act.builder
 	tests := append(make([]expr.Expr, 0, 4), c.guard(a, x))
 	if c.If.Operator != Always {

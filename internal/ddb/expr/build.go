@@ -22,6 +22,17 @@ const MaxCompared = 140
 type Builder struct {
 	Names  map[string]string
 	Values ddb.Item
+	// BareKeys spells the derived key attributes as they are, since each placeholder costs the SDK
+	// about 2% of a small request. None of them is a reserved word.
+	BareKeys bool
+}
+
+// derivedKey reports whether an attribute is named like pk, sk, gsi1pk or gsi1sk.
+func derivedKey(name string) bool {
+	if rest, ok := strings.CutPrefix(name, "gsi"); ok {
+		name = strings.TrimLeft(rest, "0123456789")
+	}
+	return name == "pk" || name == "sk"
 }
 
 // Expr is an expression. The zero Expr is no condition at all.
@@ -45,6 +56,9 @@ func (e Expr) Text() *string {
 
 // Name returns the placeholder of a top-level attribute.
 func (b *Builder) Name(attribute string) string {
+	if b.BareKeys && derivedKey(attribute) {
+		return attribute
+	}
 	for placeholder, name := range b.Names {
 		if name == attribute {
 			return placeholder
@@ -53,7 +67,7 @@ func (b *Builder) Name(attribute string) string {
 	if b.Names == nil {
 		b.Names = map[string]string{}
 	}
-	placeholder := "#" + strconv.Itoa(len(b.Names))
+	placeholder := numbered("#0#1#2#3#4#5#6#7#8#9", len(b.Names))
 	b.Names[placeholder] = attribute
 	return placeholder
 }
@@ -63,9 +77,17 @@ func (b *Builder) Value(v types.AttributeValue) string {
 	if b.Values == nil {
 		b.Values = ddb.Item{}
 	}
-	placeholder := ":" + strconv.Itoa(len(b.Values))
+	placeholder := numbered(":0:1:2:3:4:5:6:7:8:9", len(b.Values))
 	b.Values[placeholder] = v
 	return placeholder
+}
+
+// numbered returns the nth placeholder. The first ten are cut from a list, which allocates nothing.
+func numbered(first string, n int) string {
+	if n < len(first)/2 {
+		return first[2*n : 2*n+2]
+	}
+	return first[:1] + strconv.Itoa(n)
 }
 
 // Compare tests an attribute with one of = <> < <= > >=.
@@ -125,7 +147,7 @@ func Not(test Expr) Expr { return Expr{"NOT " + test.operand(), true} }
 
 func join(operator string, tests []Expr) Expr {
 	var only Expr
-	var operands []string
+	operands := make([]string, 0, 4)
 	for _, e := range tests {
 		if e.text != "" {
 			only, operands = e, append(operands, e.operand())
