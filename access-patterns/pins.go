@@ -52,6 +52,7 @@ func Index(x design.Index) TableOption {
 //	{field}           the value as it reads; alone, the value with its own type
 //	{field:padded10}  a whole number in so many decimal digits
 //	{field:hex16}     a whole number in so many hex digits
+//	{field:text24}    a time in so many characters, which may contain the text that follows it
 //	{field:ordered}   the encoding of derived keys, which ends in "#"
 //	{field:lower}     the value as it reads, in lower case; upper is its opposite
 //	{0..4}            a shard number

@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -62,6 +63,7 @@ type Engine struct {
 	follower *ledger.Follower
 	options  Options
 	freeze   freezeWait
+	latest   atomic.Pointer[underView]
 	groups   sync.Map // of *codec.Group, by *codec.EntityCodec
 }
 
@@ -92,9 +94,27 @@ func (e *Engine) Refresh(ctx context.Context) (*ledger.View, error) { return e.f
 // attempt is one try at an operation, under one route.
 type attempt struct {
 	*Engine
+	*underView
+	meter Meter
+}
+
+// underView is what every attempt under one view of the route shares.
+type underView struct {
 	view  *ledger.View
 	fence *ledger.Fence
-	meter Meter
+	// fenced is the option of a read that puts it behind the fence.
+	fenced     func(*dynamodb.Options)
+	tableNames sync.Map // of *string, by *design.Table
+}
+
+func (e *Engine) under(view *ledger.View) *underView {
+	u := e.latest.Load()
+	if u == nil || u.view != view {
+		u = &underView{view: view, fence: e.follower.Fence(view)}
+		u.fenced = u.fence.Option
+		e.latest.Store(u)
+	}
+	return u
 }
 
 var (
@@ -113,7 +133,7 @@ func (e *Engine) run(ctx context.Context, try func(*attempt) error) error {
 		if err != nil {
 			return err
 		}
-		a := &attempt{Engine: e, view: view, fence: e.follower.Fence(view), meter: meterOf(ctx)}
+		a := &attempt{Engine: e, underView: e.under(view), meter: meterOf(ctx)}
 		switch err = try(a); {
 		case err == nil, errors.Is(err, ErrUnknownOutcome):
 			return err
@@ -143,7 +163,14 @@ func (a *attempt) outdated(ctx context.Context) bool {
 	return err == nil && view.Directions != a.view.Directions
 }
 
-func (e *Engine) tableName(t *design.Table) *string { return new(e.stage.TableName(t)) }
+func (a *attempt) tableName(t *design.Table) *string {
+	name, known := a.tableNames.Load(t)
+	if !known {
+		name = new(a.stage.TableName(t))
+		a.tableNames.Store(t, name)
+	}
+	return name.(*string)
+}
 
 // backoff spaces out retries, with full jitter.
 type backoff struct {

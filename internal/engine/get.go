@@ -70,9 +70,9 @@ func (e *Engine) Get(ctx context.Context, isolation Isolation, refs ...Ref) ([]d
 func (a *attempt) getItem(ctx context.Context, at codec.Placed, consistent bool) (design.Item, error) {
 	in := &dynamodb.GetItemInput{TableName: a.tableName(at.Form.Table), Key: at.Item, ReturnConsumedCapacity: a.meter.ask()}
 	if consistent {
-		in.ConsistentRead = &consistent
+		in.ConsistentRead = new(true)
 	}
-	out, err := a.client.GetItem(ctx, in, a.fence.Option)
+	out, err := a.client.GetItem(ctx, in, a.fenced)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +114,7 @@ func (a *attempt) getChunk(ctx context.Context, keys []codec.Placed, consistent 
 	}
 	items := make(map[address]design.Item, len(keys))
 	for pause := (backoff{patience: a.options.Patience}); ; {
-		out, err := a.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{RequestItems: wanted, ReturnConsumedCapacity: a.meter.ask()}, a.fence.Option)
+		out, err := a.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{RequestItems: wanted, ReturnConsumedCapacity: a.meter.ask()}, a.fenced)
 		if err != nil {
 			return nil, err
 		}
@@ -152,7 +152,7 @@ func (a *attempt) transactGet(ctx context.Context, keys []codec.Placed) (map[add
 	for _, k := range keys {
 		in.TransactItems = append(in.TransactItems, types.TransactGetItem{Get: &types.Get{TableName: a.tableName(k.Form.Table), Key: k.Item}})
 	}
-	out, err := a.client.TransactGetItems(ctx, in, a.fence.Option)
+	out, err := a.client.TransactGetItems(ctx, in, a.fenced)
 	if _, cancelled := errors.AsType[*types.TransactionCanceledException](err); cancelled && ddb.Classify(err).Retryable() {
 		return nil, errBusy
 	} else if err != nil {

@@ -244,7 +244,7 @@ func (s *partition) fetch(ctx context.Context, a *attempt, wanted int) error {
 	}
 	in.KeyConditionExpression = s.keyExpression(&x)
 	in.ExpressionAttributeNames, in.ExpressionAttributeValues = x.Names, x.Values
-	out, err := a.client.Query(ctx, in, a.fence.Option)
+	out, err := a.client.Query(ctx, in, a.fenced)
 	if err != nil {
 		return err
 	}
@@ -271,7 +271,7 @@ func (s *partition) scan(ctx context.Context, a *attempt, q *dynamodb.QueryInput
 	if s.search.Segments > 0 {
 		in.Segment, in.TotalSegments = new(int32(s.search.Segment)), new(int32(s.search.Segments))
 	}
-	out, err := a.client.Scan(ctx, in, a.fence.Option)
+	out, err := a.client.Scan(ctx, in, a.fenced)
 	if err != nil {
 		return err
 	}

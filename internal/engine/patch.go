@@ -106,57 +106,64 @@ func (e Edit) amount() *big.Rat {
 	return amount
 }
 
-// whole returns the amount, if it is an integer. It is far quicker than amount for one that 64 bits hold.
-func (e Edit) whole() *big.Int {
+// whole returns the amount, and whether that is written as an integer of 64 bits.
+func (e Edit) whole() (int64, bool) {
 	text, _ := design.ValueOf(e.Value)
-	if n, err := strconv.ParseInt(text.Text, 10, 64); err == nil {
-		return big.NewInt(n)
-	}
-	if amount := e.amount(); amount.IsInt() {
-		return amount.Num()
-	}
-	return nil
+	n, err := strconv.ParseInt(text.Text, 10, 64)
+	return n, err == nil
 }
 
 // patch is a patch as one UpdateItem makes it. Its names are those of attributes.
 type patch struct {
 	// sets has the new value of each attribute that is replaced, or nil to remove it.
-	sets design.Item
+	sets []assignment
 	// others are the edits that depend on the stored value.
 	others []Edit
 	// needs lists attributes that the item must have.
 	needs []string
 }
 
+type assignment struct {
+	name  string
+	value types.AttributeValue
+}
+
+func (p *patch) set(name string, v types.AttributeValue) {
+	p.sets = append(slices.DeleteFunc(p.sets, func(s assignment) bool { return s.name == name }), assignment{name, v})
+}
+
 // planPatch returns nil unless the edits, and all that follows from them, can be sent with no read.
 func (c *change) planPatch(a *attempt) *patch {
-	p := &patch{sets: make(design.Item, len(c.Edits)+1)}
+	p := new(patch)
 	for _, e := range c.Edits {
 		name := c.name(e.Field)
 		r, ranged := c.Ranges[e.Field]
+		if e.Op == Increase && r.Least != nil {
+			_, ranged = e.whole()
+		}
 		switch {
 		case !c.plain(name), name == c.version, name == c.updated, name == c.created, slices.Contains(c.Removed, name), slices.Contains(c.Layout.Has, name):
 			return nil
 		case e.Op == SetTo:
-			p.sets[name] = e.Value
-		case !c.inert(name), name == c.expiry.Expiry, e.Op == Increase && (!ranged || r.Least != nil && e.whole() == nil):
+			p.set(name, e.Value)
+		case !c.inert(name), name == c.expiry.Expiry, e.Op == Increase && !ranged:
 			return nil
 		default:
 			p.others = append(p.others, e)
 		}
 	}
 	if c.updated != "" {
-		p.sets[c.updated] = c.timestamp(c.updated, a.options.Now())
+		p.set(c.updated, c.timestamp(c.updated, a.options.Now()))
 	}
 	if !c.inert(c.version) || !c.plain(c.updated) {
 		return nil
 	}
 	inert := true
-	for name, v := range p.sets {
-		if codec.Absent(v) && slices.Contains(c.neverNull, name) {
-			p.sets[name] = nil
+	for i, s := range p.sets {
+		if codec.Absent(s.value) && slices.Contains(c.neverNull, s.name) {
+			p.sets[i].value = nil
 		}
-		inert = inert && c.inert(name) && name != c.expiry.Expiry
+		inert = inert && c.inert(s.name) && s.name != c.expiry.Expiry
 	}
 	// While a step is open, a backfill skips an item whose inputs change, and relies on the
 	// writer to make all that is derived. Only a write that has read the record can.
@@ -169,9 +176,10 @@ func (c *change) planPatch(a *attempt) *patch {
 // derive adds to a patch the computed fields and the index keys that follow from its values.
 // It returns false if one of them also depends on a field that only a read would give.
 func (c *change) derive(a *attempt, p *patch) bool {
-	record, changed := maps.Clone(c.want), slices.Collect(maps.Keys(p.sets))
-	for name, v := range p.sets {
-		set(record, name, v)
+	record, changed := maps.Clone(c.want), []string(nil)
+	for _, s := range p.sets {
+		set(record, s.name, s.value)
+		changed = append(changed, s.name)
 	}
 	e := c.lookup.Entity
 	for _, f := range e.Fills {
@@ -193,7 +201,8 @@ func (c *change) derive(a *attempt, p *patch) bool {
 			if field.Alias != "" || slices.Contains(c.Layout.KeyOnly, field.Name) {
 				return false
 			}
-			p.sets[field.Name], changed = record[field.Name], append(changed, field.Name)
+			p.set(field.Name, record[field.Name])
+			changed = append(changed, field.Name)
 		}
 	}
 	// An empty value is left out of a key, or refused. Encoding the whole record decides which.
@@ -205,7 +214,9 @@ func (c *change) derive(a *attempt, p *patch) bool {
 		return false
 	}
 	keys, ok := c.Forms[0].Rekey(record, slices.Concat(c.key, changed), changed)
-	maps.Copy(p.sets, keys.Keys)
+	for _, name := range slices.Sorted(maps.Keys(keys.Keys)) {
+		p.set(name, keys.Keys[name])
+	}
 	p.needs = keys.Needs
 	return ok
 }
@@ -217,22 +228,18 @@ func (c *change) patchExpressions(x *expr.Builder, tests []expr.Expr) (expr.Expr
 		tests = append(tests, x.Exists(name))
 	}
 	sets, removes, adds, deletes := make([]string, 0, 4), []string(nil), make([]string, 0, 2), []string(nil)
-	names := make([]string, 0, 8)
-	for name := range c.patch.sets {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	for _, name := range names {
-		if v := c.patch.sets[name]; v != nil {
-			sets = append(sets, x.Name(name)+" = "+x.Value(v))
+	for _, s := range c.patch.sets {
+		if s.value != nil {
+			sets = append(sets, x.Name(s.name)+" = "+x.Value(s.value))
 		} else {
-			removes = append(removes, x.Name(name))
+			removes = append(removes, x.Name(s.name))
 		}
 	}
 	for _, e := range c.patch.others {
 		name := c.name(e.Field)
 		if e.Op == Increase {
-			tests = append(tests, c.Ranges[e.Field].allows(x, name, e.whole()))
+			n, _ := e.whole()
+			tests = append(tests, c.Ranges[e.Field].allows(x, name, n))
 		} else {
 			tests = append(tests, expr.Or(x.Absent(name), hasType(x, x.Name(name), ddb.TypeOf(e.Value))))
 		}
@@ -248,7 +255,7 @@ func (c *change) patchExpressions(x *expr.Builder, tests []expr.Expr) (expr.Expr
 	if c.version != "" {
 		adds = append(adds, x.Name(c.version)+" "+x.Value(number(1)))
 		if r, ok := c.Ranges[c.program.declared.Version]; ok {
-			tests = append(tests, r.allows(x, c.version, big.NewInt(1)))
+			tests = append(tests, r.allows(x, c.version, 1))
 		}
 	}
 	text := appendClause(appendClause(make([]byte, 0, 128), " ADD ", adds), " SET ", sets)

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"maps"
+	"math"
 	"math/big"
 	"strings"
 
@@ -17,16 +18,22 @@ type Range struct{ Least, Most *big.Int }
 
 // allows tests that adding to an attribute leaves a number within the range. An
 // absent attribute counts as zero.
-func (r Range) allows(x *expr.Builder, attribute string, n *big.Int) expr.Expr {
+func (r Range) allows(x *expr.Builder, attribute string, amount int64) expr.Expr {
 	if r.Least == nil {
 		return expr.Or(x.Absent(attribute), hasType(x, x.Name(attribute), "N"))
 	}
 	// Only one end of the range can be passed. A value that is no number fails either test.
-	operator, limit := "<=", r.Most
-	if n.Sign() < 0 {
+	operator, limit, n := "<=", r.Most, big.NewInt(amount)
+	if amount < 0 {
 		operator, limit = ">=", r.Least
 	}
-	fits := x.Compare(attribute, operator, &types.AttributeValueMemberN{Value: new(big.Int).Sub(limit, n).String()})
+	var bound types.AttributeValue
+	if limit.IsInt64() && amount != math.MinInt64 { // The limit and the amount have one sign, or the limit is zero.
+		bound = number(limit.Int64() - amount)
+	} else {
+		bound = &types.AttributeValueMemberN{Value: new(big.Int).Sub(limit, n).String()}
+	}
+	fits := x.Compare(attribute, operator, bound)
 	if n.Cmp(r.Least) < 0 || n.Cmp(r.Most) > 0 {
 		return fits
 	}
