@@ -228,9 +228,10 @@ func (x published) entries(e *decl.Entity, item []string) stored {
 		attributes[name] = len(placeholder.ReplaceAllStringFunc(text, func(field string) string {
 			return strings.Repeat(".", valueBytes(e, strings.Trim(field, "{}")))
 		}))
-		if i == 0 {
+		switch i {
+		case 0:
 			t.Partition.Name = name
-		} else if i == 1 {
+		case 1:
 			t.Sort = &design.Attribute{Name: name}
 		}
 	}
