@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -276,28 +277,104 @@ func TestWithoutDynamoDBsClockOnlyWatchedTimeCounts(t *testing.T) {
 	})
 }
 
-func TestAQuickStageAcknowledgesNoWriteThatItLeavesBehind(t *testing.T) {
-	emulatortest.Simulate(t, func(t *testing.T) {
-		w := productionWorld(t, 5)
-		w.config.Stage.Timing.Quick = true
-		w.ok(w.events().Put(t.Context(), match))
-		proxy, gate := emulatortest.Proxy(t, faults.Options{}), faults.NewGate()
-		proxy.On(faults.Match{When: faults.Request.Writes, Times: 1}, faults.HoldRequest(gate))
-		db, err := store.Open(t.Context(), dynamodb.NewFromConfig(proxy.Config()), sports.Model, w.config.Stage, store.Patience(time.Hour))
-		w.ok(err)
-		deleted := make(chan error, 1)
-		go func() { deleted <- store.Of(db, sports.Events).Delete(t.Context(), matchKey) }()
-		<-gate.Arrived()
+// routeAsFirstRelease writes the route again, without the attributes that the first release does not know.
+func (w *world) routeAsFirstRelease() {
+	route, err := w.ledger().Route(w.Context())
+	w.ok(err)
+	route.TableIDs, route.Quick, route.Unchecked, route.Sweeps, route.Copier = nil, false, false, 0, 0
+	_, err = w.ledger().SetRoute(w.Context(), route)
+	w.ok(err)
+}
 
-		if r := w.up(2); r.Seconds > 60 {
-			t.Errorf("`up` took %.0f s", r.Seconds)
-		}
-		gate.Release()
-		switch err := <-deleted; {
-		case errors.Is(err, store.ErrMayRepeat), err == nil: // The store has made it again under the new route.
-			w.stayedDeleted()
-		case !errors.Is(err, store.ErrUnknownOutcome):
-			t.Error(err)
+func TestAQuickStageAcknowledgesNoWriteThatItLeavesBehind(t *testing.T) {
+	t.Parallel()
+	for _, dropped := range []bool{false, true} {
+		t.Run(fmt.Sprint("the first release writes the route ", dropped), func(t *testing.T) {
+			emulatortest.Simulate(t, func(t *testing.T) {
+				w := productionWorld(t, 5)
+				w.config.Stage.Timing.Quick = true
+				w.ok(w.events().Put(t.Context(), match))
+				proxy, gate := emulatortest.Proxy(t, faults.Options{}), faults.NewGate()
+				proxy.On(faults.Match{When: faults.Request.Writes, Times: 1}, faults.HoldRequest(gate))
+				db, err := store.Open(t.Context(), dynamodb.NewFromConfig(proxy.Config()), sports.Model, w.config.Stage, store.Patience(time.Hour))
+				w.ok(err)
+				deleted := make(chan error, 1)
+				go func() { deleted <- store.Of(db, sports.Events).Delete(t.Context(), matchKey) }()
+				<-gate.Arrived()
+
+				if r := w.up(2); r.Seconds > 60 {
+					t.Errorf("`up` took %.0f s", r.Seconds)
+				}
+				if dropped {
+					w.routeAsFirstRelease()
+				}
+				gate.Release()
+				switch err := <-deleted; {
+				case errors.Is(err, store.ErrMayRepeat), err == nil: // The store has made it again under the new route.
+					w.stayedDeleted()
+				case !errors.Is(err, store.ErrUnknownOutcome):
+					t.Error(err)
+				}
+			})
+		})
+	}
+}
+
+func TestAQuickStepWaitsForACopyThatTheRouteHasForgotten(t *testing.T) {
+	t.Parallel()
+	for name, forget := range map[string]func(*world){
+		"the first release aborts": func(w *world) {
+			w.ok(w.abort())
+			w.routeAsFirstRelease()
+		},
+		"the route is rebuilt": func(w *world) {
+			w.lose(sportsLedger, "route/route")
+			w.ok(w.baseline(migrations.BaselineOptions{To: 1, AcceptLoss: true}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			emulatortest.Simulate(t, func(t *testing.T) {
+				w := productionWorld(t, 100)
+				w.config.Stage.Timing.Quick = true
+				w.proxy.On(faults.Match{Op: "BatchWriteItem", Skip: 1, Times: 1}, faults.LandLate(19*time.Minute, 19*time.Minute))
+				began := time.Now()
+				if err := w.tryUp(migrations.UpOptions{To: 2, Released: true, For: time.Minute}); !errors.Is(err, migrations.ErrOutOfTime) {
+					t.Fatal(err)
+				}
+				forget(w)
+				var compared time.Time
+				if w.up(2, at(migrations.PhaseVerify, func() { compared = time.Now() })); compared.Sub(began) < 20*time.Minute {
+					t.Errorf("it compared %s after a batch that got no answer", compared.Sub(began))
+				}
+				w.sidesAgree()
+			})
+		})
+	}
+}
+
+func TestAWorkerThatOpensItsShiftTooLateDoesNothing(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		w, worker := fleetWorld(t, 20)
+		proxy, gate := faults.Wrap(w.proxy.Service(), faults.Options{}), faults.NewGate()
+		defer proxy.Close()
+		proxy.On(faults.Match{When: func(r faults.Request) bool { return r.Contains("shift#") }, Times: 1}, faults.HoldRequest(gate))
+		stalled, ended := w.runner(func(c *migrations.Config) { c.AWS = proxy.Config() }), make(chan error, 1)
+		var once sync.Once
+		w.config.Fleet = fleet(func(ctx context.Context, task migrations.Task) (migrations.Shift, error) {
+			if len(task.Units) > 0 {
+				once.Do(func() { // The task is given twice.
+					go func() {
+						_, err := stalled.Work(t.Context(), task)
+						ended <- err
+					}()
+					<-gate.Arrived()
+				})
+			}
+			return worker.Work(ctx, task)
+		})
+		w.up(2, at(migrations.PhaseSettle, gate.Release))
+		if err := <-ended; !errors.Is(err, migrations.ErrRefused) {
+			t.Errorf("got %v", err)
 		}
 	})
 }

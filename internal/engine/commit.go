@@ -146,7 +146,9 @@ func (a *attempt) stillCounts(ctx context.Context) (bool, error) {
 	}
 	view, err := a.follower.View(ctx)
 	if !a.view.Mirror {
-		return err == nil && (view.Directions == a.view.Directions || !view.Quick && a.view.LeasedWithin(a.stage.Waits().Landing)), err
+		// A runner of the first release drops the route's Quick, so the stage's own setting counts too.
+		waits := a.stage.Waits()
+		return err == nil && (view.Directions == a.view.Directions || !view.Quick && !waits.Quick && a.view.LeasedWithin(waits.Landing)), err
 	}
 	if err == nil && view.Frozen && !inTime {
 		view, err = a.awaitUnfrozen(ctx)

@@ -50,6 +50,7 @@ func (a *adoption) commit(t *protocol.Turn, d *design.Design, ids map[string]str
 			r.Open.Refused = ""
 			return
 		}
+		r.Unchecked = r.Unchecked || c.Replaces || r.Open != nil // A copy or a cleanup may have been under way.
 		r.Directions = ledger.Directions{Design: r.Design, Switches: r.Switches}
 		if r.Step, r.Open, r.Last, r.Aborted = a.step.Number, open, last, 0; !a.live {
 			r.Digests, r.Retained, r.Foreign = nil, nil, a.foreign

@@ -24,6 +24,7 @@ func (c *Call) Stored(ctx context.Context) (s protocol.Stored, err error) {
 	if s.Route, err = c.Route(ctx); err != nil {
 		return s, err
 	}
+	s.Route.Unchecked = s.Route.Unchecked || mayHaveDroppedUnchecked(s.Route)
 	s.Designs = map[string]*design.Design{}
 	err = Together(func() (err error) {
 		s.Records, err = c.Ledger.Steps(ctx)
@@ -39,4 +40,11 @@ func (c *Call) Stored(ctx context.Context) (s protocol.Stored, err error) {
 		return nil
 	})
 	return s, err
+}
+
+// mayHaveDroppedUnchecked reports whether the first release wrote a route under which a write of a copy or a
+// cleanup may be on its way. That release stores no TableIDs. After a cutover, the step has waited for such writes.
+func mayHaveDroppedUnchecked(r ledger.Route) bool {
+	justCutOver := r.Last != nil && r.Open == nil && r.Aborted == 0
+	return len(r.TableIDs) == 0 && r.Changed != 0 && !justCutOver
 }

@@ -100,23 +100,28 @@ func (w *shiftWorker) attend(ctx context.Context) (job.Did, error) {
 	if err != nil || len(w.task.Units) == 0 {
 		return job.Did{}, err
 	}
+	if w.copying {
+		shift, err := w.Ledger.OpenShift(ctx, w.task.Version, w.task.Worker)
+		if err != nil {
+			return job.Did{}, err
+		}
+		defer func() {
+			if !w.Batches.MayLand(w.Waits) {
+				_ = w.Ledger.CloseShift(ctx, shift) // If this fails, the runner only waits longer.
+			}
+		}()
+		// The runner withdraws the round before it reads the shifts. So it sees this one, or the worker stops here.
+		// Finished checkpoints would not stop it for certain, since the step's next scan replaces them.
+		if err := w.listen(ctx); err != nil {
+			return job.Did{}, err
+		}
+	}
 	var watcher sync.WaitGroup
 	done := make(chan struct{})
 	watcher.Go(func() { w.watch(ctx, done) })
 	defer watcher.Wait()
 	defer close(done)
-	if !w.copying {
-		return j.Do(ctx, w.task.Part)
-	}
-	shift, err := w.Ledger.OpenShift(ctx, w.task.Version, w.task.Worker)
-	if err != nil {
-		return job.Did{}, err
-	}
-	did, err := j.Do(ctx, w.task.Part)
-	if !w.Batches.MayLand(w.Waits) {
-		_ = w.Ledger.CloseShift(ctx, shift) // If this fails, the runner only waits longer.
-	}
-	return did, err
+	return j.Do(ctx, w.task.Part)
 }
 
 // doer does the part of a job, or of a data step, that a task names.
