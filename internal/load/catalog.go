@@ -44,7 +44,6 @@ func newCatalog(c Config, routed *codec.Codec) (*catalog, error) {
 		for _, e := range compiled.Design.Entities {
 			if k.byID[e.ID] == nil {
 				k.byID[e.ID] = newEntity(e.ID, routed)
-				k.byID[e.ID].sentinel = codec.IsSentinel(routed.Design, e.ID)
 				k.entities = append(k.entities, k.byID[e.ID])
 			}
 			k.byID[e.ID].learn(compiled, c.Transforms)

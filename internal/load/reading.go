@@ -42,7 +42,7 @@ type version struct {
 }
 
 func newEntity(id string, routed *codec.Codec) *entity {
-	e := &entity{id: id, fields: map[string][]string{}, types: map[string]valueType{}}
+	e := &entity{id: id, fields: map[string][]string{}, types: map[string]valueType{}, sentinel: codec.IsSentinel(routed.Design, id)}
 	if r := routed.Entity(id); r != nil && !r.Pending && !r.Retired {
 		if e.routed, e.declared = r, engine.Declare(r.Entity); codec.IsCounter(r.Entity) {
 			e.declared = engine.DeclareKept(r.Entity)
