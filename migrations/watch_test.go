@@ -195,6 +195,22 @@ func TestABypassBehindTheScanLeavesTheWayBack(t *testing.T) {
 	})
 }
 
+func TestGoingBackTakesTheOldSideAsTheTruth(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		w := cutOverSports(t)
+		w.put(oldTable, with(event("A", "B", 0), item{"city": str("Quito")}))
+		w.advises(w.tryUp(migrations.UpOptions{}), "writer-bypass", "`cutover --back`")
+		w.ok(w.cutover(migrations.CutoverOptions{Back: true}))
+		w.waiting(w.tryUp(migrations.UpOptions{}), migrations.AwaitCutover) // This one repairs nothing.
+		w.advises(w.cutover(migrations.CutoverOptions{}), "writer-bypass", "the next `up` overwrites")
+		w.waiting(w.tryUp(migrations.UpOptions{}), migrations.AwaitCutover)
+		w.ok(w.cutover(migrations.CutoverOptions{}))
+		if got, err := w.events().Get(t.Context(), sports.EventKey{Home: "A"}); err != nil || got.City != "Quito" {
+			t.Errorf("got %+v, %v", got, err)
+		}
+	})
+}
+
 func TestTheContractFindsWhatATakeLeft(t *testing.T) {
 	emulatortest.Simulate(t, func(t *testing.T) {
 		w := cutOverSports(t)
