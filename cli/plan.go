@@ -58,6 +58,9 @@ func planText(p *migrations.Plan, err error) string {
 			changes = []string{"Start the stage at this step, with empty tables. No data moves."}
 		}
 		fmt.Fprintf(&b, "\n%s\n%s", stepTitle(s.Number, s.Name, s.Kind), bullets(changes))
+		if s.Kind == migrations.KindSkipped {
+			b.WriteString("  A later step supersedes it, so this stage gets its tables and indexes, and no data moves.\n")
+		}
 		for _, change := range s.Deploy {
 			fmt.Fprintf(&b, "  Deploy: %s\n", change)
 		}

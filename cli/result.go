@@ -31,7 +31,7 @@ func resultText(r *migrations.Result, err error) string {
 	}
 	var b strings.Builder
 	for _, s := range r.Steps {
-		fmt.Fprintf(&b, "%s: %s\n", stepTitle(s.Number, s.Name, s.Kind), reached(s.Reached))
+		fmt.Fprintf(&b, "%s: %s\n", stepTitle(s.Number, s.Name, s.Kind), reached(s))
 		for _, p := range s.Phases {
 			if p.Read > 0 || p.Written > 0 {
 				fmt.Fprintf(&b, "  %-8s %7s  %s read, %s written\n", p.Phase, console.Seconds(p.Seconds), console.Number(p.Read), console.Number(p.Written))
@@ -44,8 +44,8 @@ func resultText(r *migrations.Result, err error) string {
 	return b.String()
 }
 
-func reached(p migrations.Phase) string {
-	switch p {
+func reached(s migrations.StepResult) string {
+	switch p := s.Reached; p {
 	case migrations.PhaseDone, migrations.PhaseAborted:
 		return string(p)
 	case migrations.PhaseReady:
@@ -53,6 +53,9 @@ func reached(p migrations.Phase) string {
 	case migrations.PhaseFollow:
 		return "mirrored, and not yet cut over"
 	default:
+		if p == migrations.PhaseDeploy && len(s.Phases) == 0 { // That is what Reached says before any phase.
+			return "stopped"
+		}
 		return "stopped at " + string(p)
 	}
 }

@@ -87,7 +87,7 @@ func Run(ctx context.Context, c Config, input iter.Seq2[itemfile.Record, error])
 		return nil, err
 	}
 	if l.seen, err = newSeen(c.WorkDir, 4096); err != nil {
-		return nil, fmt.Errorf("keep track of keys: %w", err)
+		return nil, fmt.Errorf("a load keeps a file of the keys that it has seen, so run it in a folder that may be written: %w", err)
 	}
 	l.replay.Serves = func(id string) bool {
 		// The model marks only the fields of a split's parts, so a record is split before it is masked.

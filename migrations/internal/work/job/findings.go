@@ -64,7 +64,7 @@ func (j *Job) collision(s *keyState) design.Finding {
 func Collision(key design.ItemKey, sources []design.ItemKey) design.Finding {
 	slices.SortFunc(sources, func(a, b design.ItemKey) int { return strings.Compare(a.String(), b.String()) })
 	return design.Finding{
-		Code: "key-collision", Message: fmt.Sprintf("%d records claim the first key", len(sources)),
+		Code: "key-collision", Message: fmt.Sprintf("%d records would have the same key: the first key is that one, and the others are theirs now", len(sources)),
 		Fix:  "give all but one of them other key values, or delete one that is a duplicate; or, if they may share it, `abort` and supersede the step with a key that tells them apart",
 		Keys: append([]design.ItemKey{key}, sources...),
 	}
