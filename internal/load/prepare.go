@@ -52,10 +52,30 @@ func (l *loader) prepare(ctx context.Context, it *item) outcome {
 	}
 	delete(it.Item, codec.OwnerAttribute) // A reshape adds it, and any write drops it.
 	r := l.catalog.read(table, it.Record)
+	if r.entity != nil && r.derived == 0 && it.Entity == "" {
+		if err := r.entity.mistakenFor(l.catalog.within(table), it.Item); err != nil {
+			r = reading{err: err}
+		}
+	}
 	if r.err != nil {
 		return refused(l.refusal(r.entity, it.Item, r.err))
 	}
 	return l.finish(it, r.shape, []design.Record{{Entity: r.entity.id, Item: r.record}}, r.warnings)
+}
+
+// mistakenFor refuses a bare record that has the key of e, and looks more like one of the others.
+// An order with an empty cell for its number would otherwise replace its customer.
+func (e *entity) mistakenFor(others []*entity, item design.Item) error {
+	for _, other := range others {
+		if other.routed != nil && other != e && other.explainsMore(e, item) {
+			return &codec.ItemError{
+				Code:    codec.CodeItemUnknown,
+				Message: fmt.Sprintf("the item has attributes of %s, but not its whole key %q", other.id, other.routed.Layout.Key),
+				Fix:     fmt.Sprintf("correct the item; or, if it is a record of %s, pass --entity", e.id),
+			}
+		}
+	}
+	return nil
 }
 
 // numbers reports whether an entity holds the counters of the one that the user named.
