@@ -130,3 +130,40 @@ func TestATenantsCountersArePurgedAfterItsRecords(t *testing.T) {
 		}
 	})
 }
+
+type (
+	task struct {
+		ticket
+		Owner string `dynamodbav:"owner"`
+	}
+	assignee struct {
+		Person string `dynamodbav:"person"`
+	}
+	workload struct {
+		assignee
+		Tasks int `dynamodbav:"tasks"`
+	}
+)
+
+// workloads returns a model that counts each person's tasks.
+func workloads(options ...ap.EntityOption) *ap.Model {
+	m := ap.NewModel("desk")
+	table := m.Table("desk")
+	tasks := ap.NewEntity[task, ticket](table, "task")
+	ap.NewEntity[workload, assignee](table, "workload", append(options, ap.KeptFrom(tasks, ap.From("person", "owner"), ap.Counting("tasks")))...)
+	return m
+}
+
+func TestAScanOfATableWithTotalsIsLoaded(t *testing.T) {
+	t.Parallel()
+	m := workloads()
+	h := freeze(t, m)
+	want := strings.Join(newStage(t, h, m, 1).with(`{"org":"acme","number":1,"owner":"alice"}`).items(1), "\n")
+	target := newStage(t, h, m, 1)
+	if r := target.load(want); codes(r.Findings) != "kept-skipped" || r.Skipped != 1 || strings.Join(target.items(1), "\n") != want {
+		t.Errorf("got %+v and %s", r, target.items(1))
+	}
+	if r, err := target.tryLoad("person,tasks\nalice,7\n"); err == nil {
+		t.Errorf("a total that a person wrote gave %+v", r)
+	}
+}

@@ -140,6 +140,14 @@ func (l *loader) finish(it *item, shape int, records []design.Record, warnings d
 			})
 			continue
 		}
+		// An export of a table holds these. In a file that a person wrote they are a mistake, which the write reports.
+		if e.routed.Keep != nil && !codec.IsCounter(e.routed.Entity) && it.Syntax == itemfile.DynamoDBJSON && l.Entity == "" {
+			o.warnings = append(o.warnings, design.Finding{
+				Code: "kept-skipped", Warning: true, Message: "records of " + r.Entity + " were skipped: loading their owners makes them again",
+				Fix: "see that the input has the records of " + e.routed.Keep.Owner,
+			})
+			continue
+		}
 		warnings, err := l.replay.Conform(e.routed.Entity, r.Item)
 		if o.warnings = append(o.warnings, warnings...); err == nil && l.Mask != nil {
 			warnings, err = l.Mask(r)
