@@ -167,3 +167,19 @@ func TestAScanOfATableWithTotalsIsLoaded(t *testing.T) {
 		t.Errorf("a total that a person wrote gave %+v", r)
 	}
 }
+
+func TestAMarkOnARecordThatItsOwnerMakesMasksTheOwnersField(t *testing.T) {
+	t.Parallel()
+	claims := ap.NewModel("desk")
+	table := claims.Table("desk")
+	ap.NewEntity[task, ticket](table, "task", ap.Sentinel("unique", ap.Template("claim", "owner#{owner}")))
+	ap.NewEntity[claimKey, claimKey](table, "unique", ap.Sensitive("claim"))
+	for _, m := range []*ap.Model{workloads(ap.Sensitive("person")), claims} {
+		h := freeze(t, m)
+		source, target := newStage(t, h, m, 1).with(`{"org":"acme","number":1,"owner":"alice"}`), newStage(t, h, m, 1)
+		r := testkit.Must(target.Copy(t.Context(), source.Runner, migrations.CopyOptions{MaskSecret: "0123456789abcdef"}))(t)
+		if got := target.items(1); len(got) != 2 || strings.Contains(strings.Join(got, ""), "alice") || len(r.Findings) > 0 {
+			t.Errorf("got %s and %+v", got, r)
+		}
+	}
+}

@@ -52,14 +52,17 @@ func New(secret string, h design.History, d *design.Design, functions design.Tra
 		if p := m.plans[e.ID]; p != nil && m.active && codec.IsSentinel(d, e.ID) {
 			p.unowned = true
 		}
-		if codec.IsCounter(&e) {
-			for field, from := range e.Keep.Fields {
+		if e.Keep == nil {
+			continue
+		}
+		for _, made := range []map[string]string{e.Keep.Fields, e.Keep.Sums} {
+			for field, from := range made {
 				ties = append(ties, []reference{{e.ID, e.Current(field)}, {e.Keep.Owner, d.Entity(e.Keep.Owner).Current(from)}})
 			}
 		}
 	}
 	for grew := true; grew; {
-		grew = m.spread(ties)
+		grew = m.spread(ties) || m.spreadFromSentinels(d)
 	}
 	return m, nil
 }
@@ -123,6 +126,23 @@ func (m *Masker) spread(ties [][]reference) (grew bool) {
 		if slices.ContainsFunc(tied, func(r reference) bool { return m.plans[r.entity].sensitive[r.field] }) {
 			for _, r := range tied {
 				grew = add(m.plans[r.entity].sensitive, []string{r.field}) || grew
+			}
+		}
+	}
+	return grew
+}
+
+// spreadFromSentinels marks the fields that a sentinel's sensitive field is made of, unless one of them is
+// marked already. Its owner's write makes the sentinel, so that stays secret only if they do.
+func (m *Masker) spreadFromSentinels(d *design.Design) (grew bool) {
+	for _, e := range d.Entities {
+		for _, s := range e.Sentinels {
+			owner, sentinel := m.plans[e.ID], m.plans[s.Entity]
+			for _, t := range s.Fields {
+				inputs := (&design.Path{Partition: []design.Template{t}}).Fields()
+				if owner != nil && sentinel != nil && sentinel.sensitive[t.Attribute] && !anyIn(owner.sensitive, inputs) {
+					grew = add(owner.sensitive, inputs) || grew
+				}
 			}
 		}
 	}
