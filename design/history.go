@@ -56,10 +56,10 @@ type Reshaping struct {
 // ID returns the step's file name without its extension, such as "0001_event".
 func (s *Step) ID() string { return fmt.Sprintf("%04d_%s", s.Number, s.Name) }
 
-// format returns the format that the step's file needs. A data step has format 2, so that
-// a release which knows no data steps asks for an upgrade, and does not call it damaged.
+// format returns the format that the step's file needs. A step that changes or holds records has format 2,
+// so that a release which knows no data steps asks for an upgrade, and does not call it damaged.
 func (s *Step) format() int {
-	if s.Data != nil {
+	if s.Data != nil || s.Seeded != nil {
 		return 2
 	}
 	return Format

@@ -42,6 +42,9 @@ func TestANewStageGetsSeedsThatAreMergedEvenOnceTheFunctionIsGone(t *testing.T) 
 		ap.Seed("lines", lines, line{lineKey{id{"1"}, 0}, "tea"}, line{lineKey{id{"1"}, 1}, "jam"})
 		m := baskets(true, true)
 		h := freeze(t, first, m, nil)
+		if !slices.ContainsFunc(h, func(s *design.Step) bool { return s.Data == nil && s.Seeded != nil && s.Format == 2 }) {
+			t.Error("the first release would call the step that holds the merged seeds damaged")
+		}
 		old := newStage(t, h, m, 1)
 		old.up(len(h))
 		want := old.items(len(h))
