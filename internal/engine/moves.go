@@ -131,14 +131,13 @@ func (a *attempt) noteMoves(ctx context.Context, changes []*change) ([]Extra, er
 		keys = append(keys, n.key("at", placeOf(c.at)))
 	}
 	read, err := a.readNotes(ctx, keys)
-	if err != nil {
-		return nil, err
-	}
-	if read[0].item == nil {
+	if err == nil && read[0].item == nil {
 		flag := a.putNote(n.flag(), nil)
-		if _, err := a.client.PutItem(ctx, &dynamodb.PutItemInput{TableName: &flag.Table, Item: flag.Put}, a.fence.Option); err != nil {
-			return nil, fmt.Errorf("note a move for a data step in the ledger %s: %w", flag.Table, err)
-		}
+		_, err = a.client.PutItem(ctx, &dynamodb.PutItemInput{TableName: &flag.Table, Item: flag.Put}, a.fence.Option)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("change a key of %s while step %d is open, which needs BatchGetItem and PutItem on the ledger's partitions moves#*, as the latest grants allow: %w",
+			a.view.TrackedEntity, a.view.Open.Step, err)
 	}
 	// A record may arrive where another leaves, so the notes of arrivals come last.
 	var leaving, arriving []Extra

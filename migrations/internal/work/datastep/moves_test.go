@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	mathrand "math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -133,5 +134,25 @@ func TestAMoveThatLandsAfterTheStepHasBegunWithoutItIsNotAcknowledged(t *testing
 		if err := w.move(nth(0).key(), nth(9).key()); !errors.Is(err, store.ErrUnknownOutcome) {
 			w.Fatalf("got %v", err)
 		}
+	})
+}
+
+func TestAStoreThatMayOnlyReadTheRouteIsToldWhatAMoveNeeds(t *testing.T) {
+	declare := func(e products) {
+		ap.Rewrite("stuck", e, func(context.Context, *product) error { return errors.New("not yet") })
+	}
+	simulate(t, 1, declare, func(w *world) {
+		if _, err := w.up(); len(w.refusal(err)) != 1 {
+			w.Fatalf("got %v", err)
+		}
+		old := faults.Wrap(w.proxy.Service(), faults.Options{})
+		defer old.Close()
+		old.On(faults.Match{When: func(r faults.Request) bool { return r.Contains("moves#") }}, faults.Fail("AccessDeniedException", "no"))
+		w.products = store.Of(testkit.Must(store.Open(w.Context(), dynamodb.NewFromConfig(old.Config()), w.model, w.config.Stage))(w), w.entity)
+		testkit.OK(w, w.products.Put(w.Context(), nth(1)))
+		if err := w.move(nth(0).key(), nth(9).key()); err == nil || errors.Is(err, store.ErrUnknownOutcome) || !strings.Contains(err.Error(), "PutItem on the ledger") {
+			w.Errorf("got %v", err)
+		}
+		w.want(2, nil)
 	})
 }
