@@ -2,6 +2,7 @@ package migrations
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -56,6 +57,11 @@ func (c planner) rehearseData(ctx context.Context, route ledger.Route, step prot
 	}
 	if err := r.Run(ctx, route.Step, now); err != nil {
 		return nil, err
+	}
+	if r.Untried > 0 {
+		c.Warn(protocol.Warning("rehearsal-early",
+			fmt.Sprintf("the rehearsal of step %s leaves out %d of the records: its function failed after a lookup, which does not see what the steps before it will add", step.ID(), r.Untried),
+			fmt.Sprintf("run `up --to %d`, and rehearse again", step.Number-1)))
 	}
 	result, err := c.predict(ctx, step.Base, r.Count, r.Reads, limits)
 	if err != nil {

@@ -38,8 +38,11 @@ type Rehearsal struct {
 	LedgerUnits float64
 	// Samples holds the first few changes, in order of key.
 	Samples []Sample
+	// Untried counts the records whose lookups failed, in a stage that has earlier steps still to apply.
+	Untried int64
 
-	mu sync.Mutex
+	early bool
+	mu    sync.Mutex
 }
 
 // Sample is one record before and after the step. Either may be nil.
@@ -54,6 +57,7 @@ const mostSamples = 5
 func (r *Rehearsal) Run(ctx context.Context, from int, now *codec.Codec) error {
 	ctx = engine.WithHost(ctx, &engine.Host{Client: r.Pacer.Client(), Stage: r.Stage})
 	r.Reads, r.Count.Writes = map[design.Resource]float64{}, map[design.Resource]float64{}
+	r.early = from < r.Step.Number-1
 	seeds, err := r.seeds()
 	if err != nil {
 		return err
@@ -165,9 +169,21 @@ func (r *Rehearsal) try(ctx context.Context, key design.ItemKey, record design.I
 	case err == nil:
 		if s.After, err = revise(ctx, r.Transforms, r.Step.Data, e, s.Before); s.After != nil {
 			s.After, _, err = r.Transforms.Write(e.Entity, s.After, s.Before)
+		} else if err != nil && r.early && r.needsStage(ctx, e, s.Before, err) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.Untried++
+			return
 		}
 	}
 	r.count(s, err)
+}
+
+// needsStage reports whether the function looked something up before it failed on a record: with no stage
+// to look in, it then fails otherwise. An earlier step may yet add what it looked for.
+func (r *Rehearsal) needsStage(ctx context.Context, e *codec.EntityCodec, record design.Item, failure error) bool {
+	_, err := revise(engine.WithHost(ctx, nil), r.Transforms, r.Step.Data, e, record)
+	return err == nil || err.Error() != failure.Error()
 }
 
 // count adds a record to the totals, or reports the error that the step would meet.
