@@ -73,12 +73,15 @@ func (e *conditionsError) learn(seen map[address]design.Item) error {
 }
 
 // commit sends the actions. It returns nil only if they took effect, on a side that stores still read.
-func (t *transaction) commit(ctx context.Context, a *attempt, actions []*action) (err error) {
+func (t *transaction) commit(ctx context.Context, a *attempt, actions []*action) error {
 	if len(actions) == 1 && actions[0].writes() && t.describe == nil && t.goesPlain(a) {
-		err = t.commitPlain(ctx, a, actions[0])
-	} else {
-		err = a.commitOnce(ctx, actions)
+		return t.conclude(ctx, a, t.commitPlain(ctx, a, actions[0]))
 	}
+	return t.conclude(ctx, a, a.commitOnce(ctx, actions))
+}
+
+// conclude returns the result of a commit whose request ended in err.
+func (t *transaction) conclude(ctx context.Context, a *attempt, err error) error {
 	if errors.Is(err, errConflict) && t.loneAdd() {
 		a.hot.add(t.changes[0].identity())
 	}
@@ -189,7 +192,12 @@ func (a *attempt) commitOnce(ctx context.Context, actions []*action) error {
 	if !first.unanswered {
 		return cancellation(err, actions)
 	}
-	received, failure := a.spendToken(ctx, token, actions[0])
+	return a.findOutcome(ctx, token, actions, actions[0], first)
+}
+
+// findOutcome returns what became of a transaction that was sent, and makes sure that it cannot land later. It spends the token at a key.
+func (a *attempt) findOutcome(ctx context.Context, token string, actions []*action, at *action, first *delivery) error {
+	received, failure := a.spendToken(ctx, token, at)
 	if first.tokenExpired() {
 		return unknownOutcome(errTokenExpired)
 	}
@@ -199,7 +207,7 @@ func (a *attempt) commitOnce(ctx context.Context, actions []*action) error {
 	// The same request now gets the true answer. A repeat that is throttled or meets
 	// a conflict is no answer, since the first may have succeeded.
 	repeat := &delivery{attempt: a, resend: true, repeats: first}
-	err = a.transactPatiently(ctx, token, actions, repeat.option)
+	err := a.transactPatiently(ctx, token, actions, repeat.option)
 	_, failed := errors.AsType[*conditionsError](err)
 	if err == nil || (failed || errors.Is(err, errRefused)) && received && !repeat.unanswered {
 		return err
