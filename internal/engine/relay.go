@@ -28,6 +28,9 @@ type Relay struct {
 
 // Session is one attempt at a program's request, under one route.
 type Session struct {
+	// Token is shared by the attempts. The caller names it, if the request has one.
+	Token *Token
+
 	relay   *Relay
 	attempt *attempt
 	// careful says that an earlier attempt failed, so this one reads the side that it would otherwise infer.
@@ -39,9 +42,9 @@ var ErrRetry = errBusy
 
 // Run calls try under the current route, and again whenever it loses a race or the route changes.
 func (r *Relay) Run(ctx context.Context, try func(*Session) error) error {
-	careful := false
+	token, careful := new(Token), false
 	return r.run(ctx, func(a *attempt) error {
-		err := try(&Session{r, a, careful})
+		err := try(&Session{token, r, a, careful})
 		careful = true
 		return err
 	})
@@ -286,7 +289,7 @@ func (VerbatimError) Error() string { return "a condition failed" }
 // Commit writes the slots that were set, tests the others, and does the verbatim actions, all or none, and at most once.
 func (s *Session) Commit(ctx context.Context, slots []*Slot, verbatim []Verbatim) error {
 	a := s.attempt
-	// With describe set, even a lone action is sent with a token.
+	// With describe set, a failed condition of an extra is handed back.
 	t := &transaction{engine: a.Engine, describe: func([]Outcome) ([]Extra, error) { return nil, nil }}
 	if err := s.gather(ctx, t, slots); err != nil {
 		return err
@@ -307,7 +310,7 @@ func (s *Session) Commit(ctx context.Context, slots []*Slot, verbatim []Verbatim
 		} else if err != nil {
 			return t.explainWidth(err)
 		}
-		err = t.commit(ctx, a, actions)
+		err = t.conclude(ctx, a, s.send(ctx, actions))
 		failed, ok := errors.AsType[*conditionsError](err)
 		if !ok {
 			return err

@@ -2,7 +2,6 @@ package gateway_test
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -83,24 +82,6 @@ func TestWritesOfOneItemTakeTurns(t *testing.T) {
 		all.Wait()
 		if expect(t, send(w.direct, "GetItem", get), `"hits":{"N":"100"}`); w.proxy.Count("TransactWriteItems", "shops") != 100 {
 			t.Errorf("they took %d transactions", w.proxy.Count("TransactWriteItems", "shops"))
-		}
-	})
-}
-
-func TestATokenCostsNoRequestOfItsOwn(t *testing.T) {
-	emulatortest.Simulate(t, func(t *testing.T) {
-		w := newWorld(t, changes()["new table"], 1)
-		w.ok(send(w.direct, "PutItem", put))
-		w.hold()
-		time.Sleep(time.Hour)
-		g := w.gateway(1)
-		var sent []string
-		w.proxy.On(faults.Match{}, faults.Func(func(r faults.Request, next func(faults.Request) faults.Reply) faults.Reply {
-			sent = append(sent, r.Op)
-			return next(r)
-		}))
-		if w.ok(send(g, "TransactWriteItems", countOnce("token"))); strings.Join(sent, " ") != "TransactGetItems TransactWriteItems" {
-			t.Errorf("it sent %q", sent)
 		}
 	})
 }

@@ -42,31 +42,36 @@ type actionText struct {
 }
 
 type transactionText struct {
-	TransactItems      []map[string]*actionText
-	ClientRequestToken string
+	TransactItems []map[string]*actionText
 }
 
-func (c *call) transactWrite(ctx context.Context, tables []*table) (wire.Reply, error) {
-	if plainWrites(tables) && !c.changedLately() {
-		return c.passWrite(ctx, c.request.Op, c.request.Body)
+func (c *call) transactWrite(ctx context.Context, tables []*table) (_ wire.Reply, err error) {
+	var t *transaction
+	if !plainWrites(tables) {
+		if t, err = c.newTransaction(); err != nil {
+			return wire.Reply{}, err
+		}
 	}
-	t, err := c.newTransaction()
-	if err != nil {
-		return wire.Reply{}, err
+	if t == nil || t.slots == nil {
+		// DynamoDB also gives this refusal to the repeat of a request that was translated, under an earlier route.
+		if reply, err := c.passWrite(ctx, c.request.Op, c.request.Body); err != nil || reply.OK() || !bytes.Contains(reply.Body, []byte(mismatch)) {
+			return reply, err
+		}
+		if t, err = c.newTransaction(); err != nil {
+			return wire.Reply{}, err
+		}
 	}
 	ctx, used := meter(ctx, t.Reports, t.Writes[0].Table)
 	token, err := c.readWithToken(ctx, t)
-	if err != nil {
-		return wire.Reply{}, err
-	}
 	switch {
-	case token != nil && token.Used && token.Fingerprint != t.Fingerprint:
-		err = ddb.Errorf("IdempotentParameterMismatchException", "The request uses the same client token as a previous, but non-identical request.")
-	case token != nil && token.Used:
-	case t.slots == nil:
-		return c.passWrite(ctx, c.request.Op, c.request.Body)
+	case err != nil:
+	case token != nil && token.Used && token.Fingerprint == t.Fingerprint:
+	case token != nil && token.Used, t.slots == nil:
+		err = ddb.Errorf(mismatch, "The request uses the same client token as a previous, but non-identical request.")
+	case token != nil:
+		err = c.commitUnlessPassedOn(ctx, t, token)
 	default:
-		err = c.commit(ctx, t, token)
+		err = c.commit(ctx, t, nil)
 	}
 	var reply struct{ ConsumedCapacity []*capacity }
 	if used != nil {
@@ -75,10 +80,12 @@ func (c *call) transactWrite(ctx context.Context, tables []*table) (wire.Reply, 
 	return wire.Success(wire.Encode(reply)), err
 }
 
-// readWithToken reads the items of the edits, and the token if the ledger may know it. It reads them at one instant, so
+const mismatch = "IdempotentParameterMismatchException"
+
+// readWithToken reads the items of the edits, and the token if there is one. It reads them at one instant, so
 // if the items show that an earlier request has committed, so does the token.
 func (c *call) readWithToken(ctx context.Context, t *transaction) (*ledger.Token, error) {
-	if t.Token == "" || t.slots == nil && !c.changedLately() {
+	if t.Token == "" {
 		return nil, c.Read(ctx, t.slots)
 	}
 	token := ledger.NewToken(t.Token)
@@ -89,8 +96,56 @@ func (c *call) readWithToken(ctx context.Context, t *transaction) (*ledger.Token
 	return token, token.Load(at.Item)
 }
 
-// changedLately reports whether a request with a token may have been sent before, under another design. DynamoDB
-// knows the tokens of requests that were passed on, and the ledger knows the others, so then both are asked.
+// commitUnlessPassedOn commits a transaction whose token the ledger does not have. Only DynamoDB knows the tokens
+// of requests that were passed on, and the commit asks it: see [engine.Token].
+func (c *call) commitUnlessPassedOn(ctx context.Context, t *transaction, stored *ledger.Token) (err error) {
+	token := c.Token
+	token.Name, token.InDoubt, token.Spent = t.Token, c.changedLately(), token.Spent || stored.Cancelled
+	if token.Taken && !token.Spent {
+		if err := c.explainTaken(ctx); err != nil {
+			return err
+		}
+	}
+	if err = c.commit(ctx, t, stored); err == nil || !token.InDoubt {
+		return err
+	}
+	if token.Cancelled {
+		// Without the note, a repeat is taken for that of a request that was passed on. A program that has hung up is about to send one.
+		noting, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience/3)
+		defer cancel()
+		token.Cancelled = c.ledger.NoteCancelled(noting, stored) != nil
+	}
+	if token.Spent || token.Taken || errors.Is(err, engine.ErrUnknownOutcome) {
+		return err
+	}
+	// The request may have failed only because it has taken effect already.
+	if err := c.SpendToken(ctx); err != nil {
+		return err
+	} else if token.Taken {
+		return engine.ErrRetry
+	}
+	return err
+}
+
+// explainTaken returns nil if the request that has the token was not passed on. It has then written nothing, or the ledger would say so.
+func (c *call) explainTaken(ctx context.Context) error {
+	if !c.Token.InDoubt {
+		// Another gateway may have seen a later route.
+		if view, err := c.relay.Refresh(ctx); err != nil || view.Directions != c.View().Directions {
+			return cmp.Or(err, engine.ErrRetry)
+		}
+		c.Token.Spent = true
+	} else if err := c.SpendToken(ctx); err != nil {
+		return err
+	}
+	if !c.Token.Spent {
+		// DynamoDB does not say whether that request committed, and sending it again could write one layout alone.
+		return fmt.Errorf("%w: a request with this token may have reached DynamoDB before the migration began", engine.ErrUnknownOutcome)
+	}
+	return nil
+}
+
+// changedLately reports whether DynamoDB may still know a token that was sent under another design.
 func (c *call) changedLately() bool {
 	periods := c.View().Periods
 	return len(periods) > 1 && time.Since(time.Unix(periods[len(periods)-1].Since, 0)) < 15*time.Minute
@@ -146,11 +201,6 @@ func (l *layout) repeatsKey(writes []*request.Write) bool {
 
 // commit evaluates the edits, whose items have been read, and commits them with the token, if there is one.
 func (c *call) commit(ctx context.Context, t *transaction, token *ledger.Token) error {
-	if token != nil && c.changedLately() {
-		if err := c.fenceToken(ctx, t.Token); err != nil {
-			return err
-		}
-	}
 	reasons := make([]*ddb.Error, len(t.Writes))
 	var refusal error
 	for i, e := range t.edits {
@@ -207,7 +257,8 @@ func (c *call) cancel(ctx context.Context, t *transaction, reasons []*ddb.Error)
 	for _, i := range t.positions {
 		doomed.TransactItems = append(doomed.TransactItems, t.text[i])
 	}
-	doomed.TransactItems = append(doomed.TransactItems, c.testNothing(rand.Text(), "attribute_exists(pk)"))
+	never := &actionText{TableName: c.ledger.Table, Key: ledger.UnusedKey(rand.Text()), ConditionExpression: "attribute_exists(pk)"}
+	doomed.TransactItems = append(doomed.TransactItems, map[string]*actionText{string(request.Check): never})
 	reply, err := c.upstream.send(ctx, c.request.Op, wire.Encode(doomed), nil)
 	if err != nil {
 		return err
@@ -225,24 +276,4 @@ func (c *call) cancel(ctx context.Context, t *transaction, reasons []*ddb.Error)
 		}
 	}
 	return ddb.Cancellation(reasons)
-}
-
-// testNothing returns a test of a key in the ledger at which there is never an item.
-func (c *call) testNothing(name, condition string) map[string]*actionText {
-	return map[string]*actionText{string(request.Check): {TableName: c.ledger.Table, Key: ledger.UnusedKey(name), ConditionExpression: condition}}
-}
-
-// fenceToken uses the program's token with DynamoDB, for a transaction that writes nothing. If an earlier request
-// with that token was passed on, DynamoDB then either says so, or refuses that request when it arrives.
-func (c *call) fenceToken(ctx context.Context, token string) error {
-	probe := transactionText{ClientRequestToken: token, TransactItems: []map[string]*actionText{c.testNothing(token, "attribute_not_exists(pk)")}}
-	reply, err := c.upstream.send(ctx, c.request.Op, wire.Encode(probe), nil)
-	switch {
-	case err != nil || reply.OK():
-		return err
-	case bytes.Contains(reply.Body, []byte("IdempotentParameterMismatchException")):
-		// DynamoDB does not say whether that request committed, and sending it again could write one layout alone.
-		return fmt.Errorf("%w: a request with this token reached DynamoDB before the migration began", engine.ErrUnknownOutcome)
-	}
-	return fmt.Errorf("test the request's token on the ledger: %.300s", reply.Body)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -50,6 +51,8 @@ type Token struct {
 	// Used says that a transaction with the token has committed. Fingerprint is then that transaction's.
 	Used        bool
 	Fingerprint uint64
+	// Cancelled says that DynamoDB has given the token to a gateway's transaction, which failed.
+	Cancelled bool
 	// Key is that of the item which holds the token.
 	Key design.Item
 
@@ -61,6 +64,8 @@ type Token struct {
 
 // tokenLife is DynamoDB's ten minutes, and one for the time that a commit takes and for clocks that differ.
 const tokenLife = 11 * time.Minute
+
+const cancelledSuffix = "-cancelled"
 
 // NewToken returns a token that is not loaded yet.
 func NewToken(token string) *Token {
@@ -83,6 +88,8 @@ func (t *Token) Load(item design.Item) error {
 		switch live := time.Since(time.Unix(second, 0)) < tokenLife; {
 		case name == t.name:
 			t.Used, t.Fingerprint, t.was = live, fingerprint, v
+		case live && name == t.name+cancelledSuffix:
+			t.Cancelled = true
 		case !live && len(t.lapsed) < 50:
 			t.lapsed = append(t.lapsed, name)
 		}
@@ -90,10 +97,24 @@ func (t *Token) Load(item design.Item) error {
 	return nil
 }
 
+// NoteCancelled records that a token is Cancelled.
+func (l *Ledger) NoteCancelled(ctx context.Context, t *Token) error {
+	var b expr.Builder
+	update := setEntry(&b, t.name+cancelledSuffix, 0)
+	_, err := l.Client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
+		TableName: &l.Table, Key: t.Key, UpdateExpression: &update, ExpressionAttributeNames: b.Names, ExpressionAttributeValues: b.Values,
+	})
+	return err
+}
+
+func setEntry(b *expr.Builder, name string, fingerprint uint64) string {
+	entry := text(fmt.Sprintf("%d %x", time.Now().Unix(), fingerprint))
+	return fmt.Sprintf("SET %s = %s, %s = %s", b.Name(name), b.Value(entry), b.Name("format"), b.Value(number(Format)))
+}
+
 // Use returns the expressions that record the token at Key, unless another request has done so since it was read.
 func (t *Token) Use(b *expr.Builder, fingerprint uint64) (update, condition string) {
-	entry := text(fmt.Sprintf("%d %x", time.Now().Unix(), fingerprint))
-	update = fmt.Sprintf("SET %s = %s, %s = %s", b.Name(t.name), b.Value(entry), b.Name("format"), b.Value(number(Format)))
+	update = setEntry(b, t.name, fingerprint)
 	var names []string
 	for _, name := range t.lapsed {
 		names = append(names, b.Name(name))
