@@ -41,7 +41,7 @@ func (d *Deployment) addFunction(stack awscdk.Stack, o FunctionOptions, env map[
 	if o.ARM {
 		architecture, goarch = awslambda.Architecture_ARM_64(), "arm64"
 	}
-	code, err := d.build(stack, cmp.Or(o.Package, "./cmd/worker"), goarch)
+	code, err := d.build(stack, *stack.Node().Id(), cmp.Or(o.Package, "./cmd/worker"), goarch)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -64,9 +64,10 @@ func (d *Deployment) addFunction(stack awscdk.Stack, o FunctionOptions, env map[
 }
 
 // build compiles the function, and returns the folder that holds it. For a stack
-// that this run of the CDK will not deploy, the folder is empty.
-func (d *Deployment) build(stack awscdk.Stack, pkg, goarch string) (string, error) {
-	dir, err := filepath.Abs(filepath.Join(*d.App.Outdir(), "keyshift-build", *stack.Node().Id()))
+// that this run of the CDK will not deploy, the folder is empty. The CDK reads a
+// folder only once, so each asset needs one of its own.
+func (d *Deployment) build(stack awscdk.Stack, folder, pkg, goarch string) (string, error) {
+	dir, err := filepath.Abs(filepath.Join(*d.App.Outdir(), "keyshift-build", folder))
 	if err == nil {
 		err = os.RemoveAll(dir)
 	}

@@ -50,7 +50,7 @@ func (d *Deployment) AttachGateway(function awslambda.Function, o GatewayOptions
 	stack, architecture := function.Stack(), function.Architecture()
 	goarch := map[string]string{"x86_64": "amd64", "arm64": "arm64"}[*architecture.Name()]
 	id := infra.LogicalID("KeyshiftGateway", *function.Node().Path())
-	dir, err := d.build(stack, cmp.Or(o.Package, "./cmd/migrate"), goarch)
+	dir, err := d.build(stack, *function.Node().Addr(), cmp.Or(o.Package, "./cmd/migrate"), goarch)
 	if err != nil {
 		return err
 	}

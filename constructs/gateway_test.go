@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,16 +31,23 @@ func TestAFunctionGetsTheGatewayAsAnExtension(t *testing.T) {
 	_, p := movedLibrary(t)
 	d := unbuilt(t, p)
 	stack := awscdk.NewStack(d.App, new("Service"), nil)
-	function := awslambda.NewFunction(stack, new("Handler"), &awslambda.FunctionProps{
-		Runtime: awslambda.Runtime_NODEJS_22_X(), Handler: new("index.handler"), Code: awslambda.Code_FromInline(new("exports.handler = () => {}")),
-	})
+	newFunction := func(id string) awslambda.Function {
+		return awslambda.NewFunction(stack, &id, &awslambda.FunctionProps{
+			Runtime: awslambda.Runtime_NODEJS_22_X(), Handler: new("index.handler"), Code: awslambda.Code_FromInline(new("exports.handler = () => {}")),
+		})
+	}
+	function := newFunction("Old")
 	wantError(t, d.AttachGateway(function, constructs.GatewayOptions{}), "Speaks is 0")
 	succeed(t, d.AttachGateway(function, constructs.GatewayOptions{Speaks: 1}))
+	succeed(t, d.AttachGateway(newFunction("New"), constructs.GatewayOptions{Speaks: 2}))
 	wantInTemplate(t, templateOf(t, stack), "AWS::Lambda::LayerVersion", `"AWS_ENDPOINT_URL_DYNAMODB":"http://127.0.0.1:8001"`, "/index/author-index Query,Scan")
-	scripts := must(filepath.Glob(filepath.Join(*d.App.Outdir(), "keyshift-build", "*", "extensions", "keyshift-gateway")))(t)
+	var scripts []string
+	for _, file := range must(filepath.Glob(filepath.Join(*d.App.Outdir(), "asset.*", "extensions", "keyshift-gateway")))(t) {
+		scripts = append(scripts, string(must(os.ReadFile(file))(t)))
+	}
 	const want = "#!/bin/sh\nexec /opt/keyshift-migrate 'gateway' '--stage' 'prod' '--speaks' '1' '--port' '8001' '--lambda-extension' 'keyshift-gateway'\n"
-	if len(scripts) != 1 || string(must(os.ReadFile(scripts[0]))(t)) != want {
-		t.Errorf("the layer has the scripts %q", scripts)
+	if slices.Sort(scripts); !slices.Equal(scripts, []string{want, strings.Replace(want, "'1'", "'2'", 1)}) {
+		t.Errorf("the layers have the scripts %q", scripts)
 	}
 }
 
