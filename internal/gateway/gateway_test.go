@@ -76,6 +76,34 @@ func TestWhatCannotBeKeptInStepIsRefusedAndNothingIsWritten(t *testing.T) {
 	}
 }
 
+func TestAKeyThatIsEmptyOrTooLongIsRefusedAsByDynamoDB(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		w := newWorld(t, changes()["new table"], 1)
+		w.hold()
+		g, before := w.gateway(1), w.contents()
+		for _, sort := range []string{"", strings.Repeat("x", 1025)} {
+			bad := `{"pk":{"S":"shop#a#"},"sk":{"S":"` + sort + `"}}`
+			for _, r := range [][2]string{
+				{"DeleteItem", `{"TableName":"shops","Key":` + bad + `}`},
+				{"BatchWriteItem", `{"RequestItems":{"shops":[{"DeleteRequest":{"Key":` + bad + `}},{"PutRequest":{"Item":` + item + `}}]}}`},
+				{"TransactWriteItems", `{"ClientRequestToken":"t","TransactItems":[{"Delete":{"TableName":"shops","Key":` + bad + `}},{"Put":` + put + `}]}`},
+				{"TransactWriteItems", `{"TransactItems":[{"Put":{"TableName":"shops","Item":` + bad + `}}]}`},
+			} {
+				type failure struct {
+					Type                string `json:"__type"`
+					CancellationReasons []struct{ Code string }
+				}
+				answer := func(s wire.Service) string {
+					return text(testkit.Must(wire.Decode[failure](send(s, r[0], r[1]).Body))(t))
+				}
+				if got, want := answer(g), answer(w.direct); got != want || w.contents() != before {
+					t.Errorf("%s with a key of %d bytes: got %s, want %s", r[0], len(sort), got, want)
+				}
+			}
+		}
+	})
+}
+
 func TestTheGatewayKeepsTheCopiesOfItsLayout(t *testing.T) {
 	emulatortest.Simulate(t, func(t *testing.T) {
 		w := newWorld(t, changes()["copies"], 1)

@@ -163,7 +163,9 @@ func (c *call) newTransaction() (*transaction, error) {
 	t := &transaction{TransactWrite: parsed, edits: make([]*edit, len(parsed.Writes)), text: text.TransactItems}
 	for i, w := range t.Writes {
 		e, err := c.newEdit(w)
-		switch {
+		switch _, emptyKey := errors.AsType[emptyKeyError](err); {
+		case emptyKey:
+			return nil, err
 		case err != nil:
 			reasons := make([]*ddb.Error, len(t.Writes))
 			reasons[i] = ddb.AsError(err).AsReason()

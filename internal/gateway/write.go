@@ -137,10 +137,15 @@ func (c *call) newEdit(w *request.Write) (*edit, error) {
 	return e, nil
 }
 
+// An emptyKeyError refuses a whole transaction. Any other fault of a key cancels it.
+type emptyKeyError struct{ error }
+
+func (e emptyKeyError) Unwrap() error { return e.error }
+
 // checkKey refuses, as DynamoDB would, a write whose key does not fit the table or would change.
 func checkKey(t *design.Table, w *request.Write) error {
 	keys := t.Primary().Keys()
-	for _, a := range keys {
+	for i, a := range keys {
 		switch v := w.Item[a.Name]; {
 		case w.Kind != request.Put && (ddb.TypeOf(v) != string(a.Type) || len(w.Item) != len(keys)):
 			return ddb.Validationf("The provided key element does not match the schema")
@@ -148,6 +153,10 @@ func checkKey(t *design.Table, w *request.Write) error {
 			return ddb.Parameterf("Missing the key %s in the item", a.Name)
 		case ddb.TypeOf(v) != string(a.Type):
 			return ddb.Parameterf("Type mismatch for key %s expected: %s actual: %s", a.Name, a.Type, ddb.TypeOf(v))
+		case ddb.ValueSize(v) == 0:
+			return emptyKeyError{ddb.Validationf("One or more parameter values are not valid. The AttributeValue for a key attribute cannot be empty. Key: %s", a.Name)}
+		case i == 0 && ddb.ValueSize(v) > ddb.MaxPartitionKeySize, i > 0 && ddb.ValueSize(v) > ddb.MaxSortKeySize:
+			return ddb.Parameterf("The key %s has exceeded the size limit", a.Name)
 		}
 		for _, action := range w.Update {
 			if action.Path[0].Name == a.Name {
