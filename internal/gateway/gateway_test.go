@@ -104,6 +104,19 @@ func TestAKeyThatIsEmptyOrTooLongIsRefusedAsByDynamoDB(t *testing.T) {
 	})
 }
 
+func TestPartiQLShowsNoMark(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		w := newWorld(t, changes()["new table"], 1)
+		for op, reply := range map[string]string{"ExecuteStatement": `{"Items":[{%s}]}`, "BatchExecuteStatement": `{"Responses":[{"Item":{%s}}]}`} {
+			const own = `"pk":{"S":"a"}`
+			w.proxy.On(faults.Match{Op: op}, faults.Func(func(faults.Request, func(faults.Request) faults.Reply) faults.Reply {
+				return wire.Success(fmt.Appendf(nil, reply, own+`,"keyshift:owner":{"S":"b"}`))
+			}))
+			expect(t, send(w.gateway(1), op, `{"Statement":"SELECT * FROM shops"}`), fmt.Sprintf(reply, own))
+		}
+	})
+}
+
 func TestTheGatewayKeepsTheCopiesOfItsLayout(t *testing.T) {
 	emulatortest.Simulate(t, func(t *testing.T) {
 		w := newWorld(t, changes()["copies"], 1)

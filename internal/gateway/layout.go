@@ -186,7 +186,7 @@ func isMark(name string) bool { return name == codec.BypassMark || name == codec
 // markPrefix is in the JSON of any item that has a mark.
 var markPrefix = []byte(`"keyshift:`)
 
-// withoutMarks takes the marks out of the items that the reply to a write holds.
+// withoutMarks takes the marks out of the items that the reply to a write or to PartiQL holds.
 func withoutMarks(body jsontext.Value) jsontext.Value {
 	members, err := wire.Decode[map[string]jsontext.Value](body)
 	if err != nil {
@@ -198,12 +198,12 @@ func withoutMarks(body jsontext.Value) jsontext.Value {
 			delete(*members, name)
 		case name == "Attributes", name == "Item":
 			(*members)[name] = withoutMarks(v)
-		case name == "CancellationReasons":
-			if reasons, err := wire.Decode[[]jsontext.Value](v); err == nil {
-				for i, reason := range *reasons {
-					(*reasons)[i] = withoutMarks(reason)
+		case name == "CancellationReasons", name == "Items", name == "Responses":
+			if list, err := wire.Decode[[]jsontext.Value](v); err == nil {
+				for i, element := range *list {
+					(*list)[i] = withoutMarks(element)
 				}
-				(*members)[name] = wire.Encode(reasons)
+				(*members)[name] = wire.Encode(list)
 			}
 		}
 	}
