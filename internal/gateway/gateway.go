@@ -175,6 +175,10 @@ func (g *Gateway) Check(ctx context.Context) error {
 	return nil
 }
 
+// Lease returns the route's lease, which is how often [Gateway.Check] must be called while no request comes. A
+// gateway with no project does not know the stage's timing.
+func (g *Gateway) Lease() time.Duration { return g.layout.Load().lease }
+
 // call is one attempt at a request.
 type call struct {
 	*Gateway

@@ -117,6 +117,17 @@ func TestPartiQLShowsNoMark(t *testing.T) {
 	})
 }
 
+func TestTheLeaseIsTheRoutesWhateverTheGatewayIsTold(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		config := newWorld(t, changes()["new table"], 1).gatewayConfig(1)
+		want := config.Stage.Waits().RouteLease
+		config.Stage.Timing.RouteLease = time.Hour
+		if got := testkit.Must(gateway.Open(t.Context(), config))(t).Lease(); got != want {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
 func TestTheGatewayKeepsTheCopiesOfItsLayout(t *testing.T) {
 	emulatortest.Simulate(t, func(t *testing.T) {
 		w := newWorld(t, changes()["copies"], 1)

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -23,6 +24,7 @@ type layout struct {
 	version int64
 	routed  *codec.Codec
 	frozen  bool
+	lease   time.Duration
 	// tables holds the tables of the model, by physical name.
 	tables map[string]*table
 	// upcoming holds, in quotes, the attributes that later steps of the history add to items.
@@ -64,7 +66,7 @@ func (g *Gateway) layoutOf(ctx context.Context, view *ledger.View) (*layout, err
 	if l := g.layout.Load(); l != nil && l.version == view.Version && l.routed == view.Codec && l.frozen == view.Frozen {
 		return l, nil
 	}
-	l := &layout{version: view.Version, routed: view.Codec, frozen: view.Frozen, tables: map[string]*table{}}
+	l := &layout{version: view.Version, routed: view.Codec, frozen: view.Frozen, lease: view.Lease, tables: map[string]*table{}}
 	// Until an abort is done, items have attributes that only the step's own design knows.
 	aborted := view.Codec
 	if open := view.Open; open != nil && open.Phase == ledger.Undo {

@@ -84,7 +84,7 @@ func (f *Flags) Run(ctx context.Context, c *console.Console, config gateway.Conf
 	c.Note("Serving step %d of stage %s at %s.", f.Speaks, config.Stage.Name, listener.URL)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	go watch(ctx, c, g, config.Stage.Waits().RouteLease)
+	go watch(ctx, c, g)
 	if f.extension == "" {
 		<-ctx.Done()
 	} else {
@@ -118,7 +118,7 @@ func handler(g *gateway.Gateway) http.Handler {
 
 // watch keeps the layout noted while the programs are idle, and logs each change in the gateway's health.
 // Those messages are about the stage, and never hold an item's data.
-func watch(ctx context.Context, c *console.Console, g *gateway.Gateway, every time.Duration) {
+func watch(ctx context.Context, c *console.Console, g *gateway.Gateway) {
 	for last := "healthy"; ; {
 		now := "healthy"
 		if err := g.Check(ctx); err != nil {
@@ -131,7 +131,7 @@ func watch(ctx context.Context, c *console.Console, g *gateway.Gateway, every ti
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(every):
+		case <-time.After(g.Lease()):
 		}
 	}
 }
