@@ -204,7 +204,7 @@ func (r newResult) text(o newOptions) string {
 	for _, s := range r.Steps {
 		fmt.Fprintf(&b, "Froze %s\n%s\n", s.File, bullets(slices.Concat(s.Changes, s.Cost)))
 		if s.Deletes != nil {
-			fmt.Fprintf(&b, "Step %d deletes data, which only a backup can bring back:\n%s", s.Number, bullets(s.Deletes))
+			fmt.Fprintf(&b, "Step %d deletes data. Once `abort` can no longer take it back, only a backup can:\n%s", s.Number, bullets(s.Deletes))
 			b.WriteString("`migrate plan --stage NAME --rehearse` counts what it would change in a stage.\n\n")
 		}
 	}

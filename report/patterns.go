@@ -11,6 +11,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/decl"
 )
 
@@ -103,7 +104,7 @@ func (p *page) params(plan *design.Plan) []types.AttributeValue {
 	records := p.samples[s.Entity.ID]
 	var params []types.AttributeValue
 	for _, f := range s.Equal {
-		if i := slices.IndexFunc(records, func(r design.Item) bool { return !codec.Absent(r[f.Name]) }); i >= 0 {
+		if i := slices.IndexFunc(records, func(r design.Item) bool { return !ddb.Absent(r[f.Name]) }); i >= 0 {
 			params = append(params, records[i][f.Name])
 		} else {
 			params = append(params, digits(*f, f.Name, 0))

@@ -9,7 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/internal/values"
@@ -137,11 +136,11 @@ func compare[V any](operator engine.Operator, field string, v V) Condition {
 		if c.Value, exact, err = encoding.Operand(value); err != nil {
 			return c, fmt.Errorf("%w: a condition's value cannot be stored: %w", ErrInvalid, err)
 		}
-		if f != nil && !codec.Absent(c.Value) && !canHold(f, operator, ddb.TypeOf(c.Value)) {
+		if f != nil && !ddb.Absent(c.Value) && !canHold(f, operator, ddb.TypeOf(c.Value)) {
 			return c, fmt.Errorf("%w: no value of %q, which is a %s, can meet that condition on a %s", ErrInvalid, field, f.Go.Type, value.Type())
 		}
 		switch {
-		case codec.Absent(c.Value) && operator == engine.Equal: // A nil is stored as nothing, or as NULL.
+		case ddb.Absent(c.Value) && operator == engine.Equal: // A nil is stored as nothing, or as NULL.
 			return And(IfExists(), Not(Has(field))).of(e)
 		case operator == engine.Equal && (encoding.OmitsZero() || encoding.NullsZero()) && value.IsZero() && f.Go.Type.Kind() != reflect.Pointer:
 			return Or(And(IfExists(), Not(Has(field))), fixed(c)).of(e)

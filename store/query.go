@@ -9,7 +9,7 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 )
 
@@ -99,7 +99,7 @@ func (q *Querying[T, R]) limit(end *[]types.AttributeValue, bound R) (side int) 
 		if err != nil && q.err == nil {
 			q.err = fmt.Errorf("%w: a bound cannot be stored: %w", ErrInvalid, err)
 		}
-		if codec.Absent(value) {
+		if ddb.Absent(value) {
 			break
 		}
 		switch *end = append(*end, value); {

@@ -13,7 +13,6 @@ import (
 
 	ap "github.com/keyshift-dev/keyshift/access-patterns"
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/emulator/emulatortest"
 	"github.com/keyshift-dev/keyshift/internal/emulator/faults"
 	"github.com/keyshift-dev/keyshift/store"
@@ -313,7 +312,7 @@ func TestBadInputSendsNothing(t *testing.T) {
 			is(t, failure(all.Scan().Segment(2, 2).List(ctx)), store.ErrInvalid, "segment")
 			is(t, store.Of(db, notes).Put(ctx, Note{ID: "n"}), store.ErrInvalid, "not part of the model music")
 		}), nil)
-		item, _ := errors.AsType[*codec.ItemError](all.Put(ctx, Track{Title: "t"}))
+		item, _ := errors.AsType[*design.ItemError](all.Put(ctx, Track{Title: "t"}))
 		same(t, item.Field, "album_token")
 	})
 }

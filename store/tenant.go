@@ -7,7 +7,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 )
@@ -40,7 +39,7 @@ func (db *DB) checkTenant(e *entity, record design.Item) error {
 	}
 	if db.tenant.value.IsValid() {
 		own, err := asField(e.info.GoField(e.info.Tenant), db.tenant.value)
-		if err == nil && !codec.Absent(own) && ddb.Equal(own, record[e.info.Tenant]) {
+		if err == nil && !ddb.Absent(own) && ddb.Equal(own, record[e.info.Tenant]) {
 			return nil
 		}
 	}

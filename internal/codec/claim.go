@@ -30,7 +30,7 @@ type Holder struct {
 }
 
 // Hold returns the holder of an item of a form that is not dormant. The error
-// is a [*ItemError].
+// is a [*design.ItemError].
 func Hold(form *Form, item design.Item) (*Holder, error) {
 	record, err := form.Decode(item)
 	if err != nil {
@@ -44,7 +44,7 @@ func Hold(form *Form, item design.Item) (*Holder, error) {
 }
 
 // Claims reports whether source, the item read at SourceKey or nil, still has an
-// item at the holder's key. The error is a [*ItemError].
+// item at the holder's key. The error is a [*design.ItemError].
 func (h *Holder) Claims(source design.Item, fills design.Transforms) (bool, error) {
 	e := h.Form.Entity
 	if source == nil || !e.Source.Matches(source) {

@@ -189,7 +189,7 @@ func (c *Codec) Entity(id string) *EntityCodec { return c.entities[id] }
 func (c *Codec) Forms(table string) []*Form { return c.forms[table] }
 
 // Identify returns the form of an item of the named table. If it matches none,
-// or several, the error is an [*ItemError].
+// or several, the error is an [*design.ItemError].
 func (c *Codec) Identify(table string, item design.Item) (*Form, error) {
 	var found *Form
 	for _, f := range c.forms[table] {
@@ -200,7 +200,7 @@ func (c *Codec) Identify(table string, item design.Item) (*Form, error) {
 			return f, nil
 		}
 		if found != nil {
-			return nil, &ItemError{
+			return nil, &design.ItemError{
 				Code:    CodeItemAmbiguous,
 				Message: fmt.Sprintf("the item could be %s or %s", found, f),
 				Fix:     "remove the attribute that belongs to the other one",
@@ -209,7 +209,7 @@ func (c *Codec) Identify(table string, item design.Item) (*Form, error) {
 		found = f
 	}
 	if found == nil {
-		return nil, &ItemError{
+		return nil, &design.ItemError{
 			Code:    CodeItemUnknown,
 			Message: "the item's key and marks match no entity of " + table,
 			Fix:     "declare its entity, or correct the item; delete it only if no program needs it",

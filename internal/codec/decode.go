@@ -9,7 +9,7 @@ import (
 )
 
 // Decode returns the record of an item of this form, undeclared attributes
-// included, and leaves the item as it is. The error is an [*ItemError].
+// included, and leaves the item as it is. The error is an [*design.ItemError].
 func (f *Form) Decode(item design.Item) (design.Item, error) {
 	record := maps.Clone(item)
 	return record, f.DecodeInPlace(record, "")

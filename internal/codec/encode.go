@@ -30,7 +30,7 @@ func (p Placed) SameKey(q Placed) bool {
 
 // Encode returns every item that stores the record, in the order of Forms.
 // DynamoDB accepts each one, and no two have the same key; otherwise the error
-// is an [*ItemError]. The items share their values with the record.
+// is an [*design.ItemError]. The items share their values with the record.
 func (e *EntityCodec) Encode(record design.Item) ([]Placed, error) {
 	items := make([]Placed, 0, len(e.Forms))
 	for _, f := range e.Forms {
@@ -52,7 +52,7 @@ func (e *EntityCodec) Encode(record design.Item) ([]Placed, error) {
 
 func collision(a, b *Form) error {
 	keyA, keyB := strings.Join(a.Copy.Paths[0].Fields(), ", "), strings.Join(b.Copy.Paths[0].Fields(), ", ")
-	return &ItemError{
+	return &design.ItemError{
 		Code:    CodeCopiesCollide,
 		Message: fmt.Sprintf("two copies of one %s would have the same key in %s: (%s) equals (%s)", a.Entity.ID, a.Table.Name, keyA, keyB),
 		Fix:     "make those fields differ",
@@ -60,7 +60,7 @@ func collision(a, b *Form) error {
 }
 
 // Key returns the primary key of the form's item, from the record's fields. It
-// is nil if the record has no such copy. The error is an [*ItemError].
+// is nil if the record has no such copy. The error is an [*design.ItemError].
 func (f *Form) Key(record design.Item) (design.Item, error) {
 	if holds, err := f.paths[0].holds(record, f.Primary); !holds {
 		return nil, err
@@ -74,7 +74,7 @@ func (f *Form) Key(record design.Item) (design.Item, error) {
 }
 
 // Encode returns the form's item for a record, or nil if the record has no such
-// copy. The error is an [*ItemError].
+// copy. The error is an [*design.ItemError].
 func (f *Form) Encode(record design.Item) (design.Item, error) { return f.EncodeInto(nil, record) }
 
 // EncodeInto is [Form.Encode], but reuses the map of an item that the caller no longer
@@ -101,7 +101,7 @@ func (f *Form) EncodeInto(item, record design.Item) (design.Item, error) {
 		delete(item, name)
 	}
 	for _, name := range f.blank {
-		if v := item[name]; Absent(v) || keySize(v) == 0 {
+		if v := item[name]; ddb.Absent(v) || keySize(v) == 0 {
 			delete(item, name)
 		}
 	}
@@ -148,13 +148,13 @@ func (f *Form) checkNames(record design.Item) error {
 		switch {
 		case record[name] == nil || slices.Contains(f.Layout.KeyOnly, name):
 		case slices.Contains(f.Entity.Removed, name):
-			return &ItemError{
+			return &design.ItemError{
 				Code: CodeAttributeGone, Field: name,
 				Message: fmt.Sprintf("%q was removed from %s by a contract step", name, f.Entity.ID),
 				Fix:     "stop writing it",
 			}
 		default:
-			return &ItemError{
+			return &design.ItemError{
 				Code: CodeAttributeClash, Field: name,
 				Message: fmt.Sprintf("the item has an attribute %q of its own, and %s needs that name for its keys", name, f.Table.Name),
 				Fix:     "rename or remove the attribute, or pin another name for the key",
@@ -168,7 +168,7 @@ func (f *Form) checkNames(record design.Item) error {
 func (f *Form) checkReadable(record, item design.Item) error {
 	for _, name := range f.Layout.Has {
 		if item[name] == nil {
-			return &ItemError{
+			return &design.ItemError{
 				Code: CodeKeyMissing, Field: name,
 				Message: fmt.Sprintf("%q tells a %s from other items, and is missing", name, f.Entity.ID),
 				Fix:     fmt.Sprintf("give the item a %q", name),
@@ -177,8 +177,8 @@ func (f *Form) checkReadable(record, item design.Item) error {
 	}
 	for _, read := range f.keyOnly {
 		for _, name := range read.fields {
-			if item[read.key.Attribute] == nil && !Absent(record[name]) {
-				return &ItemError{
+			if item[read.key.Attribute] == nil && !ddb.Absent(record[name]) {
+				return &design.ItemError{
 					Code: CodeKeyMissing, Field: name,
 					Message: fmt.Sprintf("%q is stored only in the key %s, which the item does not get", name, read.key.Attribute),
 					Fix:     "give the item every field of that index's key",
@@ -203,7 +203,7 @@ func (p *pathMaker) holds(record design.Item, always bool) (bool, error) {
 		switch v := record[f.Name]; {
 		case !always && f.Optional && keySize(v) == 0:
 			return false, nil // No key can hold an empty value, which omitempty takes for absent.
-		case !Absent(v):
+		case !ddb.Absent(v):
 		case !always && (f.Optional || p.Index != "" && slices.Contains(p.partition, f.Name)):
 			return false, nil
 		case err == nil:

@@ -220,6 +220,3 @@ func Compare(t design.Type, a, b types.AttributeValue) int {
 	keyB, _ := appendOrdered(bufB[:0], t, b)
 	return bytes.Compare(keyA, keyB)
 }
-
-// Absent reports whether a record lacks a value: the attribute is missing or NULL.
-func Absent(v types.AttributeValue) bool { return ddb.Absent(v) }

@@ -7,11 +7,7 @@ import (
 	"github.com/keyshift-dev/keyshift/design"
 )
 
-// ItemError is the error of a record that cannot be stored, or an item that cannot be
-// read. Package design defines it, because a failed transform gives one too.
-type ItemError = design.ItemError
-
-// The codes of an [ItemError].
+// The codes of an [design.ItemError].
 const (
 	CodeKeyMissing     = "key-missing"
 	CodeKeyEmpty       = "key-empty"
@@ -33,7 +29,7 @@ const (
 var errMissing = errors.New("is missing")
 
 func keyError(code, field string, cause error) error {
-	return &ItemError{
+	return &design.ItemError{
 		Code: code, Field: field,
 		Message: fmt.Sprintf("%q is part of a key, and %v", field, cause),
 		Fix:     fmt.Sprintf("give the item a valid %q", field),

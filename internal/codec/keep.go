@@ -42,7 +42,7 @@ func KeptRecords(kept, owner *design.Entity, record design.Item) (all []design.I
 	return slices.DeleteFunc(all, func(one design.Item) bool {
 		var key []byte
 		for _, name := range kept.Layout.Key {
-			if Absent(one[name]) || keySize(one[name]) == 0 {
+			if ddb.Absent(one[name]) || keySize(one[name]) == 0 {
 				return true
 			}
 			key = ddb.AppendValue(key, one[name])
@@ -76,7 +76,7 @@ func Filling(from, to *design.Design) (d *design.Design, ids []string) {
 func (e *EntityCodec) checkKept(record design.Item) error {
 	for _, kept := range e.Kept {
 		if k := kept.Keep; k.State == design.KeepLive && !kept.Retired && record[k.Mark] == nil {
-			return &ItemError{
+			return &design.ItemError{
 				Code: CodeNotKept, Message: fmt.Sprintf("no store wrote this %s, so the records of %s leave it out", e.ID, kept.ID),
 				Fix: "put it again through a store; or, to adopt a table, declare " + kept.ID + " in a step after the baseline",
 			}

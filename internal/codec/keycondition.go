@@ -61,7 +61,7 @@ func CompileLeg(l *design.Leg) *Leg {
 }
 
 // KeyCondition returns the condition for one shard of the leg, given a value
-// for each name in the query's Equal. A bad value gives an [*ItemError].
+// for each name in the query's Equal. A bad value gives an [*design.ItemError].
 func (l *Leg) KeyCondition(params []types.AttributeValue, r Range, shard uint64) (KeyCondition, error) {
 	var joint KeyCondition
 	for i := range l.sources {

@@ -22,7 +22,7 @@ func tooLong(field string, size, limit int) error {
 	return keyError(CodeKeyTooLong, field, fmt.Errorf("makes it %d bytes long where %d are allowed", size, limit))
 }
 
-// CheckLimits returns an [*ItemError] if DynamoDB would refuse to put the item in the
+// CheckLimits returns an [*design.ItemError] if DynamoDB would refuse to put the item in the
 // table because of its size or its index keys.
 func CheckLimits(t *design.Table, item design.Item) error {
 	if err := checkKeys(t, item); err != nil {
@@ -38,7 +38,7 @@ func CheckLimits(t *design.Table, item design.Item) error {
 		return nil
 	}
 	largest := slices.MaxFunc(slices.Sorted(maps.Keys(item)), func(a, b string) int { return ddb.ValueSize(item[a]) - ddb.ValueSize(item[b]) })
-	return &ItemError{
+	return &design.ItemError{
 		Code: CodeItemTooLarge, Field: largest,
 		Message: fmt.Sprintf("the item would take %d bytes in %s, with its keys and LSI entries, where %d (400 KB) are allowed", size, t.Name, ddb.MaxItemSize),
 		Fix:     fmt.Sprintf("shorten %q, its largest attribute", largest),

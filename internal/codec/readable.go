@@ -26,7 +26,7 @@ func CheckItem(ts design.Transforms, f *Form, item design.Item) error {
 	return cmp.Or(CheckRecord(ts, f.Entity, record), f.Entity.checkKept(record))
 }
 
-// CheckRecord returns an [*ItemError] unless a store would handle the record correctly:
+// CheckRecord returns an [*design.ItemError] unless a store would handle the record correctly:
 // read it, write each value back with the same type, and look for it under the keys that
 // it has. Without the entity's [design.Reader], it checks only the types and spellings in
 // the design.
@@ -59,7 +59,7 @@ func (e *EntityCodec) checkDeclared(own *design.StructField, record design.Item)
 	stored := record[name]
 	if stored == nil {
 		return e.checkCase(own, name, record)
-	} else if Absent(stored) {
+	} else if ddb.Absent(stored) {
 		return nil
 	}
 	v, err := own.Encoding.Decode(stored)
@@ -68,13 +68,13 @@ func (e *EntityCodec) checkDeclared(own *design.StructField, record design.Item)
 		if is, want := ddb.TypeOf(stored), own.Encoding.Written(); is != want && want != "" {
 			message += fmt.Sprintf(": it is %s where a store writes %s", is, want)
 		}
-		return &ItemError{
+		return &design.ItemError{
 			Code: CodeValueType, Field: name, Message: message,
 			Fix: "correct the item; or, if it is right, the field's Go type, or its tag's name or options, such as stringset, sets or unixmilli",
 		}
 	}
 	if own.Format.Coarser(stored) {
-		return &ItemError{
+		return &design.ItemError{
 			Code: CodeValueType, Field: name,
 			Message: fmt.Sprintf("%q of %s is in a coarser unit than %s, so a store would read it as a time in 1970", name, e.ID, own.Format),
 			Fix:     "correct the item; or, if it is right, the unit in the field's tag",
@@ -92,7 +92,7 @@ func (e *EntityCodec) checkDeclared(own *design.StructField, record design.Item)
 func (e *EntityCodec) checkCase(own *design.StructField, name string, record design.Item) error {
 	for other := range record {
 		if strings.EqualFold(other, name) && other != own.Encoding.Former && e.Field(other) == nil {
-			return &ItemError{
+			return &design.ItemError{
 				Code: CodeValueType, Field: name,
 				Message: fmt.Sprintf("the item has %q, and the field %s of %s reads only %q", other, own.Go.Name, e.ID, name),
 				Fix:     "correct the item, or the name in the field's tag; or, if they are two attributes, give each a field",
@@ -110,7 +110,7 @@ func (e *EntityCodec) checkStamps(record design.Item) error {
 			continue
 		}
 		if _, err := f.Format.Parse(record[name]); err != nil {
-			return &ItemError{
+			return &design.ItemError{
 				Code: CodeValueType, Field: name,
 				Message: fmt.Sprintf("the timestamp %q of %s is in another unit or spelling than a store would give it", name, e.ID),
 				Fix:     "make the field a time.Time, and give its dynamodbav tag the option that fits, such as unixmilli or layout=",
@@ -121,7 +121,7 @@ func (e *EntityCodec) checkStamps(record design.Item) error {
 }
 
 func (e *EntityCodec) checkFrozen(f *design.Field, stored types.AttributeValue) error {
-	if Absent(stored) || f.Type == design.Document {
+	if ddb.Absent(stored) || f.Type == design.Document {
 		return nil
 	}
 	err := checkType(f.Type, stored)
@@ -133,7 +133,7 @@ func (e *EntityCodec) checkFrozen(f *design.Field, stored types.AttributeValue) 
 		}
 	}
 	if err != nil {
-		return &ItemError{
+		return &design.ItemError{
 			Code: CodeValueType, Field: f.Name, Message: fmt.Sprintf("%q of %s %v", f.Name, e.ID, err),
 			Fix: "correct the item; or, if it is right, the field's Go type",
 		}
@@ -150,7 +150,7 @@ func (e *EntityCodec) checkSpelling(name string, record design.Item, again types
 	if stamp || ddb.Equal(stored, again) || e.sameKeys(name, stored, again) {
 		return nil
 	}
-	return &ItemError{
+	return &design.ItemError{
 		Code: CodeKeySpelling, Field: name,
 		Message: fmt.Sprintf("%q is part of a key, and a store would spell it otherwise than the item does, so it would miss this %s and store it twice", name, e.ID),
 		Fix: "make the field a string; or give a time its spelling in the dynamodbav tag: millis for JavaScript's, or layout= and a layout of package time. " +
@@ -186,14 +186,14 @@ func (e *EntityCodec) checkExpiry(record design.Item) error {
 	if at := ddb.Float(record[e.Expiry]); at <= endOf9999 || at >= never {
 		return nil
 	}
-	return &ItemError{
+	return &design.ItemError{
 		Code: CodeExpiryUnit, Field: e.Expiry,
 		Message: fmt.Sprintf("the expiry %q is past the year 9999, as a time in milliseconds would be, and DynamoDB reads it as seconds", e.Expiry),
 		Fix:     inSeconds,
 	}
 }
 
-// CheckChange returns an [*ItemError] if a write brings in a value that a stored record
+// CheckChange returns an [*design.ItemError] if a write brings in a value that a stored record
 // may keep, but should not get: an expiry that is not in epoch seconds, or an empty string
 // that would keep the record out of an index. A computed field may be empty, since the
 // program cannot leave it out. was is nil for a new record.
@@ -218,7 +218,7 @@ func (e *EntityCodec) CheckChange(record, was design.Item) error {
 		return nil
 	}
 	if at := ddb.Float(record[e.Expiry]); at > 0 && at < 1e8 {
-		return &ItemError{
+		return &design.ItemError{
 			Code: CodeExpiryUnit, Field: e.Expiry,
 			Message: fmt.Sprintf("the expiry %q is before 1973, as a duration would be, and DynamoDB ignores one that is over five years old", e.Expiry),
 			Fix:     inSeconds,

@@ -17,7 +17,7 @@ import (
 // back, and refuses any record that would not survive both ways.
 //
 // The two sides agree when the whole splits into exactly the parts that are stored,
-// in their [Group.Shared] values. The errors of its methods are each an [*ItemError].
+// in their [Group.Shared] values. The errors of its methods are each an [*design.ItemError].
 type Group struct {
 	*design.Regrouping
 	codec     *Codec
@@ -93,7 +93,7 @@ func (g *Group) Shared(r design.Record) (design.Item, error) {
 	}
 	for name, v := range r.Item {
 		if !g.IsNew(e.ID) && !Stamps(e.Entity, name) && !e.Computes(name) && !g.keeps(e, name, v, seen[name]) {
-			return nil, &ItemError{
+			return nil, &design.ItemError{
 				Code: CodeValueLost, Field: name,
 				Message: fmt.Sprintf("the function %q cannot read all of %q of this %s, so the value would be lost", g.Name, name, e.ID),
 				Fix:     "add it to the function's structs and to a new entity, or remove it from the record",
@@ -111,7 +111,7 @@ func Stamps(e *design.Entity, name string) bool {
 
 // keeps reports whether the function's struct holds all of a stored attribute.
 func (g *Group) keeps(e *EntityCodec, name string, stored, seen types.AttributeValue) bool {
-	if seen == nil && !Absent(stored) && !slices.ContainsFunc(g.functions.Fields(e.ID), func(f design.StructField) bool { return e.Current(f.Name) == name }) {
+	if seen == nil && !ddb.Absent(stored) && !slices.ContainsFunc(g.functions.Fields(e.ID), func(f design.StructField) bool { return e.Current(f.Name) == name }) {
 		return false
 	}
 	return alike(stored, seen)
@@ -200,7 +200,7 @@ func (g *Group) checkPure(whole design.Item, parts *Parts) error {
 	delete(bare, e.Updated)
 	again, err := g.split(bare)
 	if err == nil && parts.Differences(again) != nil {
-		err = &ItemError{
+		err = &design.ItemError{
 			Code: "transform-impure", Message: fmt.Sprintf("the function %q gave two different results for this %s", g.Name, g.Whole),
 			Fix: "make it depend on its input alone, and copy a version or an update time only to a field that is declared as one",
 		}
@@ -241,7 +241,7 @@ func (g *Group) Join(parts *Parts) (design.Item, error) {
 }
 
 func (g *Group) lossy(what string) error {
-	return &ItemError{
+	return &design.ItemError{
 		Code: CodeValueLost, Message: fmt.Sprintf("with the function %q, %s", g.Name, what),
 		Fix: "correct the records, or make each of the two functions undo the other for them",
 	}
@@ -263,7 +263,7 @@ func (g *Group) Collect(records []design.Record) (*Parts, error) {
 			return nil, err
 		}
 		if p.Get(id).Item != nil {
-			return nil, &ItemError{
+			return nil, &design.ItemError{
 				Code: "outputs-collide", Message: fmt.Sprintf("the function %q gives two %s records of this %s the same key", g.Name, r.Entity, g.Whole),
 				Fix: "correct the record, or give each part a key of its own",
 			}
@@ -317,7 +317,7 @@ func union[M ~map[string]V, V any](a, b M) M {
 func trim(item design.Item) design.Item {
 	trimmed := make(design.Item, len(item))
 	for name, v := range item {
-		if v = trimValue(v); !Absent(v) {
+		if v = trimValue(v); !ddb.Absent(v) {
 			trimmed[name] = v
 		}
 	}
@@ -350,7 +350,7 @@ func alike(a, b types.AttributeValue) bool {
 	switch {
 	case ddb.Equal(a, b):
 		return true
-	case Absent(a) || Absent(b):
+	case ddb.Absent(a) || ddb.Absent(b):
 		return isZero(a) && isZero(b)
 	}
 	switch a := a.(type) {
@@ -374,7 +374,7 @@ func isZero(v types.AttributeValue) bool {
 		return at.IsZero()
 	}
 	zeros := []types.AttributeValue{&types.AttributeValueMemberS{}, &types.AttributeValueMemberN{Value: "0"}, &types.AttributeValueMemberBOOL{}}
-	return Absent(trimValue(v)) || slices.ContainsFunc(zeros, func(zero types.AttributeValue) bool { return ddb.Equal(v, zero) })
+	return ddb.Absent(trimValue(v)) || slices.ContainsFunc(zeros, func(zero types.AttributeValue) bool { return ddb.Equal(v, zero) })
 }
 
 func instant(v types.AttributeValue) (time.Time, bool) {

@@ -218,7 +218,7 @@ func (s *Source) records(ctx context.Context, table *design.Table, items []desig
 			record, fault = s.record(view.Codec, table, item)
 			refreshed = true
 		}
-		if bad, ok := errors.AsType[*codec.ItemError](fault); ok {
+		if bad, ok := errors.AsType[*design.ItemError](fault); ok {
 			reject(bad.Finding(design.NewItemKey(s.config.Stage.TableName(table), table.Key(item))))
 		} else if fault != nil {
 			return nil, fault

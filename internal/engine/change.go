@@ -220,7 +220,7 @@ func (c *change) setRecord(a *attempt, record, live design.Item) error {
 func (c *change) checkAge(record, live design.Item, unlinked []design.Fill) error {
 	for _, fill := range unlinked {
 		for _, output := range fill.Outputs {
-			if name := c.lookup.Field(output).Name; codec.Absent(record[name]) && slices.Contains(c.pathFields, name) {
+			if name := c.lookup.Field(output).Name; ddb.Absent(record[name]) && slices.Contains(c.pathFields, name) {
 				return fmt.Errorf("%w, which keys %s by %q: deploy a release that links the fill %q", ErrTooOld, c.ID, name, fill.Name)
 			}
 		}

@@ -103,7 +103,7 @@ func (c Condition) holds(e *Entity, record design.Item) (bool, error) {
 	case Exists:
 		return record != nil, nil
 	case Present:
-		return !codec.Absent(c.value(record)), nil
+		return !ddb.Absent(c.value(record)), nil
 	case Not:
 		holds, err := c.Parts[0].holds(e, record)
 		return !holds, err

@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
@@ -60,6 +59,6 @@ func (e *Entity) identity(key design.Item) string {
 func (e *Entity) same(a, b design.Item) bool {
 	return (a == nil) == (b == nil) && !slices.ContainsFunc(e.declared.Fields, func(f design.Field) bool {
 		x, y := a[f.Name], b[f.Name]
-		return !ddb.Equal(x, y) && (!codec.Absent(x) || !codec.Absent(y))
+		return !ddb.Equal(x, y) && (!ddb.Absent(x) || !ddb.Absent(y))
 	})
 }

@@ -65,7 +65,7 @@ func Blamed(err error) (int, error) {
 
 // invalid wraps the codec's refusal of a caller's record in the matching error of this package.
 func invalid(err error) error {
-	item, ok := errors.AsType[*codec.ItemError](err)
+	item, ok := errors.AsType[*design.ItemError](err)
 	switch {
 	case !ok:
 		return err

@@ -53,7 +53,7 @@ func newPartition(search *Search, l *leg, shard int, at *place) (*partition, err
 	if search.Pattern.reach == onePartition {
 		var err error
 		if s.condition, err = l.KeyCondition(s.params, search.Range, uint64(shard)); err != nil {
-			if _, field := errors.AsType[*codec.ItemError](err); field {
+			if _, field := errors.AsType[*design.ItemError](err); field {
 				return nil, invalid(err)
 			}
 			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)

@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ddb/expr"
 	"github.com/keyshift-dev/keyshift/internal/values"
@@ -90,7 +89,7 @@ func (e Edit) apply(v types.AttributeValue) (types.AttributeValue, error) {
 		return e.Value, nil
 	case e.Op == Increase:
 		return plus(v, e.amount())
-	case !codec.Absent(v) && ddb.TypeOf(v) != ddb.TypeOf(e.Value):
+	case !ddb.Absent(v) && ddb.TypeOf(v) != ddb.TypeOf(e.Value):
 		return nil, fmt.Errorf("%w: %q is stored as %s, and not as %s", ErrBadItem, e.Field, ddb.TypeOf(v), ddb.TypeOf(e.Value))
 	case e.Op == Append:
 		return &types.AttributeValueMemberL{Value: slices.Concat(values.Members(v), values.Members(e.Value))}, nil
@@ -160,7 +159,7 @@ func (c *change) planPatch(a *attempt) *patch {
 	}
 	inert := true
 	for i, s := range p.sets {
-		if codec.Absent(s.value) && slices.Contains(c.neverNull, s.name) {
+		if ddb.Absent(s.value) && slices.Contains(c.neverNull, s.name) {
 			p.sets[i].value = nil
 		}
 		inert = inert && c.inert(s.name) && s.name != c.expiry.Expiry

@@ -88,7 +88,7 @@ func (c *change) keepInStep(entity string, key design.Item, decide func(stored d
 		if c.group.Agree(entity, record, given) {
 			return nil
 		}
-		return invalid(&codec.ItemError{
+		return invalid(&design.ItemError{
 			Code: codec.CodeValueLost, Message: fmt.Sprintf("a %s cannot be stored as the function %q gives it", entity, c.group.Name),
 			Fix: "leave the entity's computed and filled fields out of the function's struct, or give them the same values",
 		})

@@ -50,7 +50,7 @@ func (c *change) sparingAliases(p codec.Placed) codec.Placed {
 	}
 	for _, f := range c.converted() {
 		// Reading the record has made its old field from the new one, if they differed.
-		if stored := c.item[f.Alias]; !codec.Absent(stored) && !ddb.Equal(stored, c.old[f.Alias]) && (p.Item[f.Name] != nil || codec.Absent(c.item[f.Name])) {
+		if stored := c.item[f.Alias]; !ddb.Absent(stored) && !ddb.Equal(stored, c.old[f.Alias]) && (p.Item[f.Name] != nil || ddb.Absent(c.item[f.Name])) {
 			p.Item = maps.Clone(p.Item)
 			p.Item[f.Alias] = stored
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
 
@@ -71,7 +71,7 @@ func (c *change) unset(name string, v types.AttributeValue) bool {
 }
 
 func versionOf(v types.AttributeValue) types.AttributeValue {
-	if codec.Absent(v) {
+	if ddb.Absent(v) {
 		return number(0)
 	}
 	return v

@@ -417,7 +417,7 @@ func refuse(format string, args ...any) error {
 // asDynamoDB returns the error with which DynamoDB would make a program do the right thing: give up, try again, or
 // treat the outcome as unknown.
 func (g *Gateway) asDynamoDB(err error) error {
-	_, badItem := errors.AsType[*codec.ItemError](err)
+	_, badItem := errors.AsType[*design.ItemError](err)
 	final := []error{engine.ErrInvalid, engine.ErrTaken, engine.ErrTooOld, engine.ErrNotLive, engine.ErrUnknownItem, engine.ErrBadItem}
 	refusal, fromDynamoDB := errors.AsType[smithy.APIError](err)
 	switch _, ours := errors.AsType[*ddb.Error](err); {

@@ -9,7 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
@@ -112,7 +111,7 @@ func numberType(numbers []string) string {
 }
 
 func storedType(v types.AttributeValue) string {
-	if codec.Absent(v) {
+	if ddb.Absent(v) {
 		return ""
 	}
 	return ddb.TypeOf(v)

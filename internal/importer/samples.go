@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
 // sample is one item of a table.
@@ -26,7 +26,7 @@ func attributesOf(samples []sample) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-func (s sample) has(name string) bool { return !codec.Absent(s.item[name]) }
+func (s sample) has(name string) bool { return !ddb.Absent(s.item[name]) }
 
 // value returns an attribute that is a string, number, binary or boolean, and otherwise the zero Value.
 func (s sample) value(name string) design.Value {

@@ -128,14 +128,14 @@ func (k *catalog) read(table string, from itemfile.Record) reading {
 	}
 	switch len(rivals) {
 	case 0:
-		return reading{err: &codec.ItemError{
+		return reading{err: &design.ItemError{
 			Code: codec.CodeItemUnknown, Message: "the item has the keys of none of " + names(entities),
 			Fix: "correct the item, or pass --entity to learn what it lacks",
 		}}
 	case 1:
 		return best[slices.IndexFunc(best, func(r reading) bool { return r.entity == rivals[0] })]
 	}
-	return reading{err: &codec.ItemError{
+	return reading{err: &design.ItemError{
 		Code: codec.CodeItemAmbiguous, Message: "the item could be any of " + names(rivals),
 		Fix: "load each entity's items by themselves, with --entity or --table",
 	}}

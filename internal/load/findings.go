@@ -37,8 +37,8 @@ func foreignTable(name string, known []string) design.Finding {
 	}
 }
 
-func unknownEntity(id string, known []*entity) *codec.ItemError {
-	return &codec.ItemError{
+func unknownEntity(id string, known []*entity) *design.ItemError {
+	return &design.ItemError{
 		Code: codec.CodeItemUnknown, Message: fmt.Sprintf("the record names the entity %.80q, and the model has only %s", id, names(known)),
 		Fix: "correct the input, and load it again",
 	}
@@ -66,7 +66,7 @@ func repeated(earlier *sighting, keys []design.ItemKey) design.Finding {
 // refusal explains why an item was not written. e is nil if its entity is not known.
 func (l *loader) refusal(e *entity, item design.Item, err error) design.Finding {
 	keys := l.keys(e, item)
-	if fault, ok := errors.AsType[*codec.ItemError](err); ok {
+	if fault, ok := errors.AsType[*design.ItemError](err); ok {
 		f := fault.Finding(keys...)
 		if f.Code == codec.CodeKeyMissing || f.Code == codec.CodeItemUnknown {
 			l.explainKey(&f, e, item)

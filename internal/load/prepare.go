@@ -68,7 +68,7 @@ func (l *loader) prepare(ctx context.Context, it *item) outcome {
 func (e *entity) mistakenFor(others []*entity, item design.Item) error {
 	for _, other := range others {
 		if other.routed != nil && other != e && other.explainsMore(e, item) {
-			return &codec.ItemError{
+			return &design.ItemError{
 				Code:    codec.CodeItemUnknown,
 				Message: fmt.Sprintf("the item has attributes of %s, but not its whole key %q", other.id, other.routed.Layout.Key),
 				Fix:     fmt.Sprintf("correct the item; or, if it is a record of %s, pass --entity", e.id),

@@ -150,7 +150,7 @@ func (v version) read(item design.Item) reading {
 	})
 	if r.err = err; err == nil && len(derived) > 0 {
 		name := slices.Min(derived)
-		r.err = &codec.ItemError{
+		r.err = &design.ItemError{
 			Code: "key-mismatch", Field: name,
 			Message: fmt.Sprintf("%q is not what the fields of this %s give", name, v.form),
 			Fix:     "correct the item, or leave out all its derived attributes",

@@ -95,13 +95,13 @@ func attributeTypes(d *design.Design, e *design.Entity, functions design.Transfo
 // A value that does not fit stays as it is, and the error is about the first of those by name.
 func (e *entity) retype(item design.Item, syntax itemfile.Syntax) (_ design.Item, warnings design.Findings, _ error) {
 	typed := make(design.Item, len(item))
-	var fault *codec.ItemError
+	var fault *design.ItemError
 	for name, v := range item {
 		t, declared := e.types[name]
 		made, err := t.convert(v, syntax)
 		if err != nil {
 			if made = v; fault == nil || name < fault.Field {
-				fault = &codec.ItemError{
+				fault = &design.ItemError{
 					Code: codec.CodeValueType, Field: name, Message: fmt.Sprintf("%q of %s %v", name, e.id, err),
 					Fix: "correct the value, and load the input again",
 				}

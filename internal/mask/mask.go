@@ -17,7 +17,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/values"
 )
@@ -92,8 +91,8 @@ func (m *Masker) Record(r design.Record) (warnings design.Findings, err error) {
 	return warnings, nil
 }
 
-func undeclared(entity string) *codec.ItemError {
-	return &codec.ItemError{
+func undeclared(entity string) *design.ItemError {
+	return &design.ItemError{
 		Code: "mask-unknown", Message: fmt.Sprintf("this program does not say which fields of %s are sensitive", entity),
 		Fix: "run `migrate check`, and give the Runner the model's Transforms; if the model no longer has the entity, run `migrate up` on the target first",
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // Replay replays the steps of one history. It is safe for concurrent use.
-// Its errors are [*codec.ItemError].
+// Its errors are [*design.ItemError].
 type Replay struct {
 	// Serves, if set, reports whether the target stage serves an entity. Until a contract step, it may
 	// serve the old side of a split or a merge, and then a write of that side makes the new one too.
@@ -149,7 +149,7 @@ func (r *Replay) step(ctx context.Context, step *design.Step, record design.Reco
 	}
 	if data := step.Data; data != nil && data.Entity == e.ID && data.Kind != design.Seed {
 		if r.functions.Reviser(data) == nil {
-			return nil, nil, &codec.ItemError{
+			return nil, nil, &design.ItemError{
 				Code: codeUnlinked, Fix: "declare it again, as it was",
 				Message: fmt.Sprintf("the record must go through the %s %q, and this program does not declare it", data.Kind, data.ID),
 			}
@@ -173,7 +173,7 @@ func (r *Replay) reshape(s design.Reshaping, record design.Item) ([]design.Recor
 	made, err := function.Reshape(record)
 	for _, one := range made {
 		if !slices.Contains(s.To, one.Entity) {
-			return nil, &codec.ItemError{
+			return nil, &design.ItemError{
 				Code: codec.CodeTransform, Fix: "correct the function",
 				Message: fmt.Sprintf("the function %q gave a record of %q, and may give only %q", s.Name, one.Entity, s.To),
 			}
@@ -197,7 +197,7 @@ func (r *Replay) fill(e *design.Entity, record, before design.Item) (design.Item
 const codeUnlinked = "transform-missing"
 
 func notLinked[From string | []string](function string, from From, to []string) error {
-	return &codec.ItemError{
+	return &design.ItemError{
 		Code: codeUnlinked, Fix: "give the function to NewModel with ap.Link",
 		Message: fmt.Sprintf("only the function %q can turn the item's %q into %q, and this program does not link it", function, from, to),
 	}
@@ -236,7 +236,7 @@ func (r *Replay) Conform(e *design.Entity, record design.Item) (warnings design.
 // useRemoved applies the fills that read an attribute which a contract step has since removed.
 // Otherwise a record that was saved before their step would lose that value.
 func (r *Replay) useRemoved(e *design.Entity, record design.Item) error {
-	removed := func(name string) bool { return !codec.Absent(record[name]) && slices.Contains(e.Removed, name) }
+	removed := func(name string) bool { return !ddb.Absent(record[name]) && slices.Contains(e.Removed, name) }
 	present := func(name string) bool { return record[e.Current(name)] != nil }
 	for _, f := range r.fills[e.ID] {
 		if !slices.ContainsFunc(f.Inputs, removed) || f.Kind == design.Computed && slices.ContainsFunc(f.Outputs, present) {

@@ -9,13 +9,12 @@ import (
 	"slices"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
 )
 
 // Unlinked reports whether an error says that the program lacks a step's function.
 func Unlinked(err error) bool {
-	fault, ok := errors.AsType[*codec.ItemError](err)
+	fault, ok := errors.AsType[*design.ItemError](err)
 	return ok && fault.Code == codeUnlinked
 }
 

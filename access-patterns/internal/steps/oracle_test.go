@@ -151,7 +151,7 @@ func (t trial) write(e *decl.Entity) {
 	asserted := slices.ContainsFunc(view.Codec.Entity(e.ID).Forms, func(f *codec.Form) bool { return f.Shared })
 	_, failures := t.engine.WriteAll(t.Context(), writes)
 	for i, err := range failures {
-		bad, _ := errors.AsType[*codec.ItemError](err)
+		bad, _ := errors.AsType[*design.ItemError](err)
 		if err == nil {
 			t.stored[batch[i].id()] = batch[i]
 		} else if !asserted || !errors.Is(err, engine.ErrTaken) && (bad == nil || bad.Code != codec.CodeCopiesCollide) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 	"github.com/keyshift-dev/keyshift/internal/ledger"
 	"github.com/keyshift-dev/keyshift/migrations/internal/protocol"
 	"github.com/keyshift-dev/keyshift/migrations/internal/work/scope"
@@ -104,7 +105,7 @@ func written(c *scope.Cleanup) func(*codec.Form, design.Item) string {
 func onlyNew(step protocol.Step) func(*codec.Form, design.Item) string {
 	return func(f *codec.Form, item design.Item) string {
 		for _, p := range step.Scope.Pairs(f) {
-			if !codec.Absent(item[p.New]) && item[p.Old] == nil {
+			if !ddb.Absent(item[p.New]) && item[p.Old] == nil {
 				return fmt.Sprintf("the attribute %q in place of %q", p.New, p.Old)
 			}
 		}

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/engine"
 	"github.com/keyshift-dev/keyshift/internal/jitter"
 	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
@@ -234,7 +233,7 @@ const (
 // problemOf says why a record could not be written, in few enough words for a chunk to hold.
 func problemOf(err error) *problem {
 	p := &problem{codeRefused, err.Error(), "correct the record or the function, and run the command again"}
-	if bad, ok := errors.AsType[*codec.ItemError](err); ok {
+	if bad, ok := errors.AsType[*design.ItemError](err); ok {
 		p = &problem{bad.Code, bad.Message, bad.Fix}
 	} else if errors.Is(err, engine.ErrTaken) {
 		p.Code, p.Fix = codeTaken, "change or delete one of the two records, and run the command again"

@@ -66,7 +66,7 @@ type Job struct {
 	// Saw, if set, is called for each item that a comparison scans, concurrently.
 	Saw func(*codec.Form, design.Item)
 	// Check, if set, is a further test of each item that needs no update. Its error is a
-	// [*codec.ItemError].
+	// [*design.ItemError].
 	Check func(*codec.Form, design.Item) error
 	// Crew, if set, has other processes do the scan or the comparison.
 	Crew Crew

@@ -159,7 +159,7 @@ func (last note) judge(p scope.Pair, before, after design.Item, disagreed bool) 
 
 // reconcile returns the update that gives both names of each disputed pair the newer value. It
 // returns nil if the item has changed since the last stream record, because another is then still
-// to come. The error is a [*codec.ItemError].
+// to come. The error is a [*design.ItemError].
 func (j *Job) reconcile(seen *Names, f *codec.Form, item design.Item, pairs []scope.Pair) (*scope.Update, error) {
 	meant := maps.Clone(item)
 	var names, adopted []string
@@ -213,7 +213,7 @@ func (j *Job) reconcile(seen *Names, f *codec.Form, item design.Item, pairs []sc
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
 func namesDisagree(name, message string) error {
-	return &codec.ItemError{
+	return &design.ItemError{
 		Code: scope.CodeNames, Field: name, Message: message + "; the mirror has overwritten neither",
 		Fix: "write the right value under both names, or remove both; or run `up --accept-loss`, which gives every such item the value of its old name",
 	}

@@ -64,7 +64,7 @@ func (j *Job) drop(ctx context.Context, f *codec.Form, item design.Item) error {
 }
 
 // wrote handles the outcome of a write. It counts a success, ignores a failed condition, and turns
-// DynamoDB's refusal of the item into a [*codec.ItemError].
+// DynamoDB's refusal of the item into a [*design.ItemError].
 func (j *Job) wrote(t *design.Table, item design.Item, err error) error {
 	if err == nil {
 		j.Counts.Written.Add(1)
@@ -74,14 +74,14 @@ func (j *Job) wrote(t *design.Table, item design.Item, err error) error {
 		return nil
 	}
 	if e, ok := errors.AsType[smithy.APIError](err); ok && ddb.Invalid(e) {
-		return &codec.ItemError{Code: "item-refused", Message: "DynamoDB refuses the item's new form: " + e.ErrorMessage(), Fix: "correct or delete the item"}
+		return &design.ItemError{Code: "item-refused", Message: "DynamoDB refuses the item's new form: " + e.ErrorMessage(), Fix: "correct or delete the item"}
 	}
 	return fmt.Errorf("write %s: %w", j.ItemKey(t, item), err)
 }
 
 // badItem returns the error if it is about one item, and nil if it should end the job.
-func badItem(err error) *codec.ItemError {
-	bad, _ := errors.AsType[*codec.ItemError](err)
+func badItem(err error) *design.ItemError {
+	bad, _ := errors.AsType[*design.ItemError](err)
 	return bad
 }
 

@@ -97,7 +97,7 @@ func (r *Rehearsal) record(t *design.Table, item design.Item, b *spill.Batch) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		s := r.Steps[step]
-		if bad, ok := errors.AsType[*codec.ItemError](err); !ok {
+		if bad, ok := errors.AsType[*design.ItemError](err); !ok {
 			s.Count.add(s, v)
 		} else if !refused {
 			refused = true

@@ -98,7 +98,7 @@ func (s *Scope) restore(r *reshape, source codec.Placed, record design.Item) ([]
 	// find that later, so it must lead back to this record.
 	owner, err := s.restorer(r, wants[0])
 	if err == nil && (owner == nil || !owner.SameKey(source)) {
-		err = &codec.ItemError{
+		err = &design.ItemError{
 			Code: "inverse-wrong", Message: fmt.Sprintf("the inverse of %q gives a record from which the function would not make this one", r.Name),
 			Fix: "correct the item or the inverse",
 		}

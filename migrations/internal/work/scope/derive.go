@@ -10,7 +10,7 @@ import (
 )
 
 // Record returns the record that an item stores, with its fills applied. It may share memory with
-// the item, so the caller must not change it. The error is a [*codec.ItemError].
+// the item, so the caller must not change it. The error is a [*design.ItemError].
 func (s *Scope) Record(f *codec.Form, item design.Item) (design.Item, error) {
 	record, err := f.View(item)
 	if err == nil {
@@ -21,7 +21,7 @@ func (s *Scope) Record(f *codec.Form, item design.Item) (design.Item, error) {
 
 // Wants returns the items that should be derived from an item. There are none unless its form
 // [Scope.Feeds]. Wants may reuse the memory of spare, which is an earlier result. The error is a
-// [*codec.ItemError].
+// [*design.ItemError].
 func (s *Scope) Wants(f *codec.Form, item design.Item, spare ...codec.Placed) ([]codec.Placed, error) {
 	if !s.Feeds(f) {
 		return nil, nil

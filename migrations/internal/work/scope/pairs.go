@@ -7,6 +7,7 @@ import (
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/codec"
+	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
 // Pair is two attributes that hold one value: the two sides of a rename or a conversion, before its
@@ -50,7 +51,7 @@ func (s *Scope) Renames() bool {
 }
 
 // Back returns the value of p.Old that a value of p.New stands for. The error is
-// a [*codec.ItemError].
+// a [*design.ItemError].
 func (s *Scope) Back(f *codec.Form, p Pair, v types.AttributeValue) (types.AttributeValue, error) {
 	if p.conversion == nil {
 		return v, nil
@@ -64,7 +65,7 @@ func (s *Scope) Back(f *codec.Form, p Pair, v types.AttributeValue) (types.Attri
 // its own under the new name of a conversion. A release that went out before the
 // step may have written both.
 func (s *Scope) clashes(f *codec.Form, p Pair, item design.Item) bool {
-	if p.conversion == nil || codec.Absent(item[p.New]) {
+	if p.conversion == nil || ddb.Absent(item[p.New]) {
 		return false
 	}
 	record, err := f.View(item)

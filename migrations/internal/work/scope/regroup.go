@@ -72,7 +72,7 @@ func (s *Scope) unlinkedGroups() (names []string) {
 }
 
 // Makes returns the items that the bulk copy puts for an item: what [Scope.Wants] returns,
-// and the parts of a whole. The error is a [*codec.ItemError].
+// and the parts of a whole. The error is a [*design.ItemError].
 func (s *Scope) Makes(f *codec.Form, item design.Item, spare ...codec.Placed) ([]codec.Placed, error) {
 	wants, err := s.Wants(f, item, spare...)
 	if err != nil || s.group(f) == nil {
@@ -100,14 +100,14 @@ func (s *Scope) Makes(f *codec.Form, item design.Item, spare ...codec.Placed) ([
 }
 
 // Parts returns the part that an item is or, if it is a whole, the parts that it calls for.
-// The error is a [*codec.ItemError].
+// The error is a [*design.ItemError].
 func (s *Scope) Parts(f *codec.Form, item design.Item) (found *Part, wanted []*Part, err error) {
 	g := s.group(f)
 	if g == nil {
 		return nil, nil, nil
 	}
 	if !g.Linked() {
-		return nil, nil, &codec.ItemError{Code: codec.CodeTransform, Message: fmt.Sprintf("the function %q is not linked", g.Name), Fix: "link it"}
+		return nil, nil, &design.ItemError{Code: codec.CodeTransform, Message: fmt.Sprintf("the function %q is not linked", g.Name), Fix: "link it"}
 	}
 	record, err := s.Record(f, item)
 	if err != nil {
@@ -144,7 +144,7 @@ func (s *Scope) part(g *codec.Group, r design.Record) (p *Part, err error) {
 	return p, nil
 }
 
-// WholeOf returns the table and the primary key of a part's whole. The error is a [*codec.ItemError].
+// WholeOf returns the table and the primary key of a part's whole. The error is a [*design.ItemError].
 func (s *Scope) WholeOf(p *Part) (*design.Table, design.Item, error) {
 	g := s.groups[p.Entity]
 	form := s.Codec.Entity(g.Whole).Source

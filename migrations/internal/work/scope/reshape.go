@@ -78,7 +78,7 @@ func (s *Scope) reshapedWants(source codec.Placed, record design.Item) (wants []
 	for _, want := range wants {
 		key := string(want.Form.Table.AppendKey([]byte(want.Form.Table.Name), want.Item))
 		if keys[key] {
-			return nil, &codec.ItemError{
+			return nil, &design.ItemError{
 				Code: "outputs-collide", Message: fmt.Sprintf("the reshape gives two records of this item the same key in %s", want.Form.Table.Name),
 				Fix: "correct the item, or make the function give each record a key of its own",
 			}
@@ -105,8 +105,8 @@ func (s *Scope) emit(r *reshape, source codec.Placed, record design.Item) ([]cod
 		}
 		// The function has structs of its own, and attributes that it does not read are passed
 		// through, so the result may not fit the entity's types.
-		if misfit, ok := errors.AsType[*codec.ItemError](codec.CheckRecord(s.Transforms, e, made.Item)); ok {
-			return nil, &codec.ItemError{
+		if misfit, ok := errors.AsType[*design.ItemError](codec.CheckRecord(s.Transforms, e, made.Item)); ok {
+			return nil, &design.ItemError{
 				Code: codec.CodeTransform, Message: fmt.Sprintf("the function %q gave a record that does not fit: %s", r.Name, misfit.Message),
 				Fix: "make the function read that attribute, and give it with the Go type and tag that the entity has",
 			}
@@ -134,12 +134,12 @@ func (s *Scope) store(e *codec.EntityCodec, record design.Item) ([]codec.Placed,
 // apply calls the function forward, even in a scope that goes back.
 func (r *reshape) apply(record design.Item) ([]design.Record, error) {
 	if r.function == nil {
-		return nil, &codec.ItemError{Code: codec.CodeTransform, Message: fmt.Sprintf("the function %q is not linked", r.Name), Fix: "link it"}
+		return nil, &design.ItemError{Code: codec.CodeTransform, Message: fmt.Sprintf("the function %q is not linked", r.Name), Fix: "link it"}
 	}
 	records, err := twice(r.function, record)
 	for _, made := range records {
 		if !slices.Contains(r.To, made.Entity) {
-			return nil, &codec.ItemError{
+			return nil, &design.ItemError{
 				Code: codec.CodeTransform, Message: fmt.Sprintf("the function %q gave a record of %q, and may give only %q", r.Name, made.Entity, r.To),
 				Fix: "correct the function",
 			}
@@ -159,7 +159,7 @@ func twice(t *design.Transform, record design.Item) ([]design.Record, error) {
 		return nil, err
 	}
 	if len(first) != len(second) || !slices.Equal(canonical(first), canonical(second)) {
-		return nil, &codec.ItemError{
+		return nil, &design.ItemError{
 			Code: "transform-impure", Message: fmt.Sprintf("the function %q gave two different results for this item", t.Name),
 			Fix: "make it depend on its input alone: no clock, random number or counter",
 		}
@@ -179,7 +179,7 @@ func canonical(records []design.Record) []string {
 
 // Hold finds the source of an item of a joined form, and that source's table. It returns nil for an
 // item that must be left alone. A reshaped item that names no source counts as its own source, so
-// nothing claims it. The error is a [*codec.ItemError].
+// nothing claims it. The error is a [*design.ItemError].
 func (s *Scope) Hold(f *codec.Form, item design.Item) (*codec.Holder, *design.Table, error) {
 	held := codec.Placed{Form: f, Item: item}
 	r := s.maker(f)

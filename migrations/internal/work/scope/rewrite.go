@@ -117,7 +117,7 @@ func pathNames(f *codec.Form, p *design.Path) (fields, keys []string) {
 
 // onlyUnfilled reports whether all of these attributes are defaults that the item leaves out.
 func (r *rewrite) onlyUnfilled(item design.Item, names []string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool { return !codec.Absent(item[name]) || !slices.Contains(r.lazy, name) })
+	return !slices.ContainsFunc(names, func(name string) bool { return !ddb.Absent(item[name]) || !slices.Contains(r.lazy, name) })
 }
 
 // Update is the change that one item needs in place.
@@ -132,7 +132,7 @@ type Update struct {
 }
 
 // Rewrite returns the update that an item needs, or nil. The error is a
-// [*codec.ItemError].
+// [*design.ItemError].
 func (s *Scope) Rewrite(f *codec.Form, item design.Item) (*Update, error) {
 	r := s.rewrites[f]
 	if r == nil {
@@ -158,7 +158,7 @@ func (s *Scope) Rewrite(f *codec.Form, item design.Item) (*Update, error) {
 	return &Update{Want: want, Attributes: names, Inputs: r.inputs, Lazy: r.onlyUnfilled(item, names)}, nil
 }
 
-// Admit checks an item that the step has not touched yet. It returns a [*codec.ItemError] if the
+// Admit checks an item that the step has not touched yet. It returns a [*design.ItemError] if the
 // step would overwrite one of its attributes, or a new index would refuse it.
 func (s *Scope) Admit(f *codec.Form, item design.Item) error {
 	r := s.rewrites[f]
@@ -176,7 +176,7 @@ func (s *Scope) Admit(f *codec.Form, item design.Item) error {
 	}
 	for _, name := range claims {
 		if item[name] != nil {
-			return &codec.ItemError{
+			return &design.ItemError{
 				Code: codec.CodeAttributeClash, Field: name,
 				Message: fmt.Sprintf("the item has an attribute %q of its own, which the step would overwrite", name),
 				Fix:     "rename or remove the attribute, or give the step another name for it",
