@@ -164,3 +164,13 @@ func TestAWriterMayNoteItsMovesOnceTheHistoryHasADataStep(t *testing.T) {
 	wantLines(t, granted(t, p, constructs.Write(books)), route, "prod-books "+writes, fmt.Sprintf(notes, "BatchGetItem", "moves#at#*"), fmt.Sprintf(notes, "PutItem", "moves#*"))
 	wantLines(t, granted(t, p, constructs.Read(books)), route, "prod-books BatchGetItem,GetItem")
 }
+
+func TestGrantOfAUniqueLookupAllowsItsGet(t *testing.T) {
+	type user struct{ ID, Email string }
+	m := ap.NewModel("library")
+	users := ap.NewEntity[user, struct{ ID string }](m.Table("users"), "user", ap.UniqueBy("Email"))
+	byID, byEmail := ap.NewLookup[struct{ ID string }](users, "by_id"), ap.NewLookup[struct{ Email string }](users, "by_email")
+	p := project(t, m, next(t, nil, m, ap.NextOptions{}))
+	wantLines(t, granted(t, p, constructs.Query(byID)), route, "prod-users Query")
+	wantLines(t, granted(t, p, constructs.Query(byEmail)), route, "prod-users GetItem,Query")
+}

@@ -94,6 +94,9 @@ func (p *permissions) allowPlan(plan *design.Plan, action string) {
 		} else {
 			p.allow(leg.Table, "/index/"+leg.Index.Name, action)
 		}
+		if action == "Query" && leg.MayGet() {
+			p.allow(leg.Table, "", "GetItem")
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Query is an access pattern: the records of some entities that have given
@@ -121,6 +122,15 @@ func (d *Design) Serve(q Query) *Plan {
 		return plan
 	}
 	return d.choose(q, wants)
+}
+
+// UniquePrefix begins the ID of each copy that keeps fields unique.
+const UniquePrefix = "unique "
+
+// MayGet reports whether a store may read the leg with GetItem, as it does to look up a unique
+// value. Any other leg takes only Query, which may be all that a deployed role allows.
+func (l *Leg) MayGet() bool {
+	return l.Index.Name == "" && strings.HasPrefix(l.Sources[0].Copy.ID, UniquePrefix)
 }
 
 // lapsed reports whether a candidate is a further copy whose key is unique only by an assertion that

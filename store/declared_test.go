@@ -193,3 +193,18 @@ func TestALookupLeavesTheCopyOfAFieldThatIsNoLongerUnique(t *testing.T) {
 	ok(t, store.Of(writer, e).Put(ctx, ann))
 	same(t, must(store.Find(ctx, reader, byEmail, orgEmail{acme, ann.Email}))(t).Score, ann.Score)
 }
+
+// A role that was granted a pattern before there were unique fields may allow nothing but Query.
+func TestOnlyALookupOfAUniqueValueIsAGet(t *testing.T) {
+	t.Parallel()
+	m := ap.NewModel("visits")
+	visits := ap.NewEntity[visit, visitKey](m.Table("visits"), "visit", ap.UniqueBy("org", "email"))
+	byKey, byEmail := ap.NewLookup[visitKey](visits, "by_key"), ap.NewLookup[orgEmail](visits, "by_email")
+	r, ctx, ann := newRig(t, derive(t, m)), t.Context(), allVisits[0]
+	db := r.open(m)
+	ok(t, store.Of(db, visits).Put(ctx, ann))
+	same(t, r.requests(func() {
+		same(t, must(store.Find(ctx, db, byKey, ann.visitKey))(t).Email, ann.Email)
+		same(t, must(store.Find(ctx, db, byEmail, orgEmail{acme, ann.Email}))(t).ID, ann.ID)
+	}), []string{"Query", "GetItem"})
+}

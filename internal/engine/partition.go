@@ -218,7 +218,7 @@ func (s *partition) limit(wanted int) *int32 {
 func (s *partition) fetch(ctx context.Context, a *attempt, wanted int) error {
 	limit := s.limit(wanted)
 	s.requests, s.buffered = s.requests+1, true
-	if len(s.free) == 0 && s.Index.Name == "" && !s.counting {
+	if len(s.free) == 0 && s.MayGet() && !s.counting {
 		return s.get(ctx, a)
 	}
 	x := expr.Builder{BareKeys: true}

@@ -68,7 +68,7 @@ func (g *grid) addUnique(d *decl.Entity, fields []string) bool {
 		if g.table.Sort != nil {
 			path.Sort = key{}.tag(g.tag(d.ID)).in(*g.table.Sort)
 		}
-		if c := (design.Copy{ID: "unique " + name, Paths: []design.Path{path}}); g.vacant(&path) && e.Layout.Copy(c.ID) == nil {
+		if c := (design.Copy{ID: design.UniquePrefix + name, Paths: []design.Path{path}}); g.vacant(&path) && e.Layout.Copy(c.ID) == nil {
 			e.Layout.Copies = append(e.Layout.Copies, c)
 			return g.keepUnique(d, fields)
 		}
