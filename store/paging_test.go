@@ -185,3 +185,30 @@ func TestOperationsAreSpansAroundTheSDKs(t *testing.T) {
 		}
 	}
 }
+
+func TestLatestFindsAParentWhoseKeySortsOnEitherSide(t *testing.T) {
+	t.Parallel()
+	type remark struct {
+		ticketKey
+		N int `dynamodbav:"n"`
+	}
+	type thread struct {
+		Parent  threadHead
+		Remarks []remark
+	}
+	m := ap.NewModel("threads")
+	table := m.Table("threads", ap.Key(ap.S("pk"), ap.S("sk")))
+	parents := ap.NewEntity[threadHead, ticketKey](table, "parent", ap.Template("pk", "T#{id}"), ap.Template("sk", "{id}"), ap.Mark("type", "parent"))
+	remarks := ap.NewEntity[remark, remark](table, "remark", ap.Template("pk", "T#{id}"), ap.Template("sk", "R#{n:padded3}"), ap.Mark("type", "remark"))
+	threads := ap.NewCollection[ticketKey, thread](table, "thread")
+	db, ctx := newRig(t, derive(t, m)).open(m), t.Context()
+	for _, key := range []ticketKey{{"Z"}, {"A"}} {
+		ok(t, store.Of(db, parents).Put(ctx, threadHead{key, "ann"}))
+		for n := range 6 {
+			ok(t, store.Of(db, remarks).Put(ctx, remark{key, n}))
+		}
+		got, _, err := store.Latest(ctx, db, threads, key, 2, "")
+		ok(t, err)
+		same(t, fmt.Sprint(got), fmt.Sprint(thread{threadHead{key, "ann"}, []remark{{key, 5}, {key, 4}}}))
+	}
+}

@@ -8,20 +8,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/keyshift-dev/keyshift/design"
-	"github.com/keyshift-dev/keyshift/internal/codec"
 	"github.com/keyshift-dev/keyshift/internal/ddb"
 )
 
 // Above reports whether, in the stage's design, each of some searches reads the partition that
 // another does, and only keys above all of that one's. One descending query then finds them first.
-// A pattern must always be given with the same others, since the answer is kept.
+// Where a pinned key begins with a field, the answer depends on the parameters.
 func (e *Engine) Above(ctx context.Context, below Search, searches ...Search) (above bool, err error) {
 	err = e.run(ctx, func(a *attempt) error {
-		codecs := [2]*codec.Codec{a.view.Codec, a.view.QueryCodec}
-		if known, ok := below.Pattern.above.Load(codecs); ok {
-			above = known.(bool)
-			return nil
-		}
 		low, lowStart, err := a.onlyPartition(below)
 		above = low != nil
 		for i := 0; err == nil && above && i < len(searches); i++ {
@@ -32,9 +26,6 @@ func (e *Engine) Above(ctx context.Context, below Search, searches ...Search) (a
 				!slices.ContainsFunc(p.Index.Partition, func(key design.Attribute) bool {
 					return !ddb.Equal(p.condition.Equal[key.Name], low.condition.Equal[key.Name])
 				})
-		}
-		if err == nil {
-			below.Pattern.above.Store(codecs, above)
 		}
 		return err
 	})

@@ -19,7 +19,6 @@ type Pattern struct {
 	entities []*Entity // of each member
 	reach    reach
 	plans    sync.Map // by *codec.Codec
-	above    sync.Map // what [Engine.Above] found, by the two codecs of a view
 }
 
 // reach is how much a pattern reads.
