@@ -131,7 +131,7 @@ func (s *source) keyCondition(params []types.AttributeValue, r Range, shard uint
 	}
 	key := &s.keys.keys[len(fixed.keys)]
 	c.Attribute = key.Attribute
-	start, err := key.appendParts(nil, record, 0, s.FixedParts)
+	start, err := key.appendParts(make([]byte, 0, 128), record, 0, s.FixedParts)
 	if err != nil {
 		return c, err
 	}

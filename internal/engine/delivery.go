@@ -67,6 +67,7 @@ func (d *delivery) tokenExpired() bool {
 }
 
 func (d *delivery) option(o *dynamodb.Options) {
+	d.attempt.endpoints.option(o)
 	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error { return stack.Finalize.Add(d, middleware.After) })
 }
 

@@ -57,14 +57,15 @@ type Options struct {
 // Engine serves one model in one stage. It is safe for concurrent use, and
 // leaves no goroutine running.
 type Engine struct {
-	client   *dynamodb.Client
-	hot      hotRecords
-	stage    design.Stage
-	follower *ledger.Follower
-	options  Options
-	freeze   freezeWait
-	latest   atomic.Pointer[underView]
-	groups   sync.Map // of *codec.Group, by *codec.EntityCodec
+	client    *dynamodb.Client
+	endpoints endpoints
+	hot       hotRecords
+	stage     design.Stage
+	follower  *ledger.Follower
+	options   Options
+	freeze    freezeWait
+	latest    atomic.Pointer[underView]
+	groups    sync.Map // of *codec.Group, by *codec.EntityCodec
 }
 
 // Open reads the stage's route, and returns an engine that follows it.
@@ -110,8 +111,11 @@ type underView struct {
 func (e *Engine) under(view *ledger.View) *underView {
 	u := e.latest.Load()
 	if u == nil || u.view != view {
-		u = &underView{view: view, fence: e.follower.Fence(view)}
-		u.fenced = u.fence.Option
+		fence := e.follower.Fence(view)
+		u = &underView{view: view, fence: fence, fenced: func(o *dynamodb.Options) {
+			e.endpoints.option(o)
+			fence.Option(o)
+		}}
 		e.latest.Store(u)
 	}
 	return u

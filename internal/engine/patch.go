@@ -236,13 +236,14 @@ func (c *change) patchExpressions(x *expr.Builder, tests []expr.Expr) (expr.Expr
 	}
 	for _, e := range c.patch.others {
 		name := c.name(e.Field)
+		ref := x.Name(name)
 		if e.Op == Increase {
 			n, _ := e.whole()
-			tests = append(tests, c.Ranges[e.Field].allows(x, name, n))
+			tests = append(tests, c.Ranges[e.Field].allows(x, ref, n))
 		} else {
-			tests = append(tests, expr.Or(x.Absent(name), hasType(x, x.Name(name), ddb.TypeOf(e.Value))))
+			tests = append(tests, expr.Or(x.Absent(name), hasType(x, ref, ddb.TypeOf(e.Value))))
 		}
-		switch ref := x.Name(name); e.Op {
+		switch e.Op {
 		case Append:
 			sets = append(sets, ref+" = list_append(if_not_exists("+ref+", "+x.Value(&types.AttributeValueMemberL{Value: []types.AttributeValue{}})+"), "+x.Value(e.Value)+")")
 		case DeleteMembers:
@@ -252,9 +253,10 @@ func (c *change) patchExpressions(x *expr.Builder, tests []expr.Expr) (expr.Expr
 		}
 	}
 	if c.version != "" {
-		adds = append(adds, x.Name(c.version)+" "+x.Value(number(1)))
+		ref := x.Name(c.version)
+		adds = append(adds, ref+" "+x.Value(number(1)))
 		if r, ok := c.Ranges[c.program.declared.Version]; ok {
-			tests = append(tests, r.allows(x, c.version, 1))
+			tests = append(tests, r.allows(x, ref, 1))
 		}
 	}
 	text := appendClause(appendClause(make([]byte, 0, 128), " ADD ", adds), " SET ", sets)

@@ -16,16 +16,16 @@ import (
 // Range is the numbers that a program's field can hold. The zero Range has no limits.
 type Range struct{ Least, Most *big.Int }
 
-// allows tests that adding to an attribute leaves a number within the range. An
-// absent attribute counts as zero.
-func (r Range) allows(x *expr.Builder, attribute string, amount int64) expr.Expr {
+// allows tests that adding to the attribute with the placeholder ref leaves a number within the
+// range. An absent attribute counts as zero.
+func (r Range) allows(x *expr.Builder, ref string, amount int64) expr.Expr {
 	if r.Least == nil {
-		return expr.Or(x.Absent(attribute), hasType(x, x.Name(attribute), "N"))
+		return expr.Or(expr.Raw("attribute_not_exists("+ref+")"), hasType(x, ref, "N"))
 	}
 	// Only one end of the range can be passed. A value that is no number fails either test.
-	operator, limit, n := "<=", r.Most, big.NewInt(amount)
+	operator, limit, n := " <= ", r.Most, big.NewInt(amount)
 	if amount < 0 {
-		operator, limit = ">=", r.Least
+		operator, limit = " >= ", r.Least
 	}
 	var bound types.AttributeValue
 	if limit.IsInt64() && amount != math.MinInt64 { // The limit and the amount have one sign, or the limit is zero.
@@ -33,11 +33,10 @@ func (r Range) allows(x *expr.Builder, attribute string, amount int64) expr.Expr
 	} else {
 		bound = &types.AttributeValueMemberN{Value: new(big.Int).Sub(limit, n).String()}
 	}
-	fits := x.Compare(attribute, operator, bound)
 	if n.Cmp(r.Least) < 0 || n.Cmp(r.Most) > 0 {
-		return fits
+		return expr.Raw(ref + operator + x.Value(bound))
 	}
-	return expr.Or(x.Absent(attribute), fits)
+	return expr.Raw("(attribute_not_exists(" + ref + ") OR " + ref + operator + x.Value(bound) + ")")
 }
 
 // checkReadable refuses a result that the program could not read back, such as a

@@ -238,12 +238,15 @@ func (r *Reader) start() *place {
 
 // nextBucket returns the start of the bucket that is read after the one at a place, if any.
 func (r *Reader) nextBucket(at *place) (next *place, more bool) {
-	b := r.search.Buckets
-	if b == nil {
+	if r.search.Buckets == nil {
 		return nil, false
 	}
+	return r.search.Buckets.after(at, r.search.Descending)
+}
+
+func (b *Buckets) after(at *place, descending bool) (next *place, more bool) {
 	last := b.Latest
-	if r.search.Descending != at.backward {
+	if descending != at.backward {
 		last = b.Earliest
 	}
 	rest, err := b.Field.Buckets(&types.AttributeValueMemberS{Value: at.bucket}, &types.AttributeValueMemberS{Value: last})

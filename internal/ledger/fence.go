@@ -14,10 +14,18 @@ type Fence struct {
 	follower   *Follower
 	directions Directions
 	also       atomic.Pointer[Directions]
+	// install is the fence as an element of the SDK's APIOptions, made once for all requests.
+	install func(*middleware.Stack) error
 }
 
 // Fence returns a fence for an operation that began under v.
-func (f *Follower) Fence(v *View) *Fence { return &Fence{follower: f, directions: v.Directions} }
+func (f *Follower) Fence(v *View) *Fence {
+	fence := &Fence{follower: f, directions: v.Directions}
+	fence.install = func(stack *middleware.Stack) error {
+		return stack.Finalize.Add(fenceMiddleware{fence}, middleware.After)
+	}
+	return fence
+}
 
 // Allow lets requests leave under these directions too. Only the holder of the stage's lease may
 // call it, for directions that no other runner can give.
@@ -29,11 +37,7 @@ func (f *Fence) Allow(d Directions) { f.also.Store(&d) }
 // The check follows the signature on every attempt, the SDK's retries included.
 // A process that stalls after the check then holds a signature that expires; if
 // it checked first, it could sign a fresh request under a route long gone.
-func (f *Fence) Option(o *dynamodb.Options) {
-	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
-		return stack.Finalize.Add(fenceMiddleware{f}, middleware.After)
-	})
-}
+func (f *Fence) Option(o *dynamodb.Options) { o.APIOptions = append(o.APIOptions, f.install) }
 
 // fenceMiddleware is a fence as the SDK's middleware.
 type fenceMiddleware struct{ *Fence }
