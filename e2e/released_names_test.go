@@ -57,9 +57,10 @@ func declarations(t *testing.T, dir string) map[string]string {
 	return all
 }
 
-// describeType leaves out the names of parameters, which no caller depends on.
+// describeType leaves out the names of parameters, which no caller depends on. The compiler gives
+// some results a name such as #rv1.
 func describeType(t types.Type) string {
-	parameter := regexp.MustCompile(`([(]|, )[a-z_]\w* `)
+	parameter := regexp.MustCompile(`([(]|, )#?[a-z_]\w* `)
 	return parameter.ReplaceAllString(types.TypeString(t, (*types.Package).Name), "$1")
 }
 

@@ -48,7 +48,7 @@ func (e *Entity) Key(record design.Item) design.Item {
 
 // identity returns text that is equal for two keys of one record.
 func (e *Entity) identity(key design.Item) string {
-	text := []byte(e.ID())
+	text := append(make([]byte, 0, 128), e.ID()...)
 	for _, name := range e.declared.Layout.Key {
 		text = ddb.AppendValue(append(text, 0), key[name])
 	}

@@ -40,7 +40,7 @@ type address string
 func addressOf(p codec.Placed) address { return addressIn(p.Form.Table, p.Item) }
 
 func addressIn(t *design.Table, item design.Item) address {
-	return address(t.AppendKey([]byte(t.Name), item))
+	return address(t.AppendKey(append(make([]byte, 0, 128), t.Name...), item))
 }
 
 // identify returns the form of a stored item.

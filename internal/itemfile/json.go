@@ -26,8 +26,9 @@ type reader struct {
 	yield   func(Record, error) bool
 	plain   bool // Items may be plain JSON.
 	dump    dumpState
-	inList  bool // The document has a list, so one line may hold many items.
-	started int  // The line on which the text that is not yet accounted for starts.
+	inList  bool   // The document has a list, so one line may hold many items.
+	started int    // The line on which the text that is not yet accounted for starts.
+	spare   object // the memory of the last object read
 }
 
 func (r *reader) documents() {
@@ -145,7 +146,9 @@ func (r *reader) members(member func(name string, quoted []byte) error) error {
 // object reads the object that comes next. stream may take a member and yield its items one by one. The other
 // members are held in memory.
 func (r *reader) object(at Place, table string, stream func(name string) (bool, error)) error {
-	obj := object{text: append(make([]byte, 0, 512), '{')}
+	obj := object{text: append(r.spare.text[:0], '{'), members: r.spare.members[:0]}
+	r.spare = object{} // An object within this one needs room of its own.
+	defer func() { r.spare = obj }()
 	streamed := false
 	err := r.members(func(name string, quoted []byte) error {
 		if c, _ := r.peek(); c == '[' && r.plain && obj.hasData() {

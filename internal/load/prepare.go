@@ -192,5 +192,5 @@ func (e *entity) key(record design.Item, fills design.Transforms) []byte {
 	if err != nil {
 		return nil
 	}
-	return form.Table.AppendKey([]byte(form.Table.Name+"\x00"), key)
+	return form.Table.AppendKey(append(append(make([]byte, 0, 96), form.Table.Name...), 0), key)
 }

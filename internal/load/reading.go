@@ -132,12 +132,12 @@ func (v version) read(item design.Item) reading {
 	if _, r.err = v.codec.Identify(v.form.Table.Name, item); r.err != nil {
 		return r
 	}
-	if r.record, r.err = v.form.Decode(item); r.err != nil {
+	if r.record, r.err = v.form.View(item); r.err != nil {
 		return r
 	}
 	var derived []string
 	for name, value := range item {
-		if !ddb.Equal(value, r.record[name]) {
+		if kept := r.record[name]; value != kept && !ddb.Equal(value, kept) {
 			derived = append(derived, name)
 		}
 	}

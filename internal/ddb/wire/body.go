@@ -28,7 +28,7 @@ func readAttributes(in *jsontext.Decoder) (_ ddb.Item, faulty string, _ error) {
 	if in.PeekKind() == 'n' {
 		return nil, "", in.SkipValue()
 	}
-	return decoder{json: in, normal: true}.attributes(0, "attributes must be a JSON object")
+	return (&decoder{json: in, normal: true}).attributes(0, "attributes must be a JSON object")
 }
 
 // Placeholders is the ExpressionAttributeValues of a request.
@@ -52,7 +52,7 @@ type Value struct{ V types.AttributeValue }
 
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
 func (v *Value) UnmarshalJSONFrom(in *jsontext.Decoder) (err error) {
-	v.V, err = decoder{json: in, normal: true}.value(0)
+	v.V, err = (&decoder{json: in, normal: true}).value(0)
 	return err
 }
 

@@ -44,6 +44,18 @@ type decoder struct {
 	normal bool
 	// source, if set, is all of the input, which has no escapes. Strings are cut from it, and not copied.
 	source string
+	// Strings and numbers are allocated a few at a time.
+	strings []types.AttributeValueMemberS
+	numbers []types.AttributeValueMemberN
+}
+
+// place stores a value in the first free place of room, which it renews when none is left.
+func place[T types.AttributeValueMemberS | types.AttributeValueMemberN](room *[]T, value T) *T {
+	if len(*room) == cap(*room) {
+		*room = make([]T, 0, 4)
+	}
+	*room = append(*room, value)
+	return &(*room)[len(*room)-1]
 }
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
@@ -80,7 +92,7 @@ func describe(err error) error {
 }
 
 // token reads a token, and fails with problem if it is of another kind.
-func (d decoder) token(kind jsontext.Kind, problem string) (jsontext.Token, error) {
+func (d *decoder) token(kind jsontext.Kind, problem string) (jsontext.Token, error) {
 	token, err := d.json.ReadToken()
 	if errors.Is(err, io.EOF) || err == nil && token.Kind() != kind {
 		err = errors.New(problem)
@@ -89,7 +101,7 @@ func (d decoder) token(kind jsontext.Kind, problem string) (jsontext.Token, erro
 }
 
 // string returns the value of the string that was just read.
-func (d decoder) string(token jsontext.Token) string {
+func (d *decoder) string(token jsontext.Token) string {
 	if d.source == "" {
 		return token.String()
 	}
@@ -98,33 +110,44 @@ func (d decoder) string(token jsontext.Token) string {
 }
 
 // attributes reads an object of typed values. With an error it returns the name of the attribute at fault.
-func (d decoder) attributes(depth int, notObject string) (_ ddb.Item, faulty string, _ error) {
+func (d *decoder) attributes(depth int, notObject string) (_ ddb.Item, faulty string, _ error) {
 	if _, err := d.token('{', notObject); err != nil {
 		return nil, "", err
 	}
-	item := ddb.Item{}
+	all := make([]attribute, 0, 16) // Gathered first, so that the map need not grow.
 	for {
 		token, err := d.json.ReadToken()
-		if err != nil || token.Kind() == '}' {
-			return item, "", err
+		if err != nil {
+			return nil, "", err
+		} else if token.Kind() == '}' {
+			return itemOf(all)
 		}
 		name := d.string(token)
 		if err := ddb.CheckName(name); err != nil && (name != "" || depth == 0) {
 			return nil, name, &valueError{"an attribute has an empty name, or one of 64 KB or more", err}
 		}
-		if _, repeated := item[name]; repeated {
-			return nil, name, fmt.Errorf("duplicate attribute name %.80q: keep one of the two", name)
-		}
-		if item[name], err = d.value(depth); err != nil {
-			if depth > 0 && errors.Is(err, ErrDepth) {
-				return nil, name, err
-			}
+		value, err := d.value(depth)
+		if depth > 0 && errors.Is(err, ErrDepth) {
+			return nil, name, err
+		} else if err != nil {
 			return nil, name, fmt.Errorf("attribute %.80q: %w", name, err)
 		}
+		all = append(all, attribute{name, value})
 	}
 }
 
-func (d decoder) value(depth int) (value types.AttributeValue, _ error) {
+// itemOf makes an item of its attributes, or names one that is repeated.
+func itemOf(all []attribute) (_ ddb.Item, repeated string, _ error) {
+	item := make(ddb.Item, len(all))
+	for i, a := range all {
+		if item[a.name] = a.value; len(item) <= i {
+			return nil, a.name, fmt.Errorf("duplicate attribute name %.80q: keep one of the two", a.name)
+		}
+	}
+	return item, "", nil
+}
+
+func (d *decoder) value(depth int) (value types.AttributeValue, _ error) {
 	if depth >= ddb.MaxDepth {
 		return nil, ErrDepth
 	}
@@ -155,14 +178,14 @@ func (d decoder) value(depth int) (value types.AttributeValue, _ error) {
 	}
 }
 
-func (d decoder) typed(tag string, depth int) (types.AttributeValue, error) {
+func (d *decoder) typed(tag string, depth int) (types.AttributeValue, error) {
 	switch tag {
 	case "S":
 		v, _, err := d.text()
-		return &types.AttributeValueMemberS{Value: v}, err
+		return place(&d.strings, types.AttributeValueMemberS{Value: v}), err
 	case "N":
 		v, _, err := d.number()
-		return &types.AttributeValueMemberN{Value: v}, err
+		return place(&d.numbers, types.AttributeValueMemberN{Value: v}), err
 	case "B":
 		v, _, err := d.binary()
 		return &types.AttributeValueMemberB{Value: v}, err
@@ -191,14 +214,14 @@ func (d decoder) typed(tag string, depth int) (types.AttributeValue, error) {
 	return nil, &valueError{fmt.Sprintf("%.80q is not a type: %s", strings.Clone(tag), untyped), errNoType}
 }
 
-func (d decoder) set(v types.AttributeValue) types.AttributeValue {
+func (d *decoder) set(v types.AttributeValue) types.AttributeValue {
 	if d.normal {
 		return ddb.SetOf(ddb.Members(v))
 	}
 	return v
 }
 
-func (d decoder) boolean(problem string) (bool, error) {
+func (d *decoder) boolean(problem string) (bool, error) {
 	if d.json.PeekKind() == 'f' {
 		return false, d.json.SkipValue()
 	}
@@ -206,7 +229,7 @@ func (d decoder) boolean(problem string) (bool, error) {
 	return true, err
 }
 
-func (d decoder) document(tag string, depth int) (types.AttributeValue, error) {
+func (d *decoder) document(tag string, depth int) (types.AttributeValue, error) {
 	if tag == "M" {
 		v, _, err := d.attributes(depth, "M takes a JSON object")
 		return &types.AttributeValueMemberM{Value: v}, err
@@ -227,7 +250,7 @@ func (d decoder) document(tag string, depth int) (types.AttributeValue, error) {
 }
 
 // text, number and binary each return a scalar and its identity, which is equal for scalars that DynamoDB holds equal.
-func (d decoder) text() (value, identity string, err error) {
+func (d *decoder) text() (value, identity string, err error) {
 	token, err := d.token('"', `strings, numbers and binary values must be in quotes, as in {"N": "1"}`)
 	if err != nil {
 		return "", "", err
@@ -236,7 +259,7 @@ func (d decoder) text() (value, identity string, err error) {
 	return value, value, nil
 }
 
-func (d decoder) number() (value string, identity ddb.Number, err error) {
+func (d *decoder) number() (value string, identity ddb.Number, err error) {
 	if value, _, err = d.text(); err != nil {
 		return "", identity, err
 	}
@@ -252,7 +275,7 @@ func (d decoder) number() (value string, identity ddb.Number, err error) {
 	return value, identity, err
 }
 
-func (d decoder) binary() (value []byte, identity string, err error) {
+func (d *decoder) binary() (value []byte, identity string, err error) {
 	text, _, err := d.text()
 	if err != nil {
 		return nil, "", err
@@ -264,7 +287,7 @@ func (d decoder) binary() (value []byte, identity string, err error) {
 }
 
 // readSet takes the message with which DynamoDB refuses an empty set of the type.
-func readSet[T string | []byte, ID comparable](d decoder, member func() (T, ID, error), empty string) ([]T, error) {
+func readSet[T string | []byte, ID comparable](d *decoder, member func() (T, ID, error), empty string) ([]T, error) {
 	if _, err := d.token('[', "a set takes a JSON array"); err != nil {
 		return nil, err
 	}

@@ -58,11 +58,12 @@ func Append(b []byte, item map[string]types.AttributeValue) (_ []byte, err error
 	return append(bytes.TrimSuffix(b, []byte(",")), '}'), nil
 }
 
+type attribute struct {
+	name  string
+	value types.AttributeValue
+}
+
 func appendMap(b []byte, item map[string]types.AttributeValue) (_ []byte, err error) {
-	type attribute struct {
-		name  string
-		value types.AttributeValue
-	}
 	sorted := make([]attribute, 0, 32) // On the stack, for most items.
 	for name, value := range item {
 		sorted = append(sorted, attribute{name, value})

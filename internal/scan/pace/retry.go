@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -48,15 +49,24 @@ func (p *Pacer) configure(o *dynamodb.Options) {
 type onePacket struct{ dynamodb.HTTPClient }
 
 func (c onePacket) Do(r *http.Request) (*http.Response, error) {
-	if r.ContentLength > 0 && r.ContentLength <= smallBody {
-		body := make([]byte, r.ContentLength)
-		if _, err := io.ReadFull(r.Body, body); err != nil {
-			return nil, err
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
+	if r.ContentLength <= 0 || r.ContentLength > smallBody {
+		return c.HTTPClient.Do(r)
 	}
-	return c.HTTPClient.Do(r)
+	room := smallBodies.Get().(*[smallBody]byte)
+	body := room[:r.ContentLength]
+	if _, err := io.ReadFull(r.Body, body); err != nil {
+		return nil, err
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	response, err := c.HTTPClient.Do(r)
+	// Only a success shows that all of the body was sent. Otherwise net/http may still be reading it.
+	if err == nil && response.StatusCode == http.StatusOK {
+		smallBodies.Put(room)
+	}
+	return response, err
 }
+
+var smallBodies = sync.Pool{New: func() any { return new([smallBody]byte) }}
 
 // call is the middleware around each call of the paced client.
 func (p *Pacer) call(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, metadata middleware.Metadata, err error) {
