@@ -429,6 +429,24 @@ func TestTheWaitRunsDuringABackfillAndAnIndexBuild(t *testing.T) {
 	}
 }
 
+func TestAResumedBackfillIsRepairedOfLateWrites(t *testing.T) {
+	emulatortest.Simulate(t, func(t *testing.T) {
+		const users = 30
+		model, _, _ := changedUsers()
+		w := usersWorld(t, model, users)
+		w.config.Stage.Timing = production
+		w.proxy.On(faults.Match{Op: "Scan"}, faults.ShortPage(1))
+		_, err := w.runner().Up(t.Context(), migrations.UpOptions{To: 2, Released: true, For: 10 * time.Minute, Limits: migrations.Limits{MaxWCU: 0.05}})
+		if m := w.status().Migration; !errors.Is(err, migrations.ErrOutOfTime) || m.Phase != migrations.PhaseBackfill {
+			t.Fatalf("got %v, at %+v", err, m)
+		}
+		w.put(appTable, each(users, user)...) // Writes from before the step land on what the run has done.
+		time.Sleep(time.Hour)
+		w.up(2)
+		w.holds(appTable, each(users, after(backfilled, user), orderOf))
+	})
+}
+
 func TestAQuickStepOutlastsALateWriteOfACleanup(t *testing.T) {
 	emulatortest.Simulate(t, func(t *testing.T) {
 		model, _, _ := changedUsers()

@@ -218,8 +218,9 @@ func (o *operator) verify(ctx context.Context) {
 	}
 }
 
-// longestCommand is far more than any command needs: its settles, and the longest stall.
-const longestCommand = 4 * time.Hour
+// longestCommand is far more than any command needs: its settles, the longest stall, and a
+// capped copy of which a third of the requests time out.
+const longestCommand = 8 * time.Hour
 
 // start runs a command, and returns when it has ended, or when the operator gives up on it.
 func (o *operator) start(ctx context.Context, c command, mishap bool) {

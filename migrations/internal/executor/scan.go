@@ -93,6 +93,7 @@ func (e *Executor) finishScan(ctx context.Context, s *scanning, event *protocol.
 	<-s.done
 	s.cancel()
 	e.copying, e.wrote = nil, time.Now()
+	event.Resumed = s.scan.Resumed
 	event.Changed, event.Rejects, event.Found = s.tally.Changed, s.tally.Rejects, s.scan.SawCollision()
 	if e.Fleet == nil || s.err != nil || !e.route.Open.Copying() {
 		event.Unanswered = e.Batches.MayLand(e.Waits)

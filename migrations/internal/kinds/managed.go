@@ -39,7 +39,8 @@ func (k managed) Up(t *p.Turn, step p.Step) {
 		awaitIndexes(t, step)
 		settled := t.Do(p.Wait{Reason: "a store may still follow the previous route"}).Found
 		scanned := t.Do(p.Scan{Activity: p.Backfilling, CheckNames: open.Bypassed})
-		k.scanned(t, scanned, settled && scanned.Rejects == 0 && !step.Scope.Copies())
+		// An earlier run's part may have been done before the wait was over.
+		k.scanned(t, scanned, settled && !scanned.Resumed && scanned.Rejects == 0 && !step.Scope.Copies())
 	case ledger.Verify:
 		awaitEarlierWrites(t, step)
 		awaitIndexes(t, step)

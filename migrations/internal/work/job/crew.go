@@ -93,7 +93,7 @@ func (s *Scan) scanByCrew(ctx context.Context, table int) (tally Tally, _ error)
 				left = append(left, segment)
 			}
 			if resuming {
-				s.Counts.Resumed.Add(c.Cursor.Items)
+				s.resume(c.Cursor)
 			}
 		}
 		resuming = false

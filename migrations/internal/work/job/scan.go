@@ -17,6 +17,9 @@ import (
 // counts the items that it cannot handle. A comparison names them later.
 type Scan struct {
 	*Job
+	// Resumed says that an earlier run had done some pages. Read it once Run has returned.
+	Resumed bool
+
 	page       func(context.Context, *design.Table, *bulk.Page) (Tally, error)
 	collisions collisions
 }
@@ -67,7 +70,7 @@ func (s *Scan) scan(ctx context.Context, t *design.Table, only []int) (Tally, er
 	for i := range segments {
 		if c := saved[segmentUnit(t, i)]; c.Segments == segments {
 			scan.Cursors[i], tallies[i] = c.Cursor, c.Tally
-			s.Counts.Resumed.Add(c.Cursor.Items)
+			s.resume(c.Cursor)
 		}
 	}
 	scan.Page = func(ctx context.Context, page *bulk.Page) error {
@@ -90,6 +93,12 @@ func (s *Scan) scan(ctx context.Context, t *design.Table, only []int) (Tally, er
 		total.add(tally)
 	}
 	return total, err
+}
+
+// resume notes what an earlier run did of a segment.
+func (s *Scan) resume(c bulk.Cursor) {
+	s.Counts.Resumed.Add(c.Items)
+	s.Resumed = s.Resumed || c.Pages > 0
 }
 
 // SawCollision reports whether the copy seems to have put two items at one key.
