@@ -49,10 +49,11 @@ type decoder struct {
 	numbers []types.AttributeValueMemberN
 }
 
-// place stores a value in the first free place of room, which it renews when none is left.
-func place[T types.AttributeValueMemberS | types.AttributeValueMemberN](room *[]T, value T) *T {
+// Place stores a value in the first free place of room, to which it gives n new places when none is
+// left. That saves an allocation for each value.
+func Place[T types.AttributeValueMemberS | types.AttributeValueMemberN](room *[]T, n int, value T) *T {
 	if len(*room) == cap(*room) {
-		*room = make([]T, 0, 4)
+		*room = make([]T, 0, n)
 	}
 	*room = append(*room, value)
 	return &(*room)[len(*room)-1]
@@ -182,10 +183,10 @@ func (d *decoder) typed(tag string, depth int) (types.AttributeValue, error) {
 	switch tag {
 	case "S":
 		v, _, err := d.text()
-		return place(&d.strings, types.AttributeValueMemberS{Value: v}), err
+		return Place(&d.strings, 4, types.AttributeValueMemberS{Value: v}), err
 	case "N":
 		v, _, err := d.number()
-		return place(&d.numbers, types.AttributeValueMemberN{Value: v}), err
+		return Place(&d.numbers, 4, types.AttributeValueMemberN{Value: v}), err
 	case "B":
 		v, _, err := d.binary()
 		return &types.AttributeValueMemberB{Value: v}, err

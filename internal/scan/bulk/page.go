@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/keyshift-dev/keyshift/design"
@@ -103,13 +104,21 @@ type part struct {
 	maps [64]design.Item
 }
 
-// decode returns the first few items of a page.
+// decode returns the first few items of a page. Their names and values are cut from one copy of
+// their text, all of which stays in memory while any is kept.
 func (p *part) decode(texts [][]byte) (_ []design.Item, err error) {
 	const partBytes = 128 << 10
-	n := 0
-	for size := 0; n < min(len(p.maps), len(texts)) && size < partBytes && err == nil; n++ {
-		p.maps[n], err = p.parse(texts[n], p.maps[n])
+	n, size := 0, 0
+	for ; n < min(len(p.maps), len(texts)) && size < partBytes; n++ {
 		size += len(texts[n])
+	}
+	var copied strings.Builder
+	copied.Grow(size)
+	p.strings, p.numbers = nil, nil // Their earlier values would keep an earlier part's text.
+	for i := 0; i < n && err == nil; i++ {
+		start := copied.Len()
+		copied.Write(texts[i])
+		p.maps[i], err = p.parse(copied.String()[start:], p.maps[i])
 	}
 	return p.maps[:n:n], err
 }

@@ -10,10 +10,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/keyshift-dev/keyshift/design"
+	"github.com/keyshift-dev/keyshift/internal/ddb/wire"
 )
 
 // maxNesting is above DynamoDB's own limit, and only protects the stack.
 const maxNesting = 128
+
+const valuesAtOnce = 32
 
 // parser decodes items of DynamoDB JSON. DynamoDB has accepted them already, so unlike
 // wire.Unmarshal it checks only their syntax, and is several times faster. After an error every
@@ -24,23 +27,21 @@ type parser struct {
 	err   error
 	plain bool // the text has no escapes
 
-	// An item's strings, and its numbers, are allocated together: as many as the last item had.
+	// Strings and numbers are allocated many at a time.
 	strings []types.AttributeValueMemberS
 	numbers []types.AttributeValueMemberN
-	last    struct{ attributes, strings, numbers int }
+	// attributes is how many the last item had.
+	attributes int
 }
 
-// parse decodes an item into an empty map, or into a new one if that is nil. Its
-// values share no memory with the text, or with other items.
-func (p *parser) parse(text []byte, into design.Item) (design.Item, error) {
-	p.text, p.at, p.err = string(text), 0, nil
+// parse decodes an item into an empty map, or into a new one if that is nil.
+func (p *parser) parse(text string, into design.Item) (design.Item, error) {
+	p.text, p.at, p.err = text, 0, nil
 	if p.plain = !strings.Contains(p.text, `\`); into == nil {
-		into = make(design.Item, p.last.attributes)
+		into = make(design.Item, p.attributes)
 	}
-	p.strings = make([]types.AttributeValueMemberS, 0, p.last.strings)
-	p.numbers = make([]types.AttributeValueMemberN, 0, p.last.numbers)
 	item := p.item(0, into)
-	p.last.attributes, p.last.strings, p.last.numbers = len(item), len(p.strings), len(p.numbers)
+	p.attributes = len(item)
 	return item, p.err
 }
 
@@ -175,11 +176,9 @@ func (p *parser) value(depth int) (v types.AttributeValue) {
 	}
 	switch p.tag() {
 	case "S":
-		p.strings = append(p.strings, types.AttributeValueMemberS{Value: p.string()})
-		v = &p.strings[len(p.strings)-1]
+		v = wire.Place(&p.strings, valuesAtOnce, types.AttributeValueMemberS{Value: p.string()})
 	case "N":
-		p.numbers = append(p.numbers, types.AttributeValueMemberN{Value: p.string()})
-		v = &p.numbers[len(p.numbers)-1]
+		v = wire.Place(&p.numbers, valuesAtOnce, types.AttributeValueMemberN{Value: p.string()})
 	case "B":
 		v = &types.AttributeValueMemberB{Value: p.binary()}
 	case "BOOL":

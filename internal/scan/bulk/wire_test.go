@@ -114,7 +114,7 @@ func TestPagesDecodeAsTheSDKDoes(t *testing.T) {
 		var decoder parser
 		var decoded []design.Item
 		for _, text := range got.items {
-			item, err := decoder.parse(text, nil)
+			item, err := decoder.parse(string(text), nil)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -175,7 +175,7 @@ func FuzzPage(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		items, _, _ := cutItems(text)
 		for _, text := range items {
-			item, err := new(parser).parse(text, nil)
+			item, err := new(parser).parse(string(text), nil)
 			for name, v := range item {
 				if v == nil && err == nil {
 					t.Errorf("%q has no value", name)

@@ -152,7 +152,7 @@ func (w *writer) send(ctx context.Context, writes []*write) error {
 }
 
 func (w *writer) reject(v *write, cause error) error {
-	item, err := new(parser).parse(v.text, nil)
+	item, err := new(parser).parse(string(v.text), nil)
 	if err != nil {
 		return errors.Join(cause, err)
 	}
