@@ -79,7 +79,12 @@ func (p *Comparison) join(ctx context.Context, objects []*object, partition, lev
 	if size > p.joinBytes && level < maxLevel {
 		return p.split(ctx, extents, level+1, yield)
 	}
-	t := newGrouping(min(size, p.joinBytes))
+	size = min(size, p.joinBytes)
+	if err := p.joining.Acquire(ctx, int64(size)); err != nil {
+		return context.Cause(ctx)
+	}
+	defer p.joining.Release(int64(size))
+	t := newGrouping(size)
 	err := p.read(ctx, extents, func(entries []byte) error {
 		t.add(entries)
 		return nil

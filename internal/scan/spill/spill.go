@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/keyshift-dev/keyshift/design"
 	"github.com/keyshift-dev/keyshift/internal/scan/bulk"
@@ -32,7 +33,7 @@ const Partitions = 64
 
 const (
 	objectBytes = 8 << 20          // entries are stored once they take this much memory
-	joinBytes   = 12 << 20         // a larger partition is split before it is joined
+	joinBytes   = 12 << 20         // for all the partitions being joined; a larger one is split first
 	flushEvery  = 30 * time.Second // bounds what a kill loses
 	readers     = 8                // objects that are read at once
 )
@@ -46,6 +47,7 @@ type Comparison struct {
 	tables  []design.Table
 
 	objectBytes, joinBytes int
+	joining                *semaphore.Weighted // of the bytes of the partitions that are in memory
 
 	mu      sync.Mutex
 	objects []*object
@@ -74,7 +76,7 @@ func Open(ctx context.Context, storage Storage, name string, tables []design.Tab
 		return nil, fmt.Errorf("%q cannot name a folder of working files", name)
 	}
 	p := &Comparison{
-		storage: storage, folder: name, objectBytes: objectBytes, joinBytes: joinBytes,
+		storage: storage, folder: name, objectBytes: objectBytes, joinBytes: joinBytes, joining: semaphore.NewWeighted(joinBytes),
 		tables: slices.SortedFunc(slices.Values(tables), func(a, b design.Table) int { return strings.Compare(a.Name, b.Name) }),
 		scans:  map[string]*progress{}, marks: map[markKey]mark{}, flushed: time.Now(),
 	}
