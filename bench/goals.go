@@ -49,6 +49,7 @@ func goals() []goal {
 		{"in-place", "", "Units that the rehearsal predicts, over those consumed", 0.9, 1.1, ratio, predicted},
 		{"uncapped", "", "Peak memory", 0, 128, mebibytes, memory},
 		{"tenfold", "", "Peak memory", 0, 128, mebibytes, memory},
+		{"follow", "", "Peak memory", 0, 128, mebibytes, memory},
 		{"100kb", "", "Peak memory", 0, 256, mebibytes, memory},
 		{"uncapped", "", "Time of `up` with nothing to do", 0, 200, "%.0f ms", func(k, _ measurement) float64 { return 1000 * k.IdleSeconds }},
 		{"rewrite", "conditional", "Time, over the script's", 0, 1.0 / 3, ratio, time},
