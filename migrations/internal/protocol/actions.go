@@ -30,10 +30,10 @@ type Event struct {
 	// Unanswered says that a request of the bulk copy got no answer, and could still land.
 	Unanswered bool
 	// Resumed says that an earlier run did a part of a scan.
-	Resumed bool
-	Step       int
-	TableIDs   map[string]string
-	Adoption   Adoption
+	Resumed  bool
+	Step     int
+	TableIDs map[string]string
+	Adoption Adoption
 }
 
 // The course of a command.
